@@ -1,0 +1,145 @@
+use std::collections::BTreeMap;
+use std::fmt;
+
+use serde_json::Value;
+
+macro_rules! object_kinds {
+    ($($kind:ident: $api_version:literal, $plural:literal;)*) => {
+        /// The Kubernetes kinds that fitout writes, in the order in which they are removed.
+        #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
+        pub enum ObjectKind { $($kind),* }
+
+        impl ObjectKind {
+            pub const ALL: &[Self] = &[$(Self::$kind),*];
+
+            pub fn name(self) -> &'static str {
+                match self { $(Self::$kind => stringify!($kind)),* }
+            }
+
+            pub fn api_version(self) -> &'static str {
+                match self { $(Self::$kind => $api_version),* }
+            }
+
+            pub fn plural(self) -> &'static str {
+                match self { $(Self::$kind => $plural),* }
+            }
+        }
+    };
+}
+
+object_kinds! {
+    PersistentVolume: "v1", "persistentvolumes";
+    VolumeSnapshotClass: "snapshot.storage.k8s.io/v1", "volumesnapshotclasses";
+    StorageClass: "storage.k8s.io/v1", "storageclasses";
+    Deployment: "apps/v1", "deployments";
+    DaemonSet: "apps/v1", "daemonsets";
+    PodDisruptionBudget: "policy/v1", "poddisruptionbudgets";
+    CSIDriver: "storage.k8s.io/v1", "csidrivers";
+    ClusterRoleBinding: "rbac.authorization.k8s.io/v1", "clusterrolebindings";
+    RoleBinding: "rbac.authorization.k8s.io/v1", "rolebindings";
+    ClusterRole: "rbac.authorization.k8s.io/v1", "clusterroles";
+    Role: "rbac.authorization.k8s.io/v1", "roles";
+    ServiceAccount: "v1", "serviceaccounts";
+    NetworkPolicy: "networking.k8s.io/v1", "networkpolicies";
+    Namespace: "v1", "namespaces";
+    ConfigMap: "v1", "configmaps";
+}
+
+impl ObjectKind {
+    pub fn named(name: &str) -> Option<Self> {
+        Self::ALL.iter().copied().find(|kind| kind.name() == name)
+    }
+
+    /// Whether a cluster may lack the kind altogether, in which case it has no such objects.
+    pub fn is_custom(self) -> bool {
+        self == Self::VolumeSnapshotClass
+    }
+}
+
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
+pub struct ObjectRef {
+    pub kind: ObjectKind,
+    pub namespace: Option<String>,
+    pub name: String,
+}
+
+impl ObjectRef {
+    pub fn new(kind: ObjectKind, namespace: Option<&str>, name: &str) -> Self {
+        Self { kind, namespace: namespace.map(Into::into), name: name.into() }
+    }
+
+    pub fn of(kind: ObjectKind, object: &Value) -> Self {
+        let metadata = &object["metadata"];
+        Self::new(kind, metadata["namespace"].as_str(), metadata["name"].as_str().unwrap_or_default())
+    }
+}
+
+impl fmt::Display for ObjectRef {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match &self.namespace {
+            Some(namespace) => write!(f, "{}/{namespace}/{}", self.kind.name(), self.name),
+            None => write!(f, "{}/{}", self.kind.name(), self.name),
+        }
+    }
+}
+
+#[derive(Clone, Debug, Default)]
+pub struct Node {
+    pub name: String,
+    pub labels: BTreeMap<String, String>,
+    /// Only those under `fitout/`.
+    pub annotations: BTreeMap<String, String>,
+    pub ready: bool,
+    pub unschedulable: bool,
+}
+
+#[derive(Clone, Debug, Default)]
+pub struct Pod {
+    pub namespace: String,
+    pub name: String,
+    pub uid: String,
+    pub labels: BTreeMap<String, String>,
+    pub node: Option<String>,
+    pub service_account: String,
+    pub controller: Option<Controller>,
+    pub mirror: bool,
+    /// Succeeded or Failed.
+    pub finished: bool,
+    pub terminating: bool,
+    pub ready: bool,
+    /// Why it is not Ready: the scheduler's message, a container's waiting reason, or the Ready condition's.
+    pub trouble: Option<String>,
+    /// The role that IRSA injected when the pod was made (`AWS_ROLE_ARN`).
+    pub irsa_role: Option<String>,
+}
+
+#[derive(Clone, Debug, Default)]
+pub struct Controller {
+    pub kind: String,
+    pub name: String,
+    pub uid: String,
+}
+
+#[derive(Clone, Debug, Default)]
+pub struct Budget {
+    pub namespace: String,
+    pub name: String,
+    /// A label selector as Kubernetes writes it; null selects nothing.
+    pub selector: Value,
+    pub disruptions_allowed: i32,
+    pub desired_healthy: i32,
+    pub expected_pods: i32,
+}
+
+/// A PersistentVolume.
+#[derive(Clone, Debug, Default)]
+pub struct Volume {
+    pub name: String,
+    /// The CSI driver; an in-tree EBS volume counts as `ebs.csi.aws.com`, which serves it.
+    pub driver: Option<String>,
+    pub handle: String,
+    /// `namespace/name` of the claim that it is bound to. A mere reservation is none.
+    pub claim: Option<String>,
+    /// The `fitout/stack` label.
+    pub stack: Option<String>,
+}

@@ -1,0 +1,290 @@
+//! Every write that fitout makes. Operations hold concrete values only.
+//!
+//! Removing what is already gone succeeds.
+
+use std::collections::{BTreeMap, BTreeSet};
+
+use serde_json::Value;
+
+use crate::live::*;
+use crate::query::{AwsQuery, KubeQuery, Query};
+
+#[derive(Clone, Debug, PartialEq)]
+#[allow(clippy::large_enum_variant, reason = "operations are few and short-lived")]
+pub enum Op {
+    Aws(AwsOp),
+    Kube(KubeOp),
+}
+
+impl From<AwsOp> for Op {
+    fn from(op: AwsOp) -> Self {
+        Self::Aws(op)
+    }
+}
+
+impl From<KubeOp> for Op {
+    fn from(op: KubeOp) -> Self {
+        Self::Kube(op)
+    }
+}
+
+/// The id of the EKS update that a write started, if it started one.
+pub type Receipt = Option<String>;
+
+#[derive(Clone, Debug, PartialEq)]
+pub enum Taggable {
+    Role { name: String },
+    OidcProvider { arn: String },
+    SecurityGroup { id: String },
+    Template { id: String },
+    FileSystem { id: String },
+    AccessPoint { file_system: String, id: String },
+    NodeGroup { name: String, arn: String },
+    Addon { name: String, arn: String },
+    AccessEntry { principal: String, arn: String },
+    Association { id: String, arn: String },
+}
+
+#[derive(Clone, Debug, PartialEq)]
+pub enum AwsOp {
+    /// Adds or overwrites these tags, and leaves the rest.
+    Tag { target: Taggable, tags: Tags },
+    Untag { target: Taggable, keys: BTreeSet<String> },
+
+    CreateOidcProvider { url: String, client_id: String, tags: Tags },
+    AddClientId { arn: String, client_id: String },
+    RemoveClientId { arn: String, client_id: String },
+    DeleteOidcProvider { arn: String },
+
+    CreateRole { name: String, path: String, trust: Value, boundary: Option<String>, tags: Tags },
+    SetTrust { role: String, trust: Value },
+    SetBoundary { role: String, boundary: Option<String> },
+    AttachPolicy { role: String, arn: String },
+    DetachPolicy { role: String, arn: String },
+    PutInlinePolicy { role: String, name: String, document: Value },
+    DeleteInlinePolicy { role: String, name: String },
+    /// Its policies are gone by then. Takes it out of any instance profile first.
+    DeleteRole { name: String },
+
+    CreateSecurityGroup { vpc: String, name: String, description: String, tags: Tags },
+    Authorize { group: String, rules: BTreeSet<Rule> },
+    /// By rule id, looked up then: revoking by value can miss without saying so.
+    Revoke { group: String, rules: BTreeSet<Rule> },
+    DeleteSecurityGroup { id: String },
+
+    CreateTemplate { name: String, description: String, data: TemplateData, tags: Tags },
+    CreateTemplateVersion { id: String, description: String, data: TemplateData },
+    DeleteTemplate { id: String },
+
+    CreateFileSystem {
+        token: String,
+        encrypted: bool,
+        kms_key: Option<String>,
+        performance_mode: String,
+        throughput: Throughput,
+        backup: bool,
+        tags: Tags,
+    },
+    SetThroughput { file_system: String, throughput: Throughput },
+    SetLifecycle { file_system: String, lifecycle: Lifecycle },
+    SetBackup { file_system: String, enabled: bool },
+    SetFileSystemPolicy { file_system: String, policy: Option<Value> },
+    DeleteFileSystem { id: String },
+    CreateMountTarget { file_system: String, subnet: String, group: String },
+    SetMountTargetGroups { file_system: String, id: String, groups: BTreeSet<String> },
+    DeleteMountTarget { file_system: String, id: String },
+    CreateAccessPoint { file_system: String, token: String, settings: AccessPointSettings, tags: Tags },
+    DeleteAccessPoint { file_system: String, id: String },
+
+    /// With `new_role`, a complaint about the role is IAM's lag and not a mistake.
+    CreateNodeGroup { settings: NodeGroupSettings, new_role: bool },
+    ConfigureNodeGroup { name: String, config: NodeGroupConfig },
+    RollNodeGroup { name: String, target: RollTarget, force: bool },
+    DeleteNodeGroup { name: String },
+
+    /// With `overwrite`, it takes over a self-managed install.
+    CreateAddon { name: String, settings: AddonSettings, overwrite: bool, tags: Tags },
+    /// Overwrites conflicting edits.
+    UpdateAddon { name: String, settings: AddonSettings },
+    /// With `preserve`, the software stays in the cluster.
+    DeleteAddon { name: String, preserve: bool },
+
+    CreateAccessEntry { settings: AccessEntrySettings, tags: Tags },
+    UpdateAccessEntry { settings: AccessEntrySettings },
+    AssociateAccessPolicy { principal: String, arn: String, namespaces: BTreeSet<String> },
+    DisassociateAccessPolicy { principal: String, arn: String },
+    DeleteAccessEntry { principal: String },
+
+    CreateAssociation { namespace: String, service_account: String, role_arn: String, tags: Tags },
+    UpdateAssociation { id: String, role_arn: String },
+    DeleteAssociation { id: String },
+}
+
+/// One UpdateNodegroupConfig. What is empty or `None` is not sent.
+#[derive(Clone, Debug, Default, PartialEq)]
+pub struct NodeGroupConfig {
+    pub scaling: Option<Scaling>,
+    pub set_labels: BTreeMap<String, String>,
+    pub remove_labels: BTreeSet<String>,
+    pub set_taints: BTreeSet<Taint>,
+    pub remove_taints: BTreeSet<Taint>,
+    pub update_config: Option<UpdateConfig>,
+    pub node_repair: Option<bool>,
+}
+
+/// One UpdateNodegroupVersion. What is `None` is not sent.
+#[derive(Clone, Debug, Default, PartialEq)]
+pub struct RollTarget {
+    pub version: Option<String>,
+    pub release: Option<String>,
+    pub template: Option<TemplateRef>,
+}
+
+#[derive(Clone, Debug, PartialEq)]
+pub enum KubeOp {
+    /// A server-side apply that is a conflict if the object exists.
+    Create { target: ObjectRef, object: Value },
+    /// A forced server-side apply that is a conflict unless the object still has this uid.
+    Apply { target: ObjectRef, uid: String, object: Value },
+    /// A plain update, guarded by the resource version in the object. It can drop fields that others added.
+    Overwrite { target: ObjectRef, object: Value },
+    /// Deletes and creates, once a dry run has shown that the new object would be accepted.
+    Recreate { target: ObjectRef, uid: String, object: Value },
+    /// In the background, and a conflict if the uid differs.
+    Delete { target: ObjectRef, uid: String },
+    /// A JSON merge patch of a ConfigMap's data, where `None` removes a key. Makes the ConfigMap if it is missing.
+    PatchRecord { target: ObjectRef, labels: BTreeMap<String, String>, data: BTreeMap<String, Option<String>> },
+    /// A JSON merge patch, where `None` removes an annotation or leaves the cordon alone. A missing node is fine.
+    MarkNode { name: String, unschedulable: Option<bool>, annotations: BTreeMap<String, Option<String>> },
+    /// Through the Eviction API. A budget's refusal is `Busy`.
+    Evict { namespace: String, name: String, uid: String },
+}
+
+impl Op {
+    /// Whether the answer to `query` may be out of date once this has run.
+    pub fn outdates(&self, query: &Query) -> bool {
+        match (self, query) {
+            (Self::Aws(op), Query::Aws(query)) => op.outdates(query),
+            (Self::Kube(op), Query::Kube(query)) => op.outdates(query),
+            _ => false,
+        }
+    }
+}
+
+impl Taggable {
+    fn shown_by(&self, query: &AwsQuery) -> bool {
+        use AwsQuery as Q;
+        match (self, query) {
+            (Self::Role { name: ours }, Q::Role { name: asked })
+            | (Self::NodeGroup { name: ours, .. }, Q::NodeGroup { name: asked })
+            | (Self::Addon { name: ours, .. }, Q::Addon { name: asked })
+            | (Self::AccessPoint { file_system: ours, .. }, Q::AccessPoints { file_system: asked })
+            | (Self::AccessEntry { principal: ours, .. }, Q::AccessEntry { principal: asked })
+            | (Self::Association { id: ours, .. }, Q::Association { id: asked }) => ours == asked,
+            (Self::OidcProvider { .. }, Q::OidcProvider { .. })
+            | (Self::SecurityGroup { .. }, Q::MarkedSecurityGroups { .. } | Q::SecurityGroupNamed { .. })
+            | (Self::Template { .. }, Q::MarkedTemplates { .. })
+            | (Self::FileSystem { .. }, Q::FileSystems {}) => true,
+            _ => false,
+        }
+    }
+}
+
+impl AwsOp {
+    fn outdates(&self, query: &AwsQuery) -> bool {
+        use AwsOp::*;
+        use AwsQuery as Q;
+        match (self, query) {
+            (Tag { target, .. } | Untag { target, .. }, _) => target.shown_by(query),
+            (
+                CreateRole { name: ours, .. }
+                | DeleteRole { name: ours }
+                | SetTrust { role: ours, .. }
+                | SetBoundary { role: ours, .. }
+                | AttachPolicy { role: ours, .. }
+                | DetachPolicy { role: ours, .. }
+                | PutInlinePolicy { role: ours, .. }
+                | DeleteInlinePolicy { role: ours, .. },
+                Q::Role { name: asked },
+            )
+            | (CreateSecurityGroup { name: ours, .. }, Q::SecurityGroupNamed { name: asked, .. })
+            | (CreateTemplate { name: ours, .. }, Q::TemplateNamed { name: asked })
+            | (CreateTemplateVersion { id: ours, .. }, Q::TemplateVersions { id: asked })
+            | (SetLifecycle { file_system: ours, .. }, Q::Lifecycle { file_system: asked })
+            | (SetBackup { file_system: ours, .. }, Q::Backup { file_system: asked })
+            | (SetFileSystemPolicy { file_system: ours, .. }, Q::FileSystemPolicy { file_system: asked })
+            | (
+                CreateMountTarget { file_system: ours, .. }
+                | SetMountTargetGroups { file_system: ours, .. }
+                | DeleteMountTarget { file_system: ours, .. },
+                Q::MountTargets { file_system: asked },
+            )
+            | (
+                CreateAccessPoint { file_system: ours, .. } | DeleteAccessPoint { file_system: ours, .. },
+                Q::AccessPoints { file_system: asked },
+            )
+            | (
+                CreateNodeGroup { settings: NodeGroupSettings { name: ours, .. }, .. } | DeleteNodeGroup { name: ours },
+                Q::NodeGroup { name: asked },
+            )
+            | (
+                ConfigureNodeGroup { name: ours, .. } | RollNodeGroup { name: ours, .. },
+                Q::NodeGroup { name: asked } | Q::NodeGroupUpdates { name: asked },
+            )
+            | (
+                CreateAddon { name: ours, .. } | UpdateAddon { name: ours, .. } | DeleteAddon { name: ours, .. },
+                Q::Addon { name: asked },
+            )
+            | (
+                CreateAccessEntry { settings: AccessEntrySettings { principal: ours, .. }, .. }
+                | UpdateAccessEntry { settings: AccessEntrySettings { principal: ours, .. } }
+                | AssociateAccessPolicy { principal: ours, .. }
+                | DisassociateAccessPolicy { principal: ours, .. }
+                | DeleteAccessEntry { principal: ours },
+                Q::AccessEntry { principal: asked } | Q::AccessPolicies { principal: asked },
+            )
+            | (UpdateAssociation { id: ours, .. } | DeleteAssociation { id: ours }, Q::Association { id: asked }) => {
+                ours == asked
+            }
+            (
+                CreateOidcProvider { .. } | AddClientId { .. } | RemoveClientId { .. } | DeleteOidcProvider { .. },
+                Q::OidcProvider { .. },
+            )
+            | (DeleteRole { .. }, Q::RolesUnder { .. })
+            | (
+                CreateSecurityGroup { .. } | Authorize { .. } | Revoke { .. } | DeleteSecurityGroup { .. },
+                Q::MarkedSecurityGroups { .. },
+            )
+            | (DeleteSecurityGroup { .. }, Q::SecurityGroupNamed { .. })
+            | (CreateTemplate { .. } | DeleteTemplate { .. }, Q::MarkedTemplates { .. })
+            | (DeleteTemplate { .. }, Q::TemplateNamed { .. })
+            | (CreateFileSystem { .. } | SetThroughput { .. } | DeleteFileSystem { .. }, Q::FileSystems {})
+            | (DeleteMountTarget { .. }, Q::InterfacesIn { .. })
+            | (CreateNodeGroup { .. } | DeleteNodeGroup { .. }, Q::NodeGroupNames {})
+            | (CreateAddon { .. } | DeleteAddon { .. }, Q::AddonNames {})
+            | (CreateAssociation { .. } | DeleteAssociation { .. }, Q::Associations {}) => true,
+            _ => false,
+        }
+    }
+}
+
+impl KubeOp {
+    fn outdates(&self, query: &KubeQuery) -> bool {
+        use KubeQuery as Q;
+        match self {
+            Self::Create { target, .. }
+            | Self::Apply { target, .. }
+            | Self::Overwrite { target, .. }
+            | Self::Recreate { target, .. }
+            | Self::Delete { target, .. }
+            | Self::PatchRecord { target, .. } => match query {
+                Q::Objects { kind, .. } => *kind == target.kind,
+                Q::Object { target: asked } => asked == target,
+                Q::Volumes {} => target.kind == ObjectKind::PersistentVolume,
+                _ => false,
+            },
+            Self::MarkNode { .. } => matches!(query, Q::Nodes {}),
+            Self::Evict { .. } => matches!(query, Q::Nodes {} | Q::Pods { .. } | Q::Budgets {}),
+        }
+    }
+}

@@ -1,0 +1,65 @@
+//! The planner's window on the world: answers already read, and a note of those still wanted.
+
+use std::cell::RefCell;
+use std::collections::{BTreeMap, BTreeSet};
+use std::sync::Arc;
+
+use crate::fault::Fault;
+use crate::query::{Answer, Query};
+
+/// What has been read so far. A failed read is kept as a failure, so it can never pass for "absent".
+pub type Inventory = BTreeMap<Query, Result<Arc<Answer>, Fault>>;
+
+/// Why a question cannot be settled.
+#[derive(Clone, Debug, PartialEq)]
+pub enum Unknown {
+    /// Something has not been read yet. The caller reads what the view noted, and asks again.
+    Unread,
+    Failed(Fault),
+}
+
+impl From<Fault> for Unknown {
+    fn from(fault: Fault) -> Self {
+        Self::Failed(fault)
+    }
+}
+
+pub type Known<T> = Result<T, Unknown>;
+
+/// Stops with a reason that a person has to deal with.
+pub fn refuse<T>(reason: impl Into<String>) -> Known<T> {
+    Err(Fault::invalid(reason).into())
+}
+
+/// Like `collect`, but asks every question before it gives up, so that their reads go out together.
+pub fn all<T>(answers: impl IntoIterator<Item = Known<T>>) -> Known<Vec<T>> {
+    let asked: Vec<_> = answers.into_iter().collect();
+    asked.into_iter().collect()
+}
+
+/// Has one method for each [`Query`].
+pub struct View<'a> {
+    inventory: &'a Inventory,
+    asked: RefCell<BTreeSet<Query>>,
+}
+
+impl<'a> View<'a> {
+    pub fn new(inventory: &'a Inventory) -> Self {
+        Self { inventory, asked: RefCell::default() }
+    }
+
+    /// Everything that was asked, answered or not.
+    pub fn into_asked(self) -> BTreeSet<Query> {
+        self.asked.into_inner()
+    }
+
+    pub(crate) fn answer(&self, query: Query) -> Known<&'a Answer> {
+        let found = self.inventory.get(&query);
+        self.asked.borrow_mut().insert(query);
+        match found {
+            Some(Ok(answer)) => Ok(answer),
+            Some(Err(fault)) => Err(fault.clone().into()),
+            None => Err(Unknown::Unread),
+        }
+    }
+}
