@@ -1,0 +1,26 @@
+//! The stack file: its types, its schema, and a loader that reports every problem with its place.
+
+mod access;
+pub mod check;
+mod check_iam;
+mod file_system;
+mod instance;
+mod load;
+mod node_group;
+mod problem;
+mod role;
+mod serde_util;
+mod stack;
+mod unattended;
+pub mod workloads;
+
+pub use access::*;
+pub use file_system::*;
+pub use instance::*;
+pub use load::*;
+pub use node_group::*;
+pub use problem::*;
+pub use role::*;
+pub use stack::*;
+pub use unattended::*;
+pub use workloads::*;

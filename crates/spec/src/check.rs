@@ -1,0 +1,154 @@
+//! Checks that several parts of the file share. Each takes the path of what it is given.
+
+use std::collections::BTreeMap;
+
+use crate::problem::shortened;
+use crate::{KeyPath, Problems};
+
+pub use crate::check_iam::{policy_arn, policy_document, role, role_arn};
+
+/// Whether all of the text matches a pattern, which is compiled once.
+macro_rules! is_like {
+    ($pattern:literal, $text:expr) => {{
+        static PATTERN: std::sync::LazyLock<regex_lite::Regex> = std::sync::LazyLock::new(|| {
+            regex_lite::Regex::new(concat!("^(?:", $pattern, ")$")).expect("the pattern is a valid literal")
+        });
+        // No name or id is this long, and the limit keeps a huge value from being scanned.
+        $text.len() <= 4096 && PATTERN.is_match($text)
+    }};
+}
+pub(crate) use is_like;
+
+/// AWS allows 50 tags. fitout keeps room for its four marks and `Name`.
+pub const MAX_TAGS: usize = 45;
+
+/// Reports "`text` is not WHAT" unless `ok`.
+pub fn expect(problems: &mut Problems, at: &KeyPath, ok: bool, text: &str, what: &str) {
+    if !ok {
+        problems.add(at, format!("`{}` is not {what}", shortened(text)));
+    }
+}
+
+pub fn one_of(problems: &mut Problems, at: &KeyPath, text: &str, choices: &[&str]) {
+    expect(problems, at, choices.contains(&text), text, &format!("one of {}", choices.join(", ")));
+}
+
+pub fn in_range(problems: &mut Problems, at: &KeyPath, value: impl Into<i64>, least: i64, most: i64) {
+    let value = value.into();
+    expect(problems, at, (least..=most).contains(&value), &value.to_string(), &format!("between {least} and {most}"));
+}
+
+pub fn is_dns_label(text: &str) -> bool {
+    text.len() <= 63 && is_like!("[a-z0-9]([-a-z0-9]*[a-z0-9])?", text)
+}
+
+pub fn is_dns_subdomain(text: &str) -> bool {
+    text.len() <= 253 && is_like!(r"[a-z0-9]([-a-z0-9]*[a-z0-9])?(\.[a-z0-9]([-a-z0-9]*[a-z0-9])?)*", text)
+}
+
+pub fn is_label_value(text: &str) -> bool {
+    text.len() <= 63 && is_like!("([A-Za-z0-9]([-A-Za-z0-9_.]*[A-Za-z0-9])?)?", text)
+}
+
+pub fn is_label_key(text: &str) -> bool {
+    let (prefix, name) = text.split_once('/').map_or((None, text), |(prefix, name)| (Some(prefix), name));
+    prefix.is_none_or(is_dns_subdomain) && !name.is_empty() && is_label_value(name)
+}
+
+/// The name of a namespace or container.
+pub fn dns_label(problems: &mut Problems, at: &KeyPath, text: &str) {
+    let what = "a valid name: use up to 63 lower-case letters, digits and `-`, with a letter or digit at each end";
+    expect(problems, at, is_dns_label(text), text, what);
+}
+
+/// The name of most Kubernetes objects.
+pub fn dns_subdomain(problems: &mut Problems, at: &KeyPath, text: &str) {
+    let what = "a valid Kubernetes name: use up to 253 lower-case letters, digits, `-` and `.`, with a letter or digit at each end";
+    expect(problems, at, is_dns_subdomain(text), text, what);
+}
+
+/// `namespace/name`.
+pub fn namespaced_name(problems: &mut Problems, at: &KeyPath, text: &str) {
+    let ok = text.split_once('/').is_some_and(|(namespace, name)| is_dns_label(namespace) && is_dns_subdomain(name));
+    expect(problems, at, ok, text, "`namespace/name` in lower-case letters, digits and `-`");
+}
+
+pub fn label_key(problems: &mut Problems, at: &KeyPath, text: &str) {
+    let what = "a valid key: use up to 63 letters, digits and `-_.`, with a letter or digit at each end, after an optional `dns.prefix/`";
+    expect(problems, at, is_label_key(text), text, what);
+}
+
+pub fn label_value(problems: &mut Problems, at: &KeyPath, text: &str) {
+    let what = "a valid value: use up to 63 letters, digits and `-_.`, with a letter or digit at each end";
+    expect(problems, at, is_label_value(text), text, what);
+}
+
+/// Keys and values of a selector, which may name any label.
+pub fn selector(problems: &mut Problems, at: &KeyPath, labels: &BTreeMap<String, String>) {
+    for (key, value) in labels {
+        label_key(problems, &at.key(key), key);
+        label_value(problems, &at.key(key), value);
+    }
+}
+
+/// Labels that fitout will set, which may not be its own marks.
+pub fn labels(problems: &mut Problems, at: &KeyPath, labels: &BTreeMap<String, String>) {
+    selector(problems, at, labels);
+    for key in labels.keys().filter(|key| key.starts_with("fitout/") || *key == "app.kubernetes.io/managed-by") {
+        problems.add(at.key(key), "fitout marks what it owns with this label; choose another key");
+    }
+}
+
+pub fn annotations(problems: &mut Problems, at: &KeyPath, annotations: &BTreeMap<String, String>) {
+    for key in annotations.keys() {
+        label_key(problems, &at.key(key), &key.to_lowercase());
+        if key.starts_with("fitout/") {
+            problems.add(at.key(key), "the prefix `fitout/` is reserved; choose another key");
+        }
+    }
+    if annotations.iter().map(|(key, value)| key.len() + value.len()).sum::<usize>() > 256 * 1024 {
+        problems.add(at, "Kubernetes allows 256 KiB of annotations on an object");
+    }
+}
+
+/// A Kubernetes quantity such as `5Gi` or `100m`.
+pub fn quantity(problems: &mut Problems, at: &KeyPath, text: &str) {
+    let ok = is_like!(r"\+?(\d+\.?\d*|\.\d+)([KMGTPE]i|[numkMGTPE]|[eE][-+]?\d+)?", text);
+    expect(problems, at, ok, text, "a quantity such as `5Gi` or `100m`");
+}
+
+/// An id such as `subnet-0123456789abcdef0`, given its prefix without the dash.
+pub fn aws_id(problems: &mut Problems, at: &KeyPath, text: &str, prefix: &str) {
+    let ok = text.strip_prefix(prefix).is_some_and(|rest| is_like!("-[0-9a-f]{8,40}", rest));
+    expect(problems, at, ok, text, &format!("an id such as `{prefix}-0123456789abcdef0`"));
+}
+
+pub fn kms_key(problems: &mut Problems, at: &KeyPath, text: &str) {
+    let ok = is_like!(
+        r"(arn:aws[a-z-]*:kms:[a-z0-9-]+:\d{12}:(key|alias)/|alias/)[\w/:-]+|mrk-[0-9a-f]{32}|[0-9a-f]{8}(-[0-9a-f]{4}){3}-[0-9a-f]{12}",
+        text
+    );
+    expect(problems, at, ok, text, "a KMS key's id, ARN or `alias/NAME`");
+}
+
+/// Tags, by the rules of the strictest service that gets them.
+pub fn tags(problems: &mut Problems, at: &KeyPath, tags: &BTreeMap<String, String>) {
+    let allowed = |text: &str| text.chars().all(|c| c.is_alphanumeric() || " _.:/=+-@".contains(c));
+    let mut seen = BTreeMap::new();
+    for (key, value) in tags {
+        let (at, folded) = (at.key(key), key.to_lowercase());
+        if let Some(prefix) = ["aws:", "fitout:"].iter().find(|prefix| folded.starts_with(**prefix)) {
+            problems.add(&at, format!("the tag prefix `{prefix}` is reserved; choose another key"));
+        }
+        let ok = (1..=127).contains(&key.chars().count()) && allowed(key);
+        expect(problems, &at, ok, key, "a valid tag key: use 1 to 127 letters, digits, spaces and `_.:/=+-@`");
+        let ok = value.chars().count() <= 256 && allowed(value);
+        expect(problems, &at, ok, value, "a valid tag value: use up to 256 letters, digits, spaces and `_.:/=+-@`");
+        if let Some(other) = seen.insert(folded, key) {
+            problems.add(&at, format!("differs from `{}` only in case, which IAM ignores; keep one", shortened(other)));
+        }
+    }
+    if tags.len() > MAX_TAGS {
+        problems.add(at, format!("has {} tags; the limit is {MAX_TAGS}, as fitout needs 5 of AWS's 50", tags.len()));
+    }
+}

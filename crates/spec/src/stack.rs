@@ -1,0 +1,129 @@
+//! The top level of a stack file.
+
+use std::collections::BTreeMap;
+
+use schemars::JsonSchema;
+use serde::{Deserialize, Serialize};
+
+use crate::serde_util::is_default;
+use crate::{AccessEntry, Addon, FileSystem, Ignore, NodeGroup, Role, ServiceAccount, Unattended, Workloads};
+
+/// The only `apiVersion` that this release reads.
+pub const API_VERSION: &str = "fitout/v1";
+
+/// AWS tags, by key.
+pub type Tags = BTreeMap<String, String>;
+
+/// Everything that fitout keeps in place for one EKS cluster.
+#[derive(Clone, Debug, PartialEq, Deserialize, Serialize, JsonSchema)]
+#[serde(rename_all = "camelCase", deny_unknown_fields)]
+pub struct Stack {
+    /// Always `fitout/v1`.
+    pub api_version: String,
+    /// The stack's name, a DNS label of at most 40 characters. Stacks with different names can share a cluster.
+    #[serde(default = "default_name", skip_serializing_if = "is_default_name")]
+    pub name: String,
+    /// The stack's previous name. What was made under that name is kept and marked with the new one.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub former_name: Option<String>,
+    /// The cluster, which must exist. fitout never changes its control plane.
+    pub cluster: Cluster,
+    /// Tags for every AWS resource, instances and their volumes included.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub tags: Tags,
+    /// How the stack's service accounts get their IAM roles. The default is `irsa`.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub identity: Identity,
+    /// The audience of IRSA tokens. The default is `sts.amazonaws.com`.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub irsa_audience: Option<String>,
+    /// The permissions boundary of every role that does not name its own.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub permissions_boundary: Option<String>,
+    /// The role that node groups share unless they have their own.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub node_role: Role,
+    /// EKS managed node groups, by name.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub node_groups: BTreeMap<String, NodeGroup>,
+    /// EFS file systems, by name.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub file_systems: BTreeMap<String, FileSystem>,
+    /// The CSI drivers and the node termination handler.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub workloads: Workloads,
+    /// Service accounts with an IAM role, keyed `namespace/name`.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub service_accounts: BTreeMap<String, ServiceAccount>,
+    /// EKS access entries, by a name of your choice.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub access_entries: BTreeMap<String, AccessEntry>,
+    /// EKS managed add-ons, by their name in EKS.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub addons: BTreeMap<String, Addon>,
+    /// What `repair` and `run` may do beyond safe changes, and when.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub unattended: Unattended,
+    /// Resources, or fields of them, that fitout creates and then leaves to others.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub ignore: Vec<Ignore>,
+}
+
+fn default_name() -> String {
+    "default".to_owned()
+}
+
+fn is_default_name(name: &str) -> bool {
+    name == default_name()
+}
+
+impl Default for Stack {
+    fn default() -> Self {
+        Self {
+            api_version: API_VERSION.to_owned(),
+            name: default_name(),
+            former_name: None,
+            cluster: Cluster::default(),
+            tags: Tags::new(),
+            identity: Identity::default(),
+            irsa_audience: None,
+            permissions_boundary: None,
+            node_role: Role::default(),
+            node_groups: BTreeMap::new(),
+            file_systems: BTreeMap::new(),
+            workloads: Workloads::default(),
+            service_accounts: BTreeMap::new(),
+            access_entries: BTreeMap::new(),
+            addons: BTreeMap::new(),
+            unattended: Unattended::default(),
+            ignore: Vec::new(),
+        }
+    }
+}
+
+/// An existing EKS cluster.
+#[derive(Clone, Debug, Default, PartialEq, Deserialize, Serialize, JsonSchema)]
+#[serde(rename_all = "camelCase", deny_unknown_fields)]
+pub struct Cluster {
+    /// The cluster's name in EKS.
+    pub name: String,
+    /// Its region, such as `us-east-1`.
+    pub region: String,
+    /// The 12-digit account that holds it. With credentials for any other, fitout stops.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub account_id: Option<String>,
+    /// A role to assume for every call.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub role_arn: Option<String>,
+}
+
+/// How a service account gets its IAM role.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Hash, Deserialize, Serialize, JsonSchema)]
+#[serde(rename_all = "camelCase")]
+pub enum Identity {
+    /// IAM roles for service accounts, through the cluster's OIDC provider.
+    #[default]
+    Irsa,
+    /// EKS Pod Identity, through an association and the agent add-on.
+    PodIdentity,
+}
