@@ -1,0 +1,20 @@
+//! Reads and writes through the AWS SDKs. Nothing here decides anything: the planner does.
+
+mod clients;
+mod ec2;
+mod efs;
+mod eks;
+mod errors;
+mod iam;
+mod identity;
+mod partition;
+mod provider;
+mod shared;
+mod ssm;
+#[cfg(test)]
+mod tests;
+mod token;
+mod wire;
+
+pub use provider::Aws;
+pub use shared::Shared;

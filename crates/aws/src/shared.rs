@@ -1,0 +1,144 @@
+//! What all the stacks of a process share: connections, credentials, clients and limits.
+
+use std::collections::HashMap;
+use std::hash::Hash;
+use std::sync::atomic::Ordering;
+use std::sync::{Arc, Mutex, PoisonError};
+use std::time::Duration;
+
+use aws_config::retry::RetryConfig;
+use aws_config::timeout::TimeoutConfig;
+use aws_config::{BehaviorVersion, SdkConfig};
+use aws_sdk_sts::config::{IdentityCache, Region, SharedHttpClient};
+use aws_smithy_http_client::proxy::ProxyConfig;
+use aws_smithy_http_client::tls::rustls_provider::CryptoMode;
+use aws_smithy_http_client::{Connector, tls};
+use aws_smithy_runtime_api::client::http::{SharedHttpConnector, http_client_fn};
+use tokio::sync::{OnceCell, Semaphore};
+
+use crate::clients::{Clients, Meters, Service};
+use crate::identity::{self, Identity};
+
+/// Calls in flight to one service of one account.
+pub const ACCOUNT_CALLS: usize = 48;
+/// One stack's share of those, which leaves room for others while it is stuck.
+pub const STACK_CALLS: usize = 16;
+
+/// One per process.
+#[derive(Clone)]
+pub struct Shared(Arc<Inner>);
+
+struct Inner {
+    http: SharedHttpClient,
+    config: OnceCell<SdkConfig>,
+    base: Arc<Identity>,
+    roles: Cache<String, Arc<Identity>>,
+    clients: Cache<(Option<String>, String), Arc<Clients>>,
+    limits: Cache<String, Arc<Semaphore>>,
+    meters: Meters,
+}
+
+impl Default for Shared {
+    fn default() -> Self {
+        Self::new()
+    }
+}
+
+impl Shared {
+    pub fn new() -> Self {
+        let http = http_client();
+        let for_credentials = http.clone();
+        Self::over(http, Identity::new(move |region| identity::from_environment(for_credentials.clone(), region)))
+    }
+
+    pub(crate) fn over(http: SharedHttpClient, base: Arc<Identity>) -> Self {
+        Self(Arc::new(Inner {
+            http,
+            base,
+            config: OnceCell::new(),
+            roles: Cache::new(),
+            clients: Cache::new(),
+            limits: Cache::new(),
+            meters: Meters::default(),
+        }))
+    }
+
+    /// Each service with its calls and its throttled calls so far. Pages and retries count.
+    pub fn counts(&self) -> Vec<(&'static str, u64, u64)> {
+        (Service::ALL.iter().zip(&self.0.meters))
+            .map(|(service, meter)| {
+                (service.name(), meter.calls.load(Ordering::Relaxed), meter.throttles.load(Ordering::Relaxed))
+            })
+            .collect()
+    }
+
+    pub(crate) async fn clients(&self, region: &str, role_arn: Option<&str>) -> Arc<Clients> {
+        let config = self.0.config.get_or_init(|| Box::pin(load_config(self.0.http.clone(), region))).await;
+        self.0.clients.get((role_arn.map(Into::into), region.into()), || {
+            let identity = role_arn.map_or_else(|| self.0.base.clone(), |arn| self.role(config, arn));
+            let account = role_arn.and_then(|arn| arn.split(':').nth(4)).unwrap_or_default();
+            Arc::new(Clients::new(config, identity, account, region, self.0.meters.clone()))
+        })
+    }
+
+    fn role(&self, config: &SdkConfig, arn: &str) -> Arc<Identity> {
+        self.0.roles.get(arn.into(), || {
+            let (config, base, meters, arn) =
+                (config.clone(), self.0.base.clone(), self.0.meters.clone(), arn.to_owned());
+            Identity::new(move |region| {
+                identity::assume(Clients::new(&config, base.clone(), "", &region, meters.clone()), arn.clone())
+            })
+        })
+    }
+
+    pub(crate) fn limit(&self, quota: String) -> Arc<Semaphore> {
+        self.0.limits.get(quota, || Arc::new(Semaphore::new(ACCOUNT_CALLS)))
+    }
+}
+
+async fn load_config(http: SharedHttpClient, region: &str) -> SdkConfig {
+    let timeouts = TimeoutConfig::builder()
+        .connect_timeout(Duration::from_secs(3))
+        .operation_attempt_timeout(Duration::from_secs(15))
+        .operation_timeout(Duration::from_secs(40));
+    // Few and quick: the engine retries too, and reads again before it does.
+    let retries = RetryConfig::adaptive()
+        .with_max_attempts(3)
+        .with_initial_backoff(Duration::from_millis(200))
+        .with_max_backoff(Duration::from_secs(2));
+    aws_config::defaults(BehaviorVersion::latest())
+        .http_client(http)
+        // Any region will do: it keeps the SDK from asking the instance metadata service for one.
+        .region(Region::new(region.to_owned()))
+        .no_credentials()
+        .identity_cache(IdentityCache::no_cache())
+        .timeout_config(timeouts.build())
+        .retry_config(retries)
+        .load()
+        .await
+}
+
+/// One connection pool per set of timeouts. The SDK's own client parses the TLS roots again for every service client.
+fn http_client() -> SharedHttpClient {
+    let pools = Cache::new();
+    http_client_fn(move |settings, components| {
+        pools.get((settings.connect_timeout(), settings.read_timeout()), || {
+            let mut builder = Connector::builder().connector_settings(settings.clone());
+            builder.set_sleep_impl(components.sleep_impl());
+            let builder = builder.proxy_config(ProxyConfig::from_env());
+            SharedHttpConnector::new(builder.tls_provider(tls::Provider::Rustls(CryptoMode::AwsLc)).build())
+        })
+    })
+}
+
+struct Cache<K, V>(Mutex<HashMap<K, V>>);
+
+impl<K: Eq + Hash, V: Clone> Cache<K, V> {
+    fn new() -> Self {
+        Self(Mutex::default())
+    }
+
+    fn get(&self, key: K, make: impl FnOnce() -> V) -> V {
+        self.0.lock().unwrap_or_else(PoisonError::into_inner).entry(key).or_insert_with(make).clone()
+    }
+}
