@@ -1,0 +1,177 @@
+//! The shared handle: which apiserver is meant, and how a call reaches it.
+
+use std::path::{Path, PathBuf};
+use std::sync::Arc;
+use std::sync::atomic::{AtomicBool, Ordering};
+use std::time::Duration;
+
+use fitout_engine::TokenSource;
+use fitout_plan::live::Cluster;
+use fitout_plan::{Fault, FaultKind};
+use futures::AsyncBufRead;
+use http::header::{ACCEPT, AUTHORIZATION, CONTENT_TYPE, USER_AGENT};
+use http::{HeaderValue, Method, Request};
+use kube::{Client, Config};
+use serde::de::DeserializeOwned;
+use tokio::sync::watch;
+use tokio::time::timeout;
+use tokio_util::sync::CancellationToken;
+
+use crate::call::Call;
+use crate::failure::Failure;
+use crate::transport::{eks_client, load_kubeconfig};
+
+/// Longer than the 30 s that an admission webhook may take.
+const REPLY_TIMEOUT: Duration = Duration::from_secs(35);
+/// How long calls wait for the first one's connection before they open their own.
+const HEAD_START: Duration = Duration::from_millis(500);
+
+#[derive(Clone)]
+pub enum Server {
+    Eks { cluster: Arc<Cluster>, tokens: Arc<dyn TokenSource> },
+    Kubeconfig { path: PathBuf, config: Arc<Config> },
+}
+
+/// A server and a pool of connections to it.
+pub(crate) struct Link {
+    server: Server,
+    client: Client,
+    dialled: AtomicBool,
+    first_call_ended: CancellationToken,
+}
+
+impl Link {
+    fn to(server: Server) -> Result<Arc<Self>, Fault> {
+        let client = match &server {
+            Server::Eks { cluster, .. } => eks_client(cluster)?,
+            Server::Kubeconfig { path, config } => Client::try_from(Config::clone(config))
+                .map_err(|error| Fault::invalid(format!("kubeconfig {}: {error}", path.display())))?,
+        };
+        Ok(Arc::new(Self { server, client, dialled: false.into(), first_call_ended: CancellationToken::new() }))
+    }
+
+    async fn token(&self, rejected: Option<&str>) -> Result<Option<String>, Fault> {
+        match &self.server {
+            Server::Eks { tokens, .. } => tokens.token(rejected).await.map(Some),
+            Server::Kubeconfig { .. } => Ok(None),
+        }
+    }
+}
+
+/// One cluster's API. Clones share their connections. It must be made and used inside a tokio runtime.
+#[derive(Clone)]
+pub struct Kubernetes {
+    link: watch::Sender<Arc<Link>>,
+}
+
+impl Kubernetes {
+    /// Makes no call, and reads neither the ambient kubeconfig nor proxy variables.
+    pub fn connect(cluster: &Cluster, tokens: Arc<dyn TokenSource>) -> Result<Self, Fault> {
+        Ok(Self { link: watch::Sender::new(Link::to(Server::Eks { cluster: Arc::new(cluster.clone()), tokens })?) })
+    }
+
+    /// Uses the file's current context.
+    pub async fn from_kubeconfig(path: &Path) -> Result<Self, Fault> {
+        let config = Arc::new(load_kubeconfig(path).await?);
+        Ok(Self { link: watch::Sender::new(Link::to(Server::Kubeconfig { path: path.into(), config })?) })
+    }
+
+    /// Moves every clone, lease and watch if the endpoint, its exposure or its CA has changed. A kubeconfig stays.
+    pub fn retarget(&self, cluster: &Cluster) -> Result<(), Fault> {
+        if let Server::Eks { cluster: known, tokens } = &self.link().server
+            && (known.endpoint != cluster.endpoint
+                || known.certificate_authority != cluster.certificate_authority
+                || known.public_endpoint != cluster.public_endpoint)
+        {
+            let server = Server::Eks { cluster: Arc::new(cluster.clone()), tokens: tokens.clone() };
+            self.link.send_replace(Link::to(server)?);
+        }
+        Ok(())
+    }
+
+    pub(crate) fn link(&self) -> Arc<Link> {
+        self.link.borrow().clone()
+    }
+
+    pub(crate) fn link_changes(&self) -> watch::Receiver<Arc<Link>> {
+        self.link.subscribe()
+    }
+
+    /// Gives up on a link that has gone silent, since its pool would keep handing out the dead connection.
+    pub(crate) fn redial(&self, silent: &Arc<Link>) {
+        self.link.send_if_modified(|link| {
+            Arc::ptr_eq(link, silent) && Link::to(link.server.clone()).map(|fresh| *link = fresh).is_ok()
+        });
+    }
+
+    pub(crate) async fn send<T: DeserializeOwned>(&self, call: &Call<'_>) -> Result<T, Failure> {
+        self.send_within(REPLY_TIMEOUT, call).await
+    }
+
+    pub(crate) async fn send_within<T: DeserializeOwned>(
+        &self,
+        limit: Duration,
+        call: &Call<'_>,
+    ) -> Result<T, Failure> {
+        let text = self.exchange(limit, call, |client, request| async move { client.request_text(request).await });
+        serde_json::from_str(&text.await?).map_err(|error| Failure::unreadable(call, &error))
+    }
+
+    pub(crate) async fn stream(&self, call: &Call<'_>) -> Result<impl AsyncBufRead + use<>, Failure> {
+        self.exchange(REPLY_TIMEOUT, call, |client, request| async move { client.request_stream(request).await }).await
+    }
+
+    /// What the server means by an error that it sent in the middle of a watch.
+    pub(crate) fn explain(&self, call: &Call<'_>, error: kube::Error) -> Failure {
+        Failure::of(call, &self.link().server, error)
+    }
+
+    async fn exchange<T, Reply: Future<Output = kube::Result<T>>>(
+        &self,
+        limit: Duration,
+        call: &Call<'_>,
+        send: impl Fn(Client, Request<Vec<u8>>) -> Reply,
+    ) -> Result<T, Failure> {
+        let link = self.link();
+        let mut token = link.token(None).await?;
+        let _first = if link.dialled.swap(true, Ordering::Relaxed) {
+            let _ = timeout(HEAD_START, link.first_call_ended.cancelled()).await;
+            None
+        } else {
+            Some(link.first_call_ended.clone().drop_guard())
+        };
+        let (mut may_resign, mut may_resend) = (token.is_some(), call.method == Method::GET);
+        loop {
+            let Ok(reply) = timeout(limit, send(link.client.clone(), request(call, token.as_deref())?)).await else {
+                self.redial(&link);
+                let message = format!("{call}: no reply within {} s", limit.as_secs());
+                return Err(Fault::new(FaultKind::Transient, message).into());
+            };
+            let failure = match reply {
+                Ok(reply) => return Ok(reply),
+                Err(error) => Failure::of(call, &link.server, error),
+            };
+            if failure.code() == Some(401) && std::mem::take(&mut may_resign) {
+                token = link.token(token.as_deref()).await?;
+            } else if !(failure.is_lost_reply() && std::mem::take(&mut may_resend)) {
+                return Err(failure);
+            }
+        }
+    }
+}
+
+fn request(call: &Call<'_>, token: Option<&str>) -> Result<Request<Vec<u8>>, Fault> {
+    let malformed = |error: http::Error| Fault::invalid(format!("{call}: {error}"));
+    let mut request = Request::builder()
+        .method(&call.method)
+        .uri(&call.uri)
+        .header(USER_AGENT, concat!("fitout/", env!("CARGO_PKG_VERSION")))
+        .header(ACCEPT, call.accept)
+        .header(CONTENT_TYPE, call.content_type);
+    if let Some(token) = token {
+        let mut bearer = HeaderValue::try_from(format!("Bearer {token}")).map_err(|error| malformed(error.into()))?;
+        bearer.set_sensitive(true);
+        request = request.header(AUTHORIZATION, bearer);
+    }
+    request.body(call.body.clone()).map_err(malformed)
+}

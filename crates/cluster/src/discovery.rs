@@ -1,0 +1,64 @@
+//! The two reads that have to ask the apiserver which kinds it has.
+
+use std::collections::BTreeSet;
+
+use fitout_plan::live::ObjectKind;
+use futures::{FutureExt, StreamExt, TryStreamExt, future::BoxFuture, stream};
+use k8s_openapi::apimachinery::pkg::apis::meta::v1::{APIGroupList, APIResource, APIResourceList};
+use serde_json::{Value, json};
+
+use crate::Kubernetes;
+use crate::call::{Call, Place};
+use crate::failure::Failure;
+
+const CALLS_AT_ONCE: usize = 8;
+const METADATA_ONLY: &str = "application/json;as=PartialObjectMetadataList;g=meta.k8s.io;v=v1,application/json";
+
+impl Kubernetes {
+    pub(crate) async fn serves(&self, kind: ObjectKind) -> Result<bool, Failure> {
+        match self.resources(kind.api_version()).await {
+            Err(failure) if failure.code() == Some(404) => Ok(false),
+            resources => Ok(resources?.iter().any(|resource| resource.name == kind.plural())),
+        }
+    }
+
+    /// Each item is `{apiVersion, kind, metadata}`.
+    pub(crate) async fn contents(&self, namespace: &str) -> Result<Vec<Value>, Failure> {
+        let groups: APIGroupList = self.send(&Call::get(Place::all("", ""))).await?;
+        // Every version, best first, as a kind may be missing from the one that its group prefers.
+        let versions = groups.groups.into_iter().flat_map(|group| group.versions).map(|version| version.group_version);
+        let versions: Vec<_> = std::iter::once("v1".to_owned()).chain(versions).collect();
+        let served = gather(versions.iter().map(|version| self.resources(version).boxed()).collect()).await?;
+
+        let mut seen = BTreeSet::new();
+        let mut lists = Vec::new();
+        for (version, resources) in versions.iter().zip(&served) {
+            for resource in resources {
+                let place = Place::all(version, &resource.name).within(namespace);
+                let listable = resource.namespaced && resource.verbs.iter().any(|verb| verb == "list");
+                if listable && !resource.name.contains('/') && seen.insert(place.resource()) {
+                    let call = Call { accept: METADATA_ONLY, ..Call::list(place) };
+                    lists.push(self.list(call, move |item| summary(version, &resource.kind, item)).boxed());
+                }
+            }
+        }
+        Ok(gather(lists).await?.into_iter().flatten().collect())
+    }
+
+    async fn resources(&self, api_version: &str) -> Result<Vec<APIResource>, Failure> {
+        Ok(self.send::<APIResourceList>(&Call::get(Place::all(api_version, ""))).await?.resources)
+    }
+}
+
+async fn gather<T: Send>(calls: Vec<BoxFuture<'_, Result<T, Failure>>>) -> Result<Vec<T>, Failure> {
+    stream::iter(calls).buffered(CALLS_AT_ONCE).try_collect().boxed().await
+}
+
+fn summary(api_version: &str, kind: &str, mut item: serde_json::Map<String, Value>) -> Value {
+    let mut metadata = item.remove("metadata").unwrap_or_default();
+    // This annotation repeats a Secret's data.
+    if let Some(Value::Object(annotations)) = metadata.get_mut("annotations") {
+        annotations.remove("kubectl.kubernetes.io/last-applied-configuration");
+    }
+    json!({"apiVersion": api_version, "kind": kind, "metadata": metadata})
+}

@@ -1,0 +1,147 @@
+//! Carries out the planner's operations.
+
+use std::collections::BTreeMap;
+use std::time::Duration;
+
+use fitout_plan::live::ObjectRef;
+use fitout_plan::{Fault, FaultKind, KubeOp, names};
+use serde::de::IgnoredAny;
+use serde_json::{Value, json};
+
+use crate::Kubernetes;
+use crate::call::{Call, Place};
+use crate::failure::{Failure, found};
+
+/// No stored object has this version, as etcd's first write is revision 2. An apply that carries it is a conflict if
+/// the object exists, and a create otherwise.
+const NO_SUCH_VERSION: &str = "1";
+/// Waits for a finalizer that goes at once, such as the one on an unbound volume.
+const FINALIZER_WAITS_MS: [u64; 5] = [50, 100, 250, 500, 1000];
+
+impl Kubernetes {
+    pub(crate) async fn perform(&self, op: &KubeOp) -> Result<(), Fault> {
+        Ok(match op {
+            KubeOp::Create { target, object } => self.create(target, object).await,
+            KubeOp::Apply { target, uid, object } => {
+                let object = with_metadata(object, "uid", guard(target, "uid", uid)?);
+                self.submit(Call::apply(Place::object(target), &object).with("force", "true")).await
+            }
+            KubeOp::Overwrite { target, object } => {
+                guard(target, "resource version", object["metadata"]["resourceVersion"].as_str().unwrap_or_default())?;
+                self.submit(Call::update(Place::object(target), object).with("fieldValidation", "Strict")).await
+            }
+            KubeOp::Recreate { target, uid, object } => self.recreate(target, uid, object).await,
+            KubeOp::Delete { target, uid } => self.delete(target, uid).await,
+            KubeOp::PatchRecord { target, labels, data } => self.patch_record(target, labels, data).await,
+            KubeOp::MarkNode { name, unschedulable, annotations } => {
+                let mut patch = json!({"metadata": {"annotations": annotations}});
+                if let Some(unschedulable) = unschedulable {
+                    patch["spec"] = json!({"unschedulable": unschedulable});
+                }
+                self.submit_unless_gone(Call::merge(Place::all("v1", "nodes").named(name), &patch)).await
+            }
+            KubeOp::Evict { namespace, name, uid } => {
+                let pod = Place::all("v1", "pods").within(namespace).named(name);
+                let eviction = json!({
+                    "apiVersion": "policy/v1",
+                    "kind": "Eviction",
+                    "metadata": {"namespace": namespace, "name": name},
+                    "deleteOptions": {"preconditions": {"uid": uid}},
+                });
+                self.submit_unless_gone(Call::create(Place { subresource: Some("eviction"), ..pod }, &eviction)).await
+            }
+        }?)
+    }
+
+    pub(crate) async fn submit(&self, call: Call<'_>) -> Result<(), Failure> {
+        self.send::<IgnoredAny>(&call).await.map(drop)
+    }
+
+    async fn submit_unless_gone(&self, call: Call<'_>) -> Result<(), Failure> {
+        found(self.submit(call).await).map(drop)
+    }
+
+    async fn create(&self, target: &ObjectRef, object: &Value) -> Result<(), Failure> {
+        let call = creation(target, object);
+        let name = call.to_string();
+        self.submit(call).await.map_err(|mut failure| {
+            if failure.code() == Some(409) {
+                failure.fault.message = format!("{name}: it already exists");
+            }
+            failure
+        })
+    }
+
+    async fn delete(&self, target: &ObjectRef, uid: &str) -> Result<(), Failure> {
+        let options = json!({"propagationPolicy": "Background", "preconditions": {"uid": uid}});
+        match self.submit_unless_gone(Call::delete(Place::object(target), &options)).await {
+            Err(failure) if crate::read::is_unserved(target.kind, &failure) => Ok(()),
+            deleted => deleted,
+        }
+    }
+
+    async fn recreate(&self, target: &ObjectRef, uid: &str, object: &Value) -> Result<(), Failure> {
+        // Under its own name, the dry run would be judged as an update. This name is valid for every kind.
+        let stand_in = ObjectRef { name: format!("fitout-dry-run-{}", names::hash(&[uid], 12)), ..target.clone() };
+        let rehearsal = creation(&stand_in, &with_metadata(object, "name", &stand_in.name)).with("dryRun", "All");
+        self.submit(rehearsal).await.map_err(|mut failure| {
+            let why = failure.fault.message.replace(&stand_in.name, &target.name);
+            failure.fault.message = format!("{why} (in a dry run, so nothing was deleted)");
+            failure
+        })?;
+        self.delete(target, uid).await?;
+        let mut waits = FINALIZER_WAITS_MS.into_iter();
+        loop {
+            let failure = match self.create(target, object).await {
+                Err(failure) if failure.is_conflict() => failure,
+                created => return created,
+            };
+            if self.object(target).await?.is_some_and(|live| live["metadata"]["uid"] != uid) {
+                return Err(failure);
+            }
+            let Some(wait) = waits.next() else {
+                return Err(Fault::new(FaultKind::Busy, format!("{target} is still held by its finalizers")).into());
+            };
+            tokio::time::sleep(Duration::from_millis(wait)).await;
+        }
+    }
+
+    async fn patch_record(
+        &self,
+        target: &ObjectRef,
+        labels: &BTreeMap<String, String>,
+        data: &BTreeMap<String, Option<String>>,
+    ) -> Result<(), Failure> {
+        let place = Place::object(target);
+        let patch = Call::merge(place, &json!({"metadata": {"labels": labels}, "data": data}));
+        if found(self.submit(patch.clone()).await)?.is_some() {
+            return Ok(());
+        }
+        let data: BTreeMap<_, _> = data.iter().filter(|(_, value)| value.is_some()).collect();
+        let metadata = json!({"name": target.name, "labels": labels});
+        let record = json!({"apiVersion": "v1", "kind": "ConfigMap", "metadata": metadata, "data": data});
+        match self.submit(Call::create(place, &record)).await {
+            Err(failure) if failure.code() == Some(409) => self.submit(patch).await,
+            created => created,
+        }
+    }
+}
+
+fn creation<'a>(target: &'a ObjectRef, object: &Value) -> Call<'a> {
+    Call::apply(Place::object(target), &with_metadata(object, "resourceVersion", NO_SUCH_VERSION))
+}
+
+fn with_metadata(object: &Value, key: &str, value: &str) -> Value {
+    let mut object = object.clone();
+    object["metadata"][key] = value.into();
+    object
+}
+
+/// The apiserver takes an empty guard for none, and would write over whatever it finds.
+fn guard<'a>(target: &ObjectRef, what: &str, value: &'a str) -> Result<&'a str, Fault> {
+    if value.is_empty() {
+        Err(Fault::invalid(format!("{target}: a write needs the {what} that was read")))
+    } else {
+        Ok(value)
+    }
+}
