@@ -1,0 +1,178 @@
+"""EKS managed add-ons. Of their software, only the snapshot controller's CRDs reach the cluster."""
+
+import json
+import uuid
+
+import yaml
+
+from sandbox.aws import access, iam
+from sandbox.aws.api import Call, handles, require
+from sandbox.aws.eks import IN_USE, INVALID, addon_of, cluster_of, finish_update, injected_error, new_view, start_update
+from sandbox.aws.errors import AwsError
+from sandbox.aws.world import Addon, Cluster
+from sandbox.kube import eks_objects
+from sandbox.server import Json
+
+# Each add-on's service account and its versions: the latest, the default, and an older one.
+CATALOGUE = {
+    "vpc-cni": ("aws-node", "1.21.1", "1.20.4", "1.19.6"),
+    "coredns": (None, "1.12.4", "1.12.3", "1.11.4"),
+    "kube-proxy": (None, "{kubernetes}.3", "{kubernetes}.1", "{kubernetes}.0"),
+    "eks-pod-identity-agent": (None, "1.3.10", "1.3.9", "1.3.8"),
+    "snapshot-controller": (None, "8.4.0", "8.3.0", "8.2.0"),
+    "metrics-server": (None, "0.8.1", "0.8.0", "0.7.2"),
+    "aws-ebs-csi-driver": ("ebs-csi-controller-sa", "1.54.0", "1.53.0", "1.52.1"),
+    "aws-efs-csi-driver": ("efs-csi-controller-sa", "2.2.0", "2.1.15", "2.1.13"),
+    "amazon-cloudwatch-observability": ("cloudwatch-agent", "4.7.0", "4.6.0", "4.5.0"),
+    "external-dns": ("external-dns", "0.20.0", "0.19.0", "0.18.0"),
+}
+DAEMON_SETS_ONLY = ("vpc-cni", "kube-proxy", "eks-pod-identity-agent")
+NO_NODES = {
+    "code": "InsufficientNumberOfReplicas",
+    "message": "The add-on is unhealthy because it lacks the desired replicas.",
+}
+
+
+def versions(name: str, kubernetes: str) -> list[str]:
+    require(name in CATALOGUE, INVALID, f"Addon {name} specified is not supported in {kubernetes} kubernetes version")
+    return [f"v{each}-eksbuild.1".format(kubernetes=kubernetes) for each in CATALOGUE[name][1:]]
+
+
+@handles("eks")
+def describe_addon_versions(call: Call) -> Json:
+    kubernetes = call.get("kubernetesVersion", "1.34")
+
+    def describe(name: str) -> Json:
+        listed = [
+            {
+                "addonVersion": version,
+                "architecture": ["amd64", "arm64"],
+                "compatibilities": [
+                    {"clusterVersion": kubernetes, "platformVersions": ["*"], "defaultVersion": index == 1}
+                ],
+                "requiresConfiguration": False,
+                "requiresIamPermissions": CATALOGUE[name][0] is not None,
+            }
+            for index, version in enumerate(versions(name, kubernetes))
+        ]
+        return {"addonName": name, "owner": "aws", "publisher": "eks", "addonVersions": listed}
+
+    return {"addons": [describe(name) for name in CATALOGUE if call.get("addonName", name) == name]}
+
+
+@handles("eks")
+def describe_addon_configuration(call: Call) -> Json:
+    require(call["addonName"] in CATALOGUE, "ResourceNotFoundException", "The add-on could not be found.", 404)
+    account = CATALOGUE[call["addonName"]][0]
+    return call.pick("addonName", "addonVersion") | {
+        "configurationSchema": json.dumps({"type": "object"}),
+        "podIdentityConfiguration": [{"serviceAccount": account, "recommendedManagedPolicies": []}] if account else [],
+    }
+
+
+def requested(call: Call, cluster: Cluster) -> Json:
+    fields = call.pick("addonVersion", "serviceAccountRoleArn", "configurationValues")
+    offered = versions(call["addonName"], cluster.view["version"])
+    require(fields.get("addonVersion", offered[0]) in offered, INVALID, "Addon version specified is not supported")
+    if role := fields.get("serviceAccountRoleArn"):
+        require(iam.find_role(call, role), INVALID, f"The role {role} does not exist")
+    for each in call.get("podIdentityAssociations", []):
+        access.check_pod_role(call, each["roleArn"])
+    try:
+        values = yaml.safe_load(fields.get("configurationValues") or "{}")
+    except yaml.YAMLError as error:
+        raise AwsError(INVALID, "ConfigurationValue provided in request is not supported") from error
+    require(isinstance(values, dict), INVALID, "ConfigurationValue provided in request is not supported")
+    return fields
+
+
+def set_associations(call: Call, cluster: Cluster, view: Json, wanted: list[Json]) -> None:
+    cluster.associations = {
+        key: each for key, each in cluster.associations.items() if each.get("ownerArn") != view["addonArn"]
+    }
+    view["podIdentityAssociations"] = []
+    for each in wanted:
+        made = call.make(
+            "eks", "CreatePodIdentityAssociation", clusterName=cluster.name, namespace="kube-system", **each
+        )
+        cluster.associations[made["association"]["associationId"]]["ownerArn"] = view["addonArn"]
+        view["podIdentityAssociations"].append(made["association"]["associationArn"])
+
+
+@handles("eks")
+def create_addon(call: Call) -> Json:
+    cluster, world, name = cluster_of(call), call.world, call["addonName"]
+    require(name not in cluster.addons, IN_USE, "Addon already exists.", 409)
+    view: Json = {
+        "addonName": name,
+        "addonArn": call.arn("eks", f"addon/{cluster.name}/{name}/{uuid.uuid4()}"),
+        "addonVersion": versions(name, cluster.view["version"])[1],
+        "status": "CREATING",
+        "health": {"issues": []},
+    }
+    view |= new_view(call) | requested(call, cluster)
+    set_associations(call, cluster, view, call.get("podIdentityAssociations", []))
+    cluster.addons[name] = Addon(view)
+
+    def finish() -> None:
+        if name == "snapshot-controller":
+            eks_objects.install_snapshot_crds(world.kubelet.plane.client)
+        if view["status"] == "CREATING":
+            view["status"] = "ACTIVE"
+
+    world.later("addon", finish, locked=False)
+    return {"addon": view}
+
+
+@handles("eks")
+def describe_addon(call: Call) -> Json:
+    view = addon_of(call).view
+    has_nodes = any(group.nodes and group.nodes_ready for group in cluster_of(call).groups.values())
+    if view["status"] == "ACTIVE" and not has_nodes and view["addonName"] not in DAEMON_SETS_ONLY:
+        view = view | {"status": "DEGRADED", "health": {"issues": [NO_NODES]}}
+    return {"addon": view}
+
+
+@handles("eks")
+def list_addons(call: Call) -> Json:
+    return {"addons": sorted(cluster_of(call).addons)}
+
+
+@handles("eks")
+def update_addon(call: Call) -> Json:
+    cluster, addon = cluster_of(call), addon_of(call)
+    require(
+        addon.view["status"] == "ACTIVE", IN_USE, f"Addon cannot be updated while it is {addon.view['status']}", 409
+    )
+    change = requested(call, cluster)
+    params = {key[0].upper() + key[1:]: value for key, value in (change | call.pick("resolveConflicts")).items()}
+    update = start_update(call, addon, "AddonUpdate", params)
+    error = injected_error(call, update)
+    if not error and "podIdentityAssociations" in call.params:
+        set_associations(call, cluster, addon.view, call["podIdentityAssociations"])
+
+    def finish() -> None:
+        if not error:
+            addon.view = {key: value for key, value in (addon.view | change).items() if value != ""}
+        finish_update(addon, update, error)
+
+    call.world.later("addon", finish)
+    return {"update": update}
+
+
+@handles("eks")
+def delete_addon(call: Call) -> Json:
+    cluster, world, view = cluster_of(call), call.world, addon_of(call).view
+    require(view["status"] != "UPDATING", IN_USE, "Addon cannot be deleted while it is UPDATING", 409)
+
+    def finish() -> None:
+        if view["addonName"] == "snapshot-controller" and not call.get("preserve"):
+            eks_objects.remove_snapshot_crds(world.kubelet.plane.client)
+        with world.lock:
+            set_associations(call, cluster, view, [])
+            del cluster.addons[view["addonName"]]
+
+    if view["status"] != "DELETING":
+        view["status"] = "DELETING"
+        world.later("addon", finish, locked=False)
+    return {"addon": view}

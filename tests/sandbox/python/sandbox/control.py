@@ -1,0 +1,254 @@
+"""Ties the sandbox together, and carries out the commands that the Rust crate posts to /_control/NAME."""
+
+import importlib
+import json
+import socket
+import time
+import traceback
+from dataclasses import replace
+from typing import Any
+from urllib.parse import unquote
+
+from botocore.validate import validate_parameters
+
+from sandbox.aws import backend, machines, nodegroups, paging, scenery
+from sandbox.aws.api import Call
+from sandbox.aws.errors import AwsError
+from sandbox.aws.front import Fault, Front
+from sandbox.aws.models import SERVICES, model, paginators
+from sandbox.aws.nodegroup_rules import check_scaling
+from sandbox.aws.world import ACCOUNT, REGION, Caller, Cluster, NodeGroup, World
+from sandbox.kube import eks_objects, tokens
+from sandbox.kube.audit import AuditLog
+from sandbox.kube.baseline import Baseline
+from sandbox.kube.control_plane import GUEST, OWN_USER, ControlPlane, reserve_port
+from sandbox.kube.kubelet import Kubelet
+from sandbox.server import HttpReply, HttpRequest, Json, Server, json_reply
+
+HANDLER_MODULES = ("access", "addons", "ec2", "efs", "eks", "iam", "nodegroups", "sts", "templates")
+POLICY_FIELDS = ("AssumeRolePolicyDocument", "PolicyDocument", "Document")
+
+
+def decode_policies(value: Any) -> Any:
+    """IAM's percent-encoded documents as JSON, the way boto3 returns them."""
+    if isinstance(value, dict):
+        return {
+            key: json.loads(unquote(item)) if key in POLICY_FIELDS else decode_policies(item)
+            for key, item in value.items()
+        }
+    return [decode_policies(item) for item in value] if isinstance(value, list) else value
+
+
+class Control:
+    def __init__(self, plane: ControlPlane, server: Server) -> None:
+        self.plane, self.url = plane, server.url
+        for module in HANDLER_MODULES:
+            importlib.import_module(f"sandbox.aws.{module}")
+        for service in SERVICES:
+            model(service)
+            paginators(service)
+        backend.aws_policies()
+        self.kubelet = Kubelet(plane)
+        self.new_world()
+        self.refusing, self.silent = reserve_port(), socket.create_server(("127.0.0.1", 0))
+        self.audit = AuditLog(plane.audit_log)
+        server.serve(self.respond)
+        plane.start_controllers()
+        eks_objects.bind_access_policies(plane.client)
+        eks_objects.register_identity_webhook(plane).serve(self.admit_pod)
+        plane.wait_for("the controllers", self.controllers_have_run)
+        self.baseline = Baseline(plane.etcd_port)
+
+    def controllers_have_run(self) -> bool:
+        client = self.plane.client
+        wanted = len(client.items("/api/v1/namespaces"))
+        paths = ("/api/v1/serviceaccounts", "/api/v1/configmaps?fieldSelector=metadata.name=kube-root-ca.crt")
+        admin = client.send("GET", f"{eks_objects.RBAC}/clusterroles/admin") or {}
+        return all(len(client.items(path)) >= wanted for path in paths) and bool(admin.get("rules"))
+
+    def new_world(self) -> None:
+        world = World(self.kubelet)
+        scenery.add_cluster(Call(world, Caller(ACCOUNT, "root", ""), REGION), "demo", "1.34", "API_AND_CONFIG_MAP")
+        self.world, self.front = world, Front(world)
+
+    def addresses(self) -> Json:
+        folder = self.plane.folder
+        return {
+            "aws": self.url,
+            "kubernetes": self.plane.url,
+            "folder": str(folder),
+            "kubectl": str(self.plane.programs / "kubectl"),
+            "own_kubeconfig": str(folder / f"{OWN_USER}.kubeconfig"),
+            "guest_kubeconfig": str(folder / f"{GUEST}.kubeconfig"),
+        }
+
+    def admit_pod(self, request: HttpRequest) -> HttpReply:
+        return json_reply(eks_objects.admit_pod(self.world, self.plane.client, json.loads(request.body)))
+
+    def respond(self, request: HttpRequest) -> HttpReply | None:
+        if request.target.startswith("/_authenticate"):
+            return json_reply(tokens.review(self.world, json.loads(request.body), self.url))
+        if not request.target.startswith("/_control/"):
+            return self.front.respond(request)
+        try:
+            command = getattr(self, f"do_{request.target.removeprefix('/_control/')}")
+            return json_reply({"Ok": command(**json.loads(request.body))})
+        except Exception:
+            return json_reply({"Err": traceback.format_exc(limit=-2)})
+
+    def root_call(self, at: Json) -> Call:
+        return Call(self.world, Caller(at["account"], "root", ""), at["region"])
+
+    def cluster(self, at: Json) -> Cluster:
+        return self.world.clusters[at["account"], at["region"], at["name"]]
+
+    def group(self, name: str) -> NodeGroup:
+        found = [cluster.groups[name] for cluster in self.world.clusters.values() if name in cluster.groups]
+        if len(found) != 1:
+            raise LookupError(f"{len(found)} node groups are named {name}")
+        return found[0]
+
+    def do_reset(self) -> None:
+        self.world.end()
+        self.front.clear_faults()
+        self.kubelet.forget()
+        self.baseline.restore()
+        backend.reset()
+        self.new_world()
+        self.audit.clear()
+
+    def do_aws(self, at: Json, service: str, action: str, params: Json) -> Json:
+        shape = model(service).operation_model(action).input_shape
+        if shape:
+            required = (name for name in shape.required_members if shape.members[name].metadata.get("idempotencyToken"))
+            params = {name: str(time.time_ns()) for name in required} | params
+            validate_parameters(params, shape)
+        try:
+            result = paging.whole(replace(self.root_call(at), service=service, action=action, params=params))
+        except AwsError as error:
+            return {"Err": {"code": error.code, "message": error.message, "status": error.status}}
+        return {"Ok": decode_policies(result) if service == "iam" else result}
+
+    def do_settle(self) -> None:
+        self.world.settle()
+
+    def do_calls(self) -> list[Json]:
+        return list(self.front.log)
+
+    def do_kube_calls(self) -> list[Json]:
+        return self.audit.calls()
+
+    def do_clear_calls(self) -> None:
+        self.front.log = []
+        self.audit.clear()
+
+    def do_set(self, **settings: Any) -> None:
+        with self.world.lock:
+            self.world.settings = replace(self.world.settings, **settings)
+
+    def do_set_transition(self, kinds: list[str], seconds: float) -> None:
+        self.world.settings.transitions |= dict.fromkeys(kinds, seconds)
+
+    def do_inject(self, **fault: Any) -> None:
+        self.front.faults.append(Fault(**fault))
+
+    def do_clear_faults(self) -> None:
+        self.front.clear_faults()
+
+    def do_held(self, seconds: float) -> Json | None:
+        self.front.holding.wait(seconds)
+        return self.front.held
+
+    def do_age_tokens(self, seconds: float) -> None:
+        now = time.time()
+        self.world.token_agings.append((now, seconds))
+        # A token's date counts whole seconds, so only from the next one on can a new token be told from an old one.
+        time.sleep(1 - now % 1)
+
+    def do_expire_credentials(self, expired: bool) -> None:
+        with self.world.lock:
+            for key, caller in self.world.callers.items():
+                caller.expired = expired or key == "SANDBOXEXPIRED"
+
+    def do_end_cooldowns(self) -> None:
+        with self.world.lock:
+            for regional in self.world.regions.values():
+                for file_system in regional.file_systems.values():
+                    file_system.throughput_changed = 0
+
+    def do_add_cluster(self, at: Json) -> None:
+        with self.world.lock:
+            scenery.add_cluster(self.root_call(at), at["name"], at["version"], at["authentication_mode"])
+
+    def do_delete_cluster(self, at: Json) -> None:
+        self.world.settle()
+        with self.world.lock:
+            cluster = self.world.clusters.pop((at["account"], at["region"], at["name"]))
+            for group in cluster.groups.values():
+                del self.root_call(at).regional.interfaces[group.interface]
+        for group in cluster.groups.values():
+            machines.resize(self.world, group, 0)
+        if not self.world.clusters:
+            self.baseline.restore()
+
+    def do_upgrade_cluster(self, at: Json, version: str) -> None:
+        self.cluster(at).view["version"] = version
+
+    def do_set_endpoint(self, at: Json, state: str) -> None:
+        port = {"refusing": self.refusing, "silent": self.silent}.get(state)
+        cluster = self.cluster(at)
+        cluster.endpoint = f"https://127.0.0.1:{port.getsockname()[1]}" if port else None
+        cluster.view["resourcesVpcConfig"]["endpointPublicAccess"] = state != "silent"
+
+    def do_network(self, at: Json) -> Json:
+        group = self.cluster(at).view["resourcesVpcConfig"]["clusterSecurityGroupId"]
+        return (self.root_call(at).regional.network or {}) | {"cluster_security_group": group}
+
+    def do_add_admin_role(self, at: Json, name: str) -> str:
+        with self.world.lock:
+            return scenery.add_admin_role(self.root_call(at), self.cluster(at), name)
+
+    def do_restart_apiserver(self, new_ca: bool) -> None:
+        self.plane.restart(new_ca)
+
+    def do_degrade(self, group: str, code: str | None) -> None:
+        issue = {"code": code, "message": f"The node group reports {code}"} if code else None
+        with self.world.lock:
+            nodegroups.set_health(self.group(group), "DEGRADED" if code else "ACTIVE", issue)
+
+    def do_autoscale(self, group: str, size: int) -> None:
+        with self.world.lock:
+            found = self.group(group)
+            scaling = found.view["scalingConfig"] | {"desiredSize": size}
+            check_scaling(scaling)
+            found.view["scalingConfig"] = scaling
+        machines.resize(self.world, found, size)
+
+    def do_set_nodes_ready(self, group: str, ready: bool) -> None:
+        found = self.group(group)
+        with found.resizing:
+            found.nodes_ready = ready
+            for name in found.nodes:
+                self.kubelet.set_ready(name, ready)
+
+    def do_stall_pods(self, name_part: str, reason: str | None) -> None:
+        stuck = self.kubelet.stuck | {name_part: reason}
+        self.kubelet.stuck = {part: why for part, why in stuck.items() if why}
+        self.kubelet.tend_all()
+
+    def do_set_pod_start(self, seconds: float) -> None:
+        self.kubelet.start_delay = seconds
+
+    def do_ready_pods(self, label: str) -> int:
+        key, _, value = label.partition("=")
+        with self.kubelet.lock:
+            return self.kubelet.count_ready(key, value)
+
+    def do_track_ready(self, label: str) -> None:
+        self.kubelet.start_tally(label)
+
+    def do_fewest_ready(self, label: str) -> int:
+        return self.kubelet.tallies[label].fewest
+
+    def do_kube_get(self, path: str) -> Json | None:
+        return self.plane.client.send("GET", path, allow=(404,))

@@ -1,0 +1,1 @@
+"""The Kubernetes side: the control plane, its webhooks and the simulated nodes."""

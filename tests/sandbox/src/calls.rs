@@ -1,0 +1,91 @@
+//! What the program under test asked of AWS and of Kubernetes.
+
+use serde::Deserialize;
+use serde_json::{Value, json};
+
+use crate::Sandbox;
+
+/// One AWS request; a retry is another. Each line of the file in `FITOUT_SANDBOX_CALL_LOG` is one, as JSON.
+#[derive(Clone, Debug, Deserialize)]
+pub struct Call {
+    /// `ec2`, `efs`, `eks`, `iam` or `sts`.
+    pub service: String,
+    pub action: String,
+    /// Whether the action is one that changes something, even if it was refused.
+    pub write: bool,
+    /// The name, id or ARN that the request names; empty if it names none.
+    pub resource: String,
+    /// Named as in the API's model.
+    pub params: Value,
+    pub access_key: String,
+    pub account: String,
+    pub region: String,
+    /// Seconds since 1970.
+    pub start: f64,
+    pub end: f64,
+    /// The HTTP status, also of a reply that was dropped; 0 if the call has not been carried out.
+    pub status: u16,
+    /// The error's code.
+    pub error: Option<String>,
+}
+
+/// One request to the apiserver, from its audit log.
+#[derive(Clone, Debug, Deserialize)]
+pub struct KubeCall {
+    pub verb: String,
+    pub group: String,
+    /// Such as `pods` or `pods/eviction`; empty for discovery.
+    pub resource: String,
+    pub namespace: String,
+    pub name: String,
+    pub uri: String,
+    /// Dry runs and a caller's questions about its own rights are not writes.
+    pub write: bool,
+    pub status: u16,
+    pub user: String,
+    /// Seconds since 1970.
+    pub start: f64,
+    pub end: f64,
+}
+
+impl Sandbox {
+    /// The AWS calls since the last reset or [`clear_calls`](Self::clear_calls), in order of arrival.
+    pub fn calls(&self) -> Vec<Call> {
+        self.ask("calls", json!({}))
+    }
+
+    /// Those of [`calls`](Self::calls) that are writes.
+    pub fn writes(&self) -> Vec<Call> {
+        self.calls().into_iter().filter(|call| call.write).collect()
+    }
+
+    /// The Kubernetes calls over the same time, without the control plane's and those of [`kubectl`](Self::kubectl).
+    pub fn kube_calls(&self) -> Vec<KubeCall> {
+        self.ask("kube_calls", json!({}))
+    }
+
+    /// Those of [`kube_calls`](Self::kube_calls) that are writes, Leases and Events included.
+    pub fn kube_writes(&self) -> Vec<KubeCall> {
+        self.kube_calls().into_iter().filter(|call| call.write).collect()
+    }
+
+    /// Empties both logs.
+    pub fn clear_calls(&self) {
+        self.order("clear_calls", json!({}));
+    }
+}
+
+/// The length of the longest chain of calls in which each began after the one before had ended.
+///
+/// It bounds the depth of dependent calls from above, and is exact when latency outweighs scheduling noise.
+pub fn chain_depth(calls: &[Call]) -> usize {
+    let mut by_end: Vec<_> = calls.iter().collect();
+    by_end.sort_by(|a, b| a.end.total_cmp(&b.end));
+    let (mut depth, mut free_from) = (0, f64::MIN);
+    for call in by_end {
+        if call.start >= free_from {
+            (depth, free_from) = (depth + 1, call.end);
+        }
+    }
+    depth
+}

@@ -1,0 +1,72 @@
+//! The environment that points a program at the sandbox.
+
+use std::ffi::OsStr;
+use std::process::Command;
+
+use crate::{REGION, Sandbox};
+
+/// Whose credentials a program gets. Each is an IAM user of [`ACCOUNT`](crate::ACCOUNT).
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Identity {
+    /// `user/admin`: may do anything, in AWS and in the account's clusters.
+    Admin,
+    /// `user/read-only`: may read everything and write nothing, on both sides.
+    ReadOnly,
+    /// `user/unknown`: may do anything in AWS, and gets 401 from a cluster until it is given an access entry.
+    Unknown,
+    /// Credentials that have expired.
+    Expired,
+}
+
+impl Identity {
+    /// As it appears in [`Call::access_key`](crate::Call::access_key).
+    pub fn access_key(self) -> &'static str {
+        match self {
+            Self::Admin => "SANDBOXADMIN",
+            Self::ReadOnly => "SANDBOXREADONLY",
+            Self::Unknown => "SANDBOXUNKNOWN",
+            Self::Expired => "SANDBOXEXPIRED",
+        }
+    }
+}
+
+impl Sandbox {
+    /// The variables with which an AWS SDK reaches the sandbox, and nothing else, as [`Identity::Admin`].
+    pub fn env(&self) -> Vec<(&'static str, String)> {
+        self.env_as(Identity::Admin)
+    }
+
+    /// Like [`env`](Self::env), for any identity.
+    pub fn env_as(&self, identity: Identity) -> Vec<(&'static str, String)> {
+        [
+            ("AWS_ENDPOINT_URL", self.aws_url()),
+            ("AWS_ACCESS_KEY_ID", identity.access_key()),
+            ("AWS_SECRET_ACCESS_KEY", "sandbox"),
+            ("AWS_REGION", REGION),
+            ("AWS_EC2_METADATA_DISABLED", "true"),
+            ("AWS_CONFIG_FILE", "/dev/null"),
+            ("AWS_SHARED_CREDENTIALS_FILE", "/dev/null"),
+            ("NO_PROXY", "127.0.0.1"),
+        ]
+        .map(|(name, value)| (name, value.to_owned()))
+        .into()
+    }
+
+    /// A command with [`env`](Self::env) in place of the ambient `AWS_*` variables, proxies and `KUBECONFIG`.
+    pub fn command(&self, program: impl AsRef<OsStr>) -> Command {
+        self.command_as(Identity::Admin, program)
+    }
+
+    /// Like [`command`](Self::command), for any identity.
+    pub fn command_as(&self, identity: Identity, program: impl AsRef<OsStr>) -> Command {
+        let mut command = Command::new(program);
+        for (name, _) in std::env::vars_os() {
+            let upper = name.to_string_lossy().to_uppercase();
+            if upper.starts_with("AWS_") || upper.ends_with("_PROXY") || upper == "KUBECONFIG" {
+                command.env_remove(name);
+            }
+        }
+        command.envs(self.env_as(identity));
+        command
+    }
+}
