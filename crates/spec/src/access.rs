@@ -6,7 +6,7 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
-use crate::serde_util::{document, is_default, is_true, schemas};
+use crate::serde_util::{is_default, is_true, schemas};
 use crate::{Identity, Role, Tags};
 
 /// A Kubernetes service account with an IAM role.
@@ -91,7 +91,7 @@ pub struct Addon {
     #[serde(skip_serializing_if = "is_default")]
     pub version: Option<String>,
     /// The add-on's configuration, as YAML or a string of JSON. Output shows only its digest.
-    #[serde(skip_serializing_if = "is_default", deserialize_with = "document")]
+    #[serde(skip_serializing_if = "is_default")]
     #[schemars(schema_with = "schemas::values")]
     pub configuration_values: Option<Value>,
     /// How its service account gets the role. The default is the stack's `identity`.

@@ -5,7 +5,7 @@ use std::collections::BTreeMap;
 use crate::problem::shortened;
 use crate::{KeyPath, Problems};
 
-pub use crate::check_iam::{policy_arn, policy_document, role, role_arn};
+pub use crate::validate::iam::{policy_arn, policy_document, role, role_arn};
 
 /// Whether all of the text matches a pattern, which is compiled once.
 macro_rules! is_like {
@@ -131,9 +131,13 @@ pub fn kms_key(problems: &mut Problems, at: &KeyPath, text: &str) {
     expect(problems, at, ok, text, "a KMS key's id, ARN or `alias/NAME`");
 }
 
+pub(crate) fn is_tag_character(c: char) -> bool {
+    c.is_alphanumeric() || " _.:/=+-@".contains(c)
+}
+
 /// Tags, by the rules of the strictest service that gets them.
 pub fn tags(problems: &mut Problems, at: &KeyPath, tags: &BTreeMap<String, String>) {
-    let allowed = |text: &str| text.chars().all(|c| c.is_alphanumeric() || " _.:/=+-@".contains(c));
+    let allowed = |text: &str| text.chars().all(is_tag_character);
     let mut seen = BTreeMap::new();
     for (key, value) in tags {
         let (at, folded) = (at.key(key), key.to_lowercase());

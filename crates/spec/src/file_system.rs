@@ -7,7 +7,7 @@ use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
 use crate::Tags;
-use crate::serde_util::{cidr, cidrs, document, is_default, is_true, schemas};
+use crate::serde_util::{cidr, cidrs, is_default, is_true, schemas};
 
 /// An EFS file system that fitout makes, or with `id` one that it borrows.
 #[derive(Clone, Debug, PartialEq, Deserialize, Serialize, JsonSchema)]
@@ -47,7 +47,7 @@ pub struct FileSystem {
     #[serde(skip_serializing_if = "is_default")]
     pub require_tls: bool,
     /// A file system policy, as YAML or a string of JSON.
-    #[serde(skip_serializing_if = "is_default", deserialize_with = "document")]
+    #[serde(skip_serializing_if = "is_default")]
     #[schemars(schema_with = "schemas::policy")]
     pub policy: Option<Value>,
     /// Subnets for the mount targets, one in each zone. The default covers the zones of the cluster and its node groups.

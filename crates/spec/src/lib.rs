@@ -2,7 +2,12 @@
 
 mod access;
 pub mod check;
-mod check_iam;
+mod digest;
+mod free_form;
+mod schema;
+mod shape;
+mod tree;
+mod validate;
 mod file_system;
 mod instance;
 mod load;
@@ -21,6 +26,7 @@ pub use load::*;
 pub use node_group::*;
 pub use problem::*;
 pub use role::*;
+pub use schema::schema;
 pub use stack::*;
 pub use unattended::*;
 pub use workloads::*;

@@ -1,25 +1,32 @@
 //! From files to a checked stack.
 
+use std::fs::File;
+use std::io::Read;
 use std::path::{Path, PathBuf};
 
-use crate::{Errors, KeyPath, Location, Problem, Stack};
+use crate::schema::{Definitions, EXACT};
+use crate::shape::Shaper;
+use crate::tree::{self, MAX_BYTES, Node};
+use crate::{Errors, KeyPath, Location, Problem, Problems, Stack, digest};
+
+const MAX_BASES: usize = 16;
 
 /// A stack that passed every offline check.
 #[derive(Clone, Debug)]
 pub struct Loaded {
     pub stack: Stack,
-    /// SHA-256, in hex, of what the files say.
+    /// SHA-256, in hex, of what the files say. Comments, layout, quoting and meaningless order do not count.
     pub digest: String,
     /// The file and then its bases.
     pub files: Vec<PathBuf>,
     pub warnings: Vec<Problem>,
-    origin: String,
+    tree: Node,
 }
 
 impl Loaded {
     /// Where a value was written, or else its nearest parent.
-    pub fn locate(&self, _path: impl Into<KeyPath>) -> Location {
-        Location { file: self.origin.clone(), line: 1, column: 1 }
+    pub fn locate(&self, path: impl Into<KeyPath>) -> Location {
+        self.tree.nearest(&path.into()).location()
     }
 
     /// A located error, for checks that come after loading.
@@ -32,16 +39,96 @@ impl Loaded {
 /// Loads a stack file and its bases.
 pub fn load(path: &Path) -> Result<Loaded, Errors> {
     let origin = path.display().to_string();
-    let text = std::fs::read_to_string(path).map_err(|error| Errors::of_file(&origin, error.to_string()))?;
-    Ok(Loaded { files: vec![path.to_owned()], ..load_str(&origin, &text)? })
+    let file = File::open(path).map_err(|error| unreadable(&origin, &error))?;
+    load_from(&origin, &read_text(&origin, file)?, path, vec![path.to_owned()])
 }
 
-/// Loads a stack from text. `origin` names it in messages.
+/// Loads a stack from text. `origin` names it in messages, and `extends` is relative to its folder, if it has one.
 pub fn load_str(origin: &str, text: &str) -> Result<Loaded, Errors> {
-    use sha2::Digest;
-    let stack = serde_saphyr::from_str(text).map_err(|error| Errors::of_file(origin, error.to_string()))?;
-    let digest = hex::encode(sha2::Sha256::digest(text));
-    Ok(Loaded { stack, digest, files: Vec::new(), warnings: Vec::new(), origin: origin.to_owned() })
+    load_from(origin, text, Path::new(origin), Vec::new())
+}
+
+/// Reads a file or standard input, and stops at the size limit.
+pub fn read_text(origin: &str, source: impl Read) -> Result<String, Errors> {
+    let mut bytes = Vec::new();
+    source.take(MAX_BYTES as u64 + 1).read_to_end(&mut bytes).map_err(|error| unreadable(origin, &error))?;
+    if bytes.len() > MAX_BYTES {
+        return Err(tree::too_large(origin));
+    }
+    String::from_utf8(bytes).map_err(|error| {
+        let lines = error.as_bytes()[..error.utf8_error().valid_up_to()].split(|byte| *byte == b'\n');
+        let (line, column) = lines.fold((0, 0), |(line, _), text| (line + 1, text.len() + 1));
+        let at = Location { file: origin.to_owned(), line, column };
+        Errors(vec![Problem::new(at, &KeyPath::default(), "the file is not UTF-8 text; save it as UTF-8")])
+    })
+}
+
+fn unreadable(origin: &str, error: &std::io::Error) -> Errors {
+    Errors::of_file(origin, format!("cannot read the file: {error}"))
+}
+
+fn load_from(origin: &str, text: &str, path: &Path, mut files: Vec<PathBuf>) -> Result<Loaded, Errors> {
+    let mut errors = Vec::new();
+    let own = tree::parse_map(origin, text, &mut errors)?;
+    if let Some(version) = own.get("apiVersion").filter(|node| node.text().is_some_and(|text| text.starts_with("eksctl.io/"))) {
+        let message = "this is an eksctl file; convert it with `fitout import eksctl FILE`";
+        return Err(Errors(vec![Problem::new(version.location(), &["apiVersion"].into(), message)]));
+    }
+    let mut tree = match with_bases(own, path, &mut files, &mut errors) {
+        Ok(tree) => tree,
+        Err(fatal) => return Err(Errors::sorted(errors.into_iter().chain(fatal.0).collect())),
+    };
+    if let Some(entries) = tree.map_mut() {
+        entries.retain(|key, _| !key.starts_with("x-"));
+    }
+
+    let mut shaper = Shaper { definitions: Definitions(&EXACT), problems: Problems::default(), broken: Vec::new() };
+    let value = shaper.value(&tree, &EXACT, &KeyPath::default()).unwrap_or_default();
+    let Shaper { mut problems, broken, .. } = shaper;
+    let stack = serde_json::from_value::<Stack>(value).unwrap_or_else(|error| {
+        problems.add(KeyPath::default(), error.to_string());
+        Stack::default()
+    });
+    if !problems.errors.iter().any(|(path, _)| path.0.is_empty()) {
+        let Problems { errors, warnings } = stack.validate();
+        problems.errors.extend(errors.into_iter().filter(|(path, _)| !broken.iter().any(|b| path.0.starts_with(&b.0))));
+        problems.warnings = warnings;
+    }
+
+    let located = |(path, message): (KeyPath, String)| Problem::new(tree.nearest(&path).location(), &path, message);
+    errors.extend(problems.errors.into_iter().map(located));
+    if !errors.is_empty() {
+        return Err(Errors::sorted(errors));
+    }
+    let warnings = Errors::sorted(problems.warnings.into_iter().map(located).collect()).0;
+    Ok(Loaded { stack, digest: digest::digest(&tree), files, warnings, tree })
+}
+
+/// Lays a file over the chain of its bases, and adds those to `files`.
+fn with_bases(mut own: Node, path: &Path, files: &mut Vec<PathBuf>, errors: &mut Vec<Problem>) -> Result<Node, Errors> {
+    let Some(extends) = own.map_mut().and_then(|entries| entries.remove("extends")).filter(|node| !node.is_null()) else {
+        return Ok(own);
+    };
+    let refuse = |message: String| Errors(vec![Problem::new(extends.location(), &["extends"].into(), message)]);
+    let relative = extends.text().ok_or_else(|| refuse("must be the path of one file".to_owned()))?;
+    let base = path.parent().unwrap_or(Path::new("")).join(relative);
+    let origin = base.display().to_string();
+    let cannot_read = |error| refuse(format!("cannot read `{}`: {error}", crate::problem::shortened(&origin)));
+    let real = base.canonicalize().map_err(cannot_read)?;
+    if !real.is_file() {
+        return Err(refuse(format!("`{origin}` is not a file")));
+    }
+    if files.iter().any(|file| file.canonicalize().is_ok_and(|seen| seen == real)) {
+        let chain: Vec<_> = files.iter().chain([&base]).map(|file| file.display().to_string()).collect();
+        return Err(refuse(format!("the files extend each other in a circle: {}", chain.join(" -> "))));
+    }
+    if files.len() > MAX_BASES {
+        return Err(refuse(format!("the chain of bases is longer than the limit of {MAX_BASES}")));
+    }
+    let text = read_text(&origin, File::open(&base).map_err(cannot_read)?)?;
+    files.push(base.clone());
+    let below = tree::parse_map(&origin, &text, errors)?;
+    Ok(own.over(with_bases(below, &base, files, errors)?))
 }
 
 /// The stack files of a folder, sorted: its YAML and JSON files whose names start with neither `_` nor `.`.
@@ -58,9 +145,4 @@ pub fn stack_files(folder: &Path) -> std::io::Result<Vec<PathBuf>> {
     }
     files.sort();
     Ok(files)
-}
-
-/// The stack file's JSON Schema.
-pub fn schema() -> serde_json::Value {
-    schemars::schema_for!(Stack).to_value()
 }

@@ -4,6 +4,9 @@ use std::fmt::{self, Display, Write};
 
 use serde::Serialize;
 
+/// Past this many, a file is not worth more time.
+pub(crate) const MAX_PROBLEMS: usize = 1000;
+
 /// One step into a file.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub(crate) enum Step {
@@ -20,6 +23,10 @@ pub struct KeyPath(pub(crate) Vec<Step>);
 impl KeyPath {
     fn then(&self, step: Step) -> Self {
         Self(self.0.iter().cloned().chain([step]).collect())
+    }
+
+    pub(crate) fn last_key(&self) -> &str {
+        if let Some(Step::Key(key)) = self.0.last() { key } else { "" }
     }
 
     /// The value under a key of this map.
@@ -86,7 +93,13 @@ pub struct Problems {
 impl Problems {
     /// Records an error. If the file lacks the path, the error is shown at the nearest parent that it has.
     pub fn add(&mut self, path: impl Into<KeyPath>, message: impl Into<String>) {
-        self.errors.push((path.into(), message.into()));
+        if !self.is_full() {
+ self.errors.push((path.into(), message.into()));
+}
+    }
+
+    pub(crate) fn is_full(&self) -> bool {
+ self.errors.len() >= MAX_PROBLEMS
     }
 
     /// Records something that works but is probably not meant.
@@ -151,6 +164,12 @@ impl Display for Problem {
 pub struct Errors(pub Vec<Problem>);
 
 impl Errors {
+    pub(crate) fn sorted(mut problems: Vec<Problem>) -> Self {
+        problems.sort();
+        problems.dedup();
+        Self(problems)
+    }
+
     /// A problem with a file as a whole.
     pub(crate) fn of_file(file: &str, message: impl Into<String>) -> Self {
         Self(vec![Problem::new(Location { file: file.to_owned(), line: 1, column: 1 }, &KeyPath::default(), message)])

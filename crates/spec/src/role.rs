@@ -7,7 +7,7 @@ use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
 use crate::Tags;
-use crate::serde_util::{document, documents, is_default, is_true, schemas};
+use crate::serde_util::{is_default, is_true, schemas};
 
 /// An IAM role that fitout makes, or with `arn` one that it borrows.
 #[derive(Clone, Debug, PartialEq, Deserialize, Serialize, JsonSchema)]
@@ -23,11 +23,11 @@ pub struct Role {
     #[serde(skip_serializing_if = "is_default")]
     pub policy_arns: BTreeSet<String>,
     /// An inline policy, as YAML or a string of JSON. For a CSI controller it replaces the managed policy.
-    #[serde(skip_serializing_if = "is_default", deserialize_with = "document")]
+    #[serde(skip_serializing_if = "is_default")]
     #[schemars(schema_with = "schemas::policy")]
     pub policy: Option<Value>,
     /// More inline policies, by their name in IAM.
-    #[serde(skip_serializing_if = "is_default", deserialize_with = "documents")]
+    #[serde(skip_serializing_if = "is_default")]
     #[schemars(schema_with = "schemas::policies")]
     pub inline_policies: BTreeMap<String, Value>,
     /// Whether to attach the policies that this kind of role normally needs. The default is `true`.

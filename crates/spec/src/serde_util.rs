@@ -1,10 +1,9 @@
 //! Defaults and conversions that the `serde` attributes name.
 
-use std::collections::BTreeMap;
+use std::collections::BTreeSet;
 
 use serde::de::Error;
 use serde::{Deserialize, Deserializer};
-use serde_json::Value;
 
 pub(crate) fn is_default<T: Default + PartialEq>(value: &T) -> bool {
     *value == T::default()
@@ -12,22 +11,6 @@ pub(crate) fn is_default<T: Default + PartialEq>(value: &T) -> bool {
 
 pub(crate) fn is_true(value: &bool) -> bool {
     *value
-}
-
-/// A document may be written as YAML or as one string of JSON. Other text stays text, for validation to judge.
-fn unwrap_json(value: Value) -> Value {
-    match value.as_str().map(serde_json::from_str::<Value>) {
-        Some(Ok(parsed)) if parsed.is_object() => parsed,
-        _ => value,
-    }
-}
-
-pub(crate) fn document<'de, D: Deserializer<'de>>(from: D) -> Result<Option<Value>, D::Error> {
-    Ok(Option::<Value>::deserialize(from)?.map(unwrap_json))
-}
-
-pub(crate) fn documents<'de, D: Deserializer<'de>>(from: D) -> Result<BTreeMap<String, Value>, D::Error> {
-    Ok(BTreeMap::<String, Value>::deserialize(from)?.into_iter().map(|(k, v)| (k, unwrap_json(v))).collect())
 }
 
 /// Clears a range's host bits, as EC2 does when it stores one. Anything else is left as it is.
@@ -39,7 +22,7 @@ pub(crate) fn cidr<'de, D: Deserializer<'de>>(from: D) -> Result<String, D::Erro
     String::deserialize(from).map(canonical_cidr)
 }
 
-pub(crate) fn cidrs<'de, D: Deserializer<'de>>(from: D) -> Result<std::collections::BTreeSet<String>, D::Error> {
+pub(crate) fn cidrs<'de, D: Deserializer<'de>>(from: D) -> Result<BTreeSet<String>, D::Error> {
     Ok(Vec::<String>::deserialize(from)?.into_iter().map(canonical_cidr).collect())
 }
 

@@ -81,9 +81,7 @@ fn size_in_iam(document: &Value) -> usize {
 /// A policy's grammar. One that sits `on_resource` names principals; one for a role names resources.
 pub fn policy_document(problems: &mut Problems, at: &KeyPath, document: &Value, on_resource: bool) {
     let Some(fields) = document.as_object() else {
-        let cause = document.as_str().and_then(|text| serde_json::from_str::<Value>(text).err());
-        let cause = cause.map(|error| format!(" ({error} of the text)")).unwrap_or_default();
-        return problems.add(at, format!("is not a policy document; write it as a YAML map or as valid JSON{cause}"));
+        return problems.add(at, "a policy must be a map");
     };
     for key in fields.keys() {
         check::one_of(problems, &at.key(key), key, &["Version", "Id", "Statement"]);

@@ -1,0 +1,40 @@
+//! The digest of what a file says. Clusters store it, so the encoding must never change.
+
+use sha2::{Digest, Sha256};
+
+use crate::tree::{Kind, Node};
+
+/// Keys under which the order of a list has a meaning.
+const ORDERED: [&str; 4] = ["instanceTypes", "scripts", "patches", "extraArgs"];
+
+pub(crate) fn digest(root: &Node) -> String {
+    hex::encode(hash(root, false))
+}
+
+fn hash(node: &Node, ordered: bool) -> [u8; 32] {
+    let mut hasher = Sha256::new();
+    // `key:` and `key: {}` say the same, so neither adds anything.
+    match &node.kind {
+        Kind::Scalar { text, .. } if !text.is_empty() => {
+            hasher.update(b"s");
+            hasher.update(text.as_bytes());
+        }
+        Kind::List(items) => {
+            let mut hashes: Vec<_> = items.iter().map(|item| hash(item, ordered)).collect();
+            if !ordered {
+                hashes.sort_unstable();
+            }
+            hasher.update(b"l");
+            hasher.update(hashes.concat());
+        }
+        Kind::Map(entries) if !entries.is_empty() => {
+            hasher.update(b"m");
+            for (key, value) in entries.iter() {
+                hasher.update(Sha256::digest(key));
+                hasher.update(hash(value, ordered || ORDERED.contains(&key.as_str())));
+            }
+        }
+        Kind::Scalar { .. } | Kind::Map(_) => {}
+    }
+    hasher.finalize().into()
+}
