@@ -31,7 +31,7 @@ pub struct FileSystem {
     /// The performance mode. It cannot change.
     #[serde(skip_serializing_if = "is_default")]
     pub performance_mode: Option<PerformanceMode>,
-    /// The throughput mode. EFS limits how often it can change.
+    /// The throughput mode, `bursting` by default. EFS limits how often it can change.
     #[serde(skip_serializing_if = "is_default")]
     pub throughput_mode: Option<ThroughputMode>,
     /// Throughput in MiB/s, with `throughputMode: provisioned`.
@@ -171,12 +171,12 @@ pub struct Rule {
     /// The default is `ingress`.
     #[serde(default, skip_serializing_if = "is_default")]
     pub direction: Direction,
-    /// `tcp`, `udp`, `icmp`, `icmpv6`, a protocol number, or `-1` for all.
+    /// `tcp`, `udp`, `icmp`, `icmpv6`, a protocol number, or `all`.
     pub protocol: String,
     /// The first port, or the ICMP type.
     #[serde(default, skip_serializing_if = "is_default")]
     pub from_port: Option<i32>,
-    /// The last port, or the ICMP code.
+    /// The last port, which defaults to the first, or the ICMP code.
     #[serde(default, skip_serializing_if = "is_default")]
     pub to_port: Option<i32>,
     /// The other end: an address range, a security group id or a prefix list id.
@@ -248,13 +248,13 @@ pub struct AccessPoint {
     /// The user id of every request, and the owner of a directory that EFS creates.
     #[serde(default, skip_serializing_if = "is_default")]
     pub uid: Option<u32>,
-    /// The group id, likewise. Give it together with `uid`.
+    /// The group id, likewise. The default is `uid`.
     #[serde(default, skip_serializing_if = "is_default")]
     pub gid: Option<u32>,
     /// Up to 16 more group ids.
     #[serde(default, skip_serializing_if = "is_default")]
     pub secondary_gids: BTreeSet<u32>,
-    /// The octal mode with which EFS creates a missing directory.
+    /// The octal mode with which EFS creates a missing directory. The default is `755`.
     #[serde(default, skip_serializing_if = "is_default")]
     pub permissions: Option<String>,
     /// A static PersistentVolume for the access point.

@@ -38,13 +38,15 @@ pub(crate) fn typed(node: &Node, key: &str) -> Value {
         Kind::Scalar { text, quoted: true } => (**text).into(),
         Kind::Scalar { .. } if node.is_null() => Value::Null,
         Kind::Scalar { text, .. } => plain(text, key).unwrap_or_else(|| (**text).into()),
-        Kind::List(items) => {
-            items.iter().map(|item| member(item, if item.map().is_some() { "" } else { key }, holds_text(key))).collect()
-        }
+        Kind::List(items) => items
+            .iter()
+            .map(|item| member(item, if item.map().is_some() { "" } else { key }, holds_text(key)))
+            .collect(),
         Kind::Map(entries) => {
             // An environment variable, a toleration or a JSON patch of a label has a `value` that is text.
             let patched = node.get("path").and_then(Node::text).and_then(|path| path.rsplit('/').nth(1));
-            let value_is_text = patched.is_some_and(holds_text) || ["name", "key"].iter().any(|k| entries.contains_key(*k));
+            let value_is_text =
+                patched.is_some_and(holds_text) || ["name", "key"].iter().any(|k| entries.contains_key(*k));
             let is_text = |name: &str| holds_text(key) || (name == "value" && value_is_text);
             entries.iter().map(|(name, child)| (name.clone(), member(child, name, is_text(name)))).collect()
         }
@@ -88,7 +90,10 @@ pub(crate) fn document(node: &Node) -> Result<Node, String> {
     match tree::parse("", text, &mut problems).map_err(|errors| problems.extend(errors.0)).as_deref() {
         Ok([only]) if problems.is_empty() && only.map().is_some() => Ok(only.clone()),
         _ => Err(problems.first().map_or(WANTED.to_owned(), |fault| {
-            format!("{WANTED}; look for bad syntax or a repeated key at line {}, column {} of the string", fault.line, fault.column)
+            format!(
+                "{WANTED}; look for bad syntax or a repeated key at line {}, column {} of the string",
+                fault.line, fault.column
+            )
         })),
     }
 }

@@ -3,20 +3,21 @@
 mod access;
 pub mod check;
 mod digest;
-mod free_form;
-mod schema;
-mod shape;
-mod tree;
-mod validate;
+pub mod eksctl;
 mod file_system;
+mod free_form;
 mod instance;
 mod load;
 mod node_group;
 mod problem;
 mod role;
+mod schema;
 mod serde_util;
+mod shape;
 mod stack;
+mod tree;
 mod unattended;
+mod validate;
 pub mod workloads;
 
 pub use access::*;

@@ -70,7 +70,9 @@ fn unreadable(origin: &str, error: &std::io::Error) -> Errors {
 fn load_from(origin: &str, text: &str, path: &Path, mut files: Vec<PathBuf>) -> Result<Loaded, Errors> {
     let mut errors = Vec::new();
     let own = tree::parse_map(origin, text, &mut errors)?;
-    if let Some(version) = own.get("apiVersion").filter(|node| node.text().is_some_and(|text| text.starts_with("eksctl.io/"))) {
+    if let Some(version) =
+        own.get("apiVersion").filter(|node| node.text().is_some_and(|text| text.starts_with("eksctl.io/")))
+    {
         let message = "this is an eksctl file; convert it with `fitout import eksctl FILE`";
         return Err(Errors(vec![Problem::new(version.location(), &["apiVersion"].into(), message)]));
     }
@@ -82,8 +84,20 @@ fn load_from(origin: &str, text: &str, path: &Path, mut files: Vec<PathBuf>) -> 
         entries.retain(|key, _| !key.starts_with("x-"));
     }
 
+    let (stack, problems) = interpret(&tree);
+    let located = |(path, message): (KeyPath, String)| Problem::new(tree.nearest(&path).location(), &path, message);
+    errors.extend(problems.errors.into_iter().map(located));
+    if !errors.is_empty() {
+        return Err(Errors::sorted(errors));
+    }
+    let warnings = Errors::sorted(problems.warnings.into_iter().map(located).collect()).0;
+    Ok(Loaded { stack, digest: digest::digest(&tree), files, warnings, tree })
+}
+
+/// The stack that a tree describes. It is only of use if there is no problem.
+pub(crate) fn interpret(tree: &Node) -> (Stack, Problems) {
     let mut shaper = Shaper { definitions: Definitions(&EXACT), problems: Problems::default(), broken: Vec::new() };
-    let value = shaper.value(&tree, &EXACT, &KeyPath::default()).unwrap_or_default();
+    let value = shaper.value(tree, &EXACT, &KeyPath::default()).unwrap_or_default();
     let Shaper { mut problems, broken, .. } = shaper;
     let stack = serde_json::from_value::<Stack>(value).unwrap_or_else(|error| {
         problems.add(KeyPath::default(), error.to_string());
@@ -94,19 +108,13 @@ fn load_from(origin: &str, text: &str, path: &Path, mut files: Vec<PathBuf>) -> 
         problems.errors.extend(errors.into_iter().filter(|(path, _)| !broken.iter().any(|b| path.0.starts_with(&b.0))));
         problems.warnings = warnings;
     }
-
-    let located = |(path, message): (KeyPath, String)| Problem::new(tree.nearest(&path).location(), &path, message);
-    errors.extend(problems.errors.into_iter().map(located));
-    if !errors.is_empty() {
-        return Err(Errors::sorted(errors));
-    }
-    let warnings = Errors::sorted(problems.warnings.into_iter().map(located).collect()).0;
-    Ok(Loaded { stack, digest: digest::digest(&tree), files, warnings, tree })
+    (stack, problems)
 }
 
 /// Lays a file over the chain of its bases, and adds those to `files`.
 fn with_bases(mut own: Node, path: &Path, files: &mut Vec<PathBuf>, errors: &mut Vec<Problem>) -> Result<Node, Errors> {
-    let Some(extends) = own.map_mut().and_then(|entries| entries.remove("extends")).filter(|node| !node.is_null()) else {
+    let Some(extends) = own.map_mut().and_then(|entries| entries.remove("extends")).filter(|node| !node.is_null())
+    else {
         return Ok(own);
     };
     let refuse = |message: String| Errors(vec![Problem::new(extends.location(), &["extends"].into(), message)]);

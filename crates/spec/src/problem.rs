@@ -8,7 +8,7 @@ use serde::Serialize;
 pub(crate) const MAX_PROBLEMS: usize = 1000;
 
 /// One step into a file.
-#[derive(Clone, Debug, PartialEq, Eq)]
+#[derive(Clone, Debug, PartialEq, Eq, Hash)]
 pub(crate) enum Step {
     Key(String),
     Index(usize),
@@ -17,7 +17,7 @@ pub(crate) enum Step {
 }
 
 /// The way to a value, such as `nodeGroups.main.taints[0].key`.
-#[derive(Clone, Debug, Default, PartialEq, Eq)]
+#[derive(Clone, Debug, Default, PartialEq, Eq, Hash)]
 pub struct KeyPath(pub(crate) Vec<Step>);
 
 impl KeyPath {
@@ -94,12 +94,12 @@ impl Problems {
     /// Records an error. If the file lacks the path, the error is shown at the nearest parent that it has.
     pub fn add(&mut self, path: impl Into<KeyPath>, message: impl Into<String>) {
         if !self.is_full() {
- self.errors.push((path.into(), message.into()));
-}
+            self.errors.push((path.into(), message.into()));
+        }
     }
 
     pub(crate) fn is_full(&self) -> bool {
- self.errors.len() >= MAX_PROBLEMS
+        self.errors.len() >= MAX_PROBLEMS
     }
 
     /// Records something that works but is probably not meant.

@@ -93,6 +93,10 @@ impl<'a> Shaper<'a> {
             let value = match known.and_then(|known| known.get(key)) {
                 // A taint's `value: null` is that text.
                 Some(field) if child.is_null() && key != "value" && !self.is_switched_on_by_its_key(field) => continue,
+                // Kubernetes writes an absent choice, such as a toleration's effect, as "".
+                Some(field) if child.text() == Some("") && !variants(&self.definitions.choices(field)).is_empty() => {
+                    continue;
+                }
                 Some(field) => self.value(child, field, &here),
                 None if known.is_none() && *others != false || others.is_object() => self.value(child, others, &here),
                 None => {
@@ -199,7 +203,9 @@ fn scalar(node: &Node, text: &str, choices: &[&Value]) -> Result<Value, String> 
         let typed = folded(text);
         let typed = if DAYS.contains(&typed.as_str()) { &typed[..3] } else { &typed };
         let found = variants.iter().find(|variant| folded(variant) == typed);
-        return found.map(|variant| (*variant).into()).ok_or_else(|| is_not(&format!("one of {}", variants.join(", "))));
+        return found
+            .map(|variant| (*variant).into())
+            .ok_or_else(|| is_not(&format!("one of {}", variants.join(", "))));
     }
     if let Some(schema) = allowing("string") {
         if schema["format"] == "time-span" && humantime::parse_duration(text).is_err() {
@@ -234,7 +240,12 @@ fn scalar(node: &Node, text: &str, choices: &[&Value]) -> Result<Value, String> 
         };
     }
     if allowing("number").is_some() {
-        return text.parse().ok().and_then(serde_json::Number::from_f64).map(Value::Number).ok_or_else(|| is_not("a number"));
+        return text
+            .parse()
+            .ok()
+            .and_then(serde_json::Number::from_f64)
+            .map(Value::Number)
+            .ok_or_else(|| is_not("a number"));
     }
     Err(is_not("`true` or `false`"))
 }

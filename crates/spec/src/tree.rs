@@ -67,7 +67,9 @@ impl Node {
                 (Step::Key(key), Some(items)) if key.parse::<usize>().is_ok() => {
                     key.parse().ok().and_then(|index: usize| items.get(index))
                 }
-                (Step::Key(text) | Step::Item(text), Some(items)) => items.iter().find(|item| item.text() == Some(text)),
+                (Step::Key(text) | Step::Item(text), Some(items)) => {
+                    items.iter().find(|item| item.text() == Some(text))
+                }
                 (Step::Key(key), None) => node.get(key),
                 _ => None,
             };
@@ -141,7 +143,9 @@ pub(crate) fn parse_map(origin: &str, text: &str, problems: &mut Vec<Problem>) -
     match parse(origin, text, problems)?.as_slice() {
         [] => Err(Errors::of_file(origin, "the file is empty; it needs at least an `apiVersion` and a cluster")),
         [_, second, ..] => Err(refuse(second, "a second YAML document starts here; put each in a file of its own")),
-        [only] if only.map().is_none() => Err(refuse(only, "the file must be a map of keys, starting with `apiVersion`")),
+        [only] if only.map().is_none() => {
+            Err(refuse(only, "the file must be a map of keys, starting with `apiVersion`"))
+        }
         [only] => Ok(only.clone()),
     }
 }
@@ -177,7 +181,8 @@ impl<'a, I: Iterator<Item = Result<(Event<'a>, Span), Problem>>> Reader<'a, I> {
             return Err(self.fatal(at, format!("the file is nested deeper than the limit of {MAX_DEPTH} levels")));
         }
         if self.total.values > MAX_VALUES || self.total.bytes > MAX_BYTES {
-            let message = format!("with its aliases expanded, the file passes the limit of {MAX_VALUES} values or 4 MiB");
+            let message =
+                format!("with its aliases expanded, the file passes the limit of {MAX_VALUES} values or 4 MiB");
             return Err(self.fatal(at, message));
         }
         Ok(())
@@ -189,7 +194,10 @@ impl<'a, I: Iterator<Item = Result<(Event<'a>, Span), Problem>>> Reader<'a, I> {
         while let Some((event, span)) = self.events.next().transpose()? {
             let at = line_and_column(span.start);
             if let Some(tag) = event.tag().filter(|tag| !is_understood(tag)) {
-                self.note(at, format!("the YAML tag `{}` is not supported; quote it if it is text", shortened(&tag.original())));
+                self.note(
+                    at,
+                    format!("the YAML tag `{}` is not supported; quote it if it is text", shortened(&tag.original())),
+                );
             }
             let (kind, anchor, height) = match event {
                 Event::SequenceEnd | Event::MappingEnd => break,
@@ -221,7 +229,8 @@ impl<'a, I: Iterator<Item = Result<(Event<'a>, Span), Problem>>> Reader<'a, I> {
             };
             let node = Node { file: self.file.clone(), line_and_column: at, kind };
             if anchor != 0 {
-                let weight = Weight { values: self.total.values - before.values, bytes: self.total.bytes - before.bytes };
+                let weight =
+                    Weight { values: self.total.values - before.values, bytes: self.total.bytes - before.bytes };
                 self.anchors.insert(anchor, (node.clone(), weight, height));
             }
             return Ok(Some((node, height)));

@@ -6,7 +6,8 @@ use super::Checker;
 use crate::check::{self, is_like};
 use crate::{AccessEntry, KeyPath};
 
-const ENTRY_TYPES: [&str; 7] = ["STANDARD", "EC2", "EC2_LINUX", "EC2_WINDOWS", "FARGATE_LINUX", "HYBRID_LINUX", "HYPERPOD_LINUX"];
+const ENTRY_TYPES: [&str; 7] =
+    ["STANDARD", "EC2", "EC2_LINUX", "EC2_WINDOWS", "FARGATE_LINUX", "HYBRID_LINUX", "HYPERPOD_LINUX"];
 const RESERVED_USERS: [&str; 5] = ["system:", "eks:", "aws:", "amazon:", "iam:"];
 
 impl Checker<'_> {
@@ -26,7 +27,12 @@ impl Checker<'_> {
             let message = "fitout sets this; to use an existing role, write `role: {arn: ARN}`";
             self.refuse_if(account.annotations.contains_key(key), at.key("annotations").key(key), message);
             if !account.create {
-                self.refuse_keys(&at, account, &["labels", "annotations"], "has no effect with `create: false`; set it where the object is made");
+                self.refuse_keys(
+                    &at,
+                    account,
+                    &["labels", "annotations"],
+                    "has no effect with `create: false`; set it where the object is made",
+                );
             }
             self.role(&at.key("role"), &account.role);
         }
@@ -38,8 +44,17 @@ impl Checker<'_> {
         for (name, entry) in &self.stack.access_entries {
             let (at, arn) = (at.key(name), &entry.principal_arn);
             let ok = is_like!(r"arn:aws[a-z-]*:iam::\d{12}:(root|(role|user)/[!-~]+)", arn);
-            self.expect(&at.key("principalArn"), ok, arn, "the ARN of an IAM role or user; for an assumed role, give the role's own ARN");
-            self.refuse_if(arn.contains(":role/aws-service-role/"), at.key("principalArn"), "EKS takes no service-linked role");
+            self.expect(
+                &at.key("principalArn"),
+                ok,
+                arn,
+                "the ARN of an IAM role or user; for an assumed role, give the role's own ARN",
+            );
+            self.refuse_if(
+                arn.contains(":role/aws-service-role/"),
+                at.key("principalArn"),
+                "EKS takes no service-linked role",
+            );
             self.claim(&at.key("principalArn"), "principal", arn);
             self.kubernetes_access(&at, entry);
             self.tags(at.key("tags"), &entry.tags);
@@ -56,10 +71,16 @@ impl Checker<'_> {
         }
         if let Some(name) = &entry.username {
             let ok = !name.is_empty() && !RESERVED_USERS.iter().any(|prefix| name.starts_with(prefix));
-            self.expect(&at.key("username"), ok, name, &format!("a user name that EKS takes: it reserves {}", RESERVED_USERS.join(" ")));
+            self.expect(
+                &at.key("username"),
+                ok,
+                name,
+                &format!("a user name that EKS takes: it reserves {}", RESERVED_USERS.join(" ")),
+            );
         }
         for group in &entry.groups {
-            let what = "a group that EKS takes; in place of `system:masters`, use the policy AmazonEKSClusterAdminPolicy";
+            let what =
+                "a group that EKS takes; in place of `system:masters`, use the policy AmazonEKSClusterAdminPolicy";
             self.expect(&at.key("groups").item(group), !group.is_empty() && !group.starts_with("system:"), group, what);
         }
         let mut seen = BTreeSet::new();
@@ -71,7 +92,12 @@ impl Checker<'_> {
             self.refuse_if(repeated, at.key("name"), "this policy is listed twice; put all its namespaces in one item");
             for namespace in &policy.namespaces {
                 let ok = namespace.len() <= 63 && is_like!("[a-z0-9*]([a-z0-9*-]*[a-z0-9*])?", namespace);
-                self.expect(&at.key("namespaces").item(namespace), ok, namespace, "a namespace, or a pattern such as `dev-*`");
+                self.expect(
+                    &at.key("namespaces").item(namespace),
+                    ok,
+                    namespace,
+                    "a namespace, or a pattern such as `dev-*`",
+                );
             }
         }
     }
@@ -82,7 +108,12 @@ impl Checker<'_> {
             self.expect(&at, is_like!(r"[0-9A-Za-z][\w-]{0,99}", name), name, "an add-on's name such as `vpc-cni`");
             if let Some(version) = &addon.version {
                 let ok = is_like!(r"default|latest|v\d+\.\d+\.\d+[\w.+-]*", version);
-                self.expect(&at.key("version"), ok, version, "`default`, `latest` or a version such as `v1.19.2-eksbuild.1`");
+                self.expect(
+                    &at.key("version"),
+                    ok,
+                    version,
+                    "`default`, `latest` or a version such as `v1.19.2-eksbuild.1`",
+                );
             }
             if let Some(address) = &addon.service_account {
                 check::namespaced_name(&mut self.problems, &at.key("serviceAccount"), address);
@@ -95,7 +126,11 @@ impl Checker<'_> {
             self.role(&at.key("role"), role);
             match addon.service_account(name) {
                 Some((namespace, account)) => self.claim(&at, "service account", &format!("{namespace}/{account}")),
-                None => self.refuse_if(addon.service_account.is_none(), at.key("serviceAccount"), "is required with `role` for this add-on, as `namespace/name`"),
+                None => self.refuse_if(
+                    addon.service_account.is_none(),
+                    at.key("serviceAccount"),
+                    "is required with `role` for this add-on, as `namespace/name`",
+                ),
             }
         }
     }

@@ -54,7 +54,12 @@ impl Checker<'_> {
     fn storage(&mut self, at: &KeyPath, system: &FileSystem) {
         if let Some(name) = &system.name {
             let ok = (1..=256).contains(&name.chars().count()) && name.chars().all(check::is_tag_character);
-            self.expect(&at.key("name"), ok, name, "a valid name: use up to 256 letters, digits, spaces and `_.:/=+-@`");
+            self.expect(
+                &at.key("name"),
+                ok,
+                name,
+                "a valid name: use up to 256 letters, digits, spaces and `_.:/=+-@`",
+            );
             self.claim(&at.key("name"), "file system name", name);
         }
         if let Some(key) = &system.kms_key {
@@ -62,7 +67,7 @@ impl Checker<'_> {
             self.refuse_if(!system.encrypted, at.key("kmsKey"), "a key needs `encrypted: true`");
         }
         let (figure, amount) = (at.key("provisionedThroughput"), system.provisioned_throughput);
-        if system.throughput_mode == Some(ThroughputMode::Provisioned) {
+        if system.throughput_mode.or(amount.map(|_| ThroughputMode::Provisioned)) == Some(ThroughputMode::Provisioned) {
             self.refuse_if(amount.is_none(), figure.clone(), "is required with `throughputMode: provisioned`");
             self.in_range(figure, amount, 1, 3414);
         } else {
@@ -70,7 +75,11 @@ impl Checker<'_> {
         }
         let elastic = system.throughput_mode == Some(ThroughputMode::Elastic);
         let message = "`maxIO` does not work with elastic throughput; use `generalPurpose`";
-        self.refuse_if(elastic && system.performance_mode == Some(PerformanceMode::MaxIo), at.key("performanceMode"), message);
+        self.refuse_if(
+            elastic && system.performance_mode == Some(PerformanceMode::MaxIo),
+            at.key("performanceMode"),
+            message,
+        );
         if let Some(policy) = &system.policy {
             check::policy_document(&mut self.problems, &at.key("policy"), policy, true);
             if policy.to_string().chars().count() > MAX_POLICY {
@@ -81,7 +90,8 @@ impl Checker<'_> {
     }
 
     fn lifecycle(&mut self, at: &KeyPath, system: &FileSystem) {
-        let (infrequent, archive) = (system.lifecycle.infrequent_access_after_days, system.lifecycle.archive_after_days);
+        let (infrequent, archive) =
+            (system.lifecycle.infrequent_access_after_days, system.lifecycle.archive_after_days);
         for (key, days) in [("infrequentAccessAfterDays", infrequent), ("archiveAfterDays", archive)] {
             if let Some(days) = days {
                 check::one_of(&mut self.problems, &at.key(key), &days.to_string(), &TRANSITION_DAYS);
@@ -89,7 +99,11 @@ impl Checker<'_> {
         }
         let Some(archive) = archive else { return };
         let at = at.key("archiveAfterDays");
-        self.refuse_if(infrequent.is_some_and(|days| days >= archive), at.clone(), "must be later than `infrequentAccessAfterDays`");
+        self.refuse_if(
+            infrequent.is_some_and(|days| days >= archive),
+            at.clone(),
+            "must be later than `infrequentAccessAfterDays`",
+        );
         self.refuse_if(system.throughput_mode != Some(ThroughputMode::Elastic), at, "needs `throughputMode: elastic`");
     }
 
@@ -98,7 +112,12 @@ impl Checker<'_> {
         self.ids(at.key("allowSecurityGroups"), &system.allow_security_groups, "sg");
         for cidr in &system.allow_cidrs {
             let (at, parsed) = (at.key("allowCidrs").item(cidr), cidr.parse::<IpNet>());
-            self.expect(&at, parsed.is_ok(), cidr, "an address range such as `10.0.0.0/16`, or `10.0.0.5/32` for one address");
+            self.expect(
+                &at,
+                parsed.is_ok(),
+                cidr,
+                "an address range such as `10.0.0.0/16`, or `10.0.0.5/32` for one address",
+            );
             if parsed.is_ok_and(|net| net.prefix_len() == 0) {
                 self.problems.warn(at, "this lets every address that reaches the VPC mount the file system");
             }
@@ -116,9 +135,16 @@ impl Checker<'_> {
         // EC2 counts rules per address family, and a rule that names a group counts in both.
         let extra = group.extra_rules.iter().filter(|rule| rule.direction == Direction::Ingress).map(|rule| &rule.peer);
         let peers: Vec<_> = system.allow_cidrs.iter().chain(&system.allow_security_groups).chain(extra).collect();
-        let rules = 1 + ['.', ':'].map(|other| peers.iter().filter(|peer| !peer.contains(other)).count()).into_iter().max().unwrap_or(0);
+        let rules = 1 + ['.', ':']
+            .map(|other| peers.iter().filter(|peer| !peer.contains(other)).count())
+            .into_iter()
+            .max()
+            .unwrap_or(0);
         if rules > MAX_RULES {
-            self.problems.warn(at, format!("its security group needs {rules} inbound rules, and EC2's default quota is {MAX_RULES}"));
+            self.problems.warn(
+                at,
+                format!("its security group needs {rules} inbound rules, and EC2's default quota is {MAX_RULES}"),
+            );
         }
     }
 
@@ -126,7 +152,7 @@ impl Checker<'_> {
         let ok = rule.peer.parse::<IpNet>().is_ok() || is_like!("(sg|pl)-[0-9a-f]{8,17}", &rule.peer);
         self.expect(&at.key("peer"), ok, &rule.peer, "an address range, a security group id or a prefix list id");
         let (from, to) = (rule.from_port, rule.to_port);
-        match rule.protocol.as_str() {
+        match rule.protocol.to_lowercase().as_str() {
             "tcp" | "udp" | "6" | "17" => {
                 self.refuse_if(from.is_none(), at.key("fromPort"), "is required for TCP and UDP");
                 self.in_range(at.key("fromPort"), from, 0, 65_535);
@@ -136,12 +162,12 @@ impl Checker<'_> {
                 self.in_range(at.key("fromPort"), from, -1, 255);
                 self.in_range(at.key("toPort"), to, -1, 255);
             }
-            other if other == "-1" || other.parse::<u8>().is_ok() => {
+            other if other == "-1" || other == "all" || other.parse::<u8>().is_ok() => {
                 let message = "this protocol has no ports, so the rule would open all of it; remove the port";
                 self.refuse_if(from.is_some_and(|port| port > 0), at.key("fromPort"), message);
                 self.refuse_if(to.is_some_and(|port| port > 0), at.key("toPort"), message);
             }
-            other => self.expect(&at.key("protocol"), false, other, "tcp, udp, icmp, icmpv6, a protocol number, or -1 for all"),
+            other => self.expect(&at.key("protocol"), false, other, "tcp, udp, icmp, icmpv6, all or a protocol number"),
         }
     }
 
@@ -153,7 +179,9 @@ impl Checker<'_> {
         match &class.name {
             Some(name) => check::dns_subdomain(&mut self.problems, &at.key("name"), name),
             None if check::is_dns_subdomain(entry) => {}
-            None => self.problems.add(at, format!("`{}` cannot name a StorageClass; give it a lower-case `name`", shortened(entry))),
+            None => self
+                .problems
+                .add(at, format!("`{}` cannot name a StorageClass; give it a lower-case `name`", shortened(entry))),
         }
         self.storage_class(at, class.name.as_deref().unwrap_or(entry), class.default);
         self.mode(at.key("directoryPerms"), &class.directory_perms);
@@ -161,18 +189,22 @@ impl Checker<'_> {
             check::one_of(&mut self.problems, &at.key("reclaimPolicy"), policy, &["Delete", "Retain"]);
         }
         for (key, source) in [("fileSystemId", "the entry"), ("directoryPerms", "`storageClass.directoryPerms`")] {
-            self.refuse_if(class.parameters.contains_key(key), at.key("parameters").key(key), &format!("this comes from {source}; remove it"));
+            self.refuse_if(
+                class.parameters.contains_key(key),
+                at.key("parameters").key(key),
+                &format!("this comes from {source}; remove it"),
+            );
         }
     }
 
     fn access_point(&mut self, at: &KeyPath, point: &AccessPoint) {
-        let ok = point.path.len() <= 100 && is_like!(r"/|(/[^./$#<>;`|&?{}^*\n][^/$#<>;`|&?{}^*\n]*){1,4}", &point.path);
+        let ok =
+            point.path.len() <= 100 && is_like!(r"/|(/[^./$#<>;`|&?{}^*\n][^/$#<>;`|&?{}^*\n]*){1,4}", &point.path);
         let what = "an absolute path of up to four levels and 100 characters, with no level that starts with a dot and no `/` at the end";
         self.expect(&at.key("path"), ok, &point.path, what);
-        self.refuse_if(point.uid.is_some() != point.gid.is_some(), at.key(if point.uid.is_some() { "gid" } else { "uid" }), "give `uid` and `gid` together");
         self.refuse_if(point.secondary_gids.len() > 16, at.key("secondaryGids"), "EFS takes at most 16");
-        if point.uid.is_none() && point.gid.is_none() {
-            self.refuse_keys(at, point, &["secondaryGids", "permissions"], "needs `uid` and `gid`");
+        if point.uid.is_none() {
+            self.refuse_keys(at, point, &["gid", "secondaryGids"], "needs `uid`");
         }
         if let Some(mode) = &point.permissions {
             self.mode(at.key("permissions"), mode);

@@ -12,7 +12,7 @@ use serde_json::Value;
 
 use crate::check::{self, MAX_TAGS, expect, is_like};
 use crate::problem::shortened;
-use crate::{API_VERSION, KeyPath, Problems, Role, Stack, Tags};
+use crate::{API_VERSION, EbsCsi, EfsCsi, KeyPath, Problems, Role, Stack, Tags};
 
 impl Stack {
     /// Every offline check. The loader runs it; call it for a stack that was built in code.
@@ -84,17 +84,24 @@ impl Checker<'_> {
     }
 
     /// Checks that no two entries share a name, present or former.
-    fn distinct_names<T>(&mut self, at: &KeyPath, entries: &BTreeMap<String, T>, former: impl Fn(&T) -> Option<&String>) {
+    fn distinct_names<T>(
+        &mut self,
+        at: &KeyPath,
+        entries: &BTreeMap<String, T>,
+        former: impl Fn(&T) -> Option<&String>,
+    ) {
         let mut live = BTreeMap::new();
         let mut renamed = BTreeMap::new();
         for (name, entry) in entries {
             if let Some(other) = live.insert(name.to_lowercase(), name) {
-                self.problems.add(at.key(name), format!("differs from `{}` only in case; rename one", shortened(other)));
+                self.problems
+                    .add(at.key(name), format!("differs from `{}` only in case; rename one", shortened(other)));
             }
             let Some(former) = former(entry) else { continue };
             let at = at.key(name).key("formerName");
             if entries.contains_key(former) {
-                self.problems.add(at, format!("`{}` is still an entry, so it cannot be a former name", shortened(former)));
+                self.problems
+                    .add(at, format!("`{}` is still an entry, so it cannot be a former name", shortened(former)));
             } else if let Some(other) = renamed.insert(former, name) {
                 self.problems.add(at, format!("`{}` has the same former name; keep it on one", shortened(other)));
             }
@@ -124,7 +131,10 @@ impl Checker<'_> {
         let added: Vec<_> = tags.keys().filter(|key| !shared.contains_key(*key)).collect();
         for key in &added {
             if let Some(other) = shared.keys().find(|other| other.to_lowercase() == key.to_lowercase()) {
-                self.problems.add(at.key(key), format!("differs from the stack's tag `{}` only in case; spell both alike", shortened(other)));
+                self.problems.add(
+                    at.key(key),
+                    format!("differs from the stack's tag `{}` only in case; spell both alike", shortened(other)),
+                );
             }
         }
         let total = shared.len() + added.len();
@@ -160,13 +170,22 @@ impl Checker<'_> {
     fn header(&mut self) {
         let stack = self.stack;
         let version = &stack.api_version;
-        self.expect(&["apiVersion"].into(), version == API_VERSION, version, "a version that this fitout reads; write `fitout/v1`");
+        self.expect(
+            &["apiVersion"].into(),
+            version == API_VERSION,
+            version,
+            "a version that this fitout reads; write `fitout/v1`",
+        );
         for (key, name) in [("name", Some(&stack.name)), ("formerName", stack.former_name.as_ref())] {
             let Some(name) = name else { continue };
             let what = "a valid stack name: use up to 40 lower-case letters, digits and `-`, with a letter or digit at each end";
             self.expect(&[key].into(), name.len() <= 40 && check::is_dns_label(name), name, what);
         }
-        self.refuse_if(stack.former_name.as_ref() == Some(&stack.name), ["formerName"].into(), "is the stack's present name; remove it");
+        self.refuse_if(
+            stack.former_name.as_ref() == Some(&stack.name),
+            ["formerName"].into(),
+            "is the stack's present name; remove it",
+        );
 
         let (at, cluster) = (KeyPath::from(["cluster"]), &stack.cluster);
         let what = "an EKS cluster's name: up to 100 letters, digits, `-` and `_`";
@@ -182,7 +201,12 @@ impl Checker<'_> {
         check::tags(&mut self.problems, &["tags"].into(), &stack.tags);
         if let Some(audience) = &stack.irsa_audience {
             let what = "an audience: use up to 255 ASCII characters without spaces";
-            self.expect(&["irsaAudience"].into(), audience.len() <= 255 && is_like!("[!-~]+", audience), audience, what);
+            self.expect(
+                &["irsaAudience"].into(),
+                audience.len() <= 255 && is_like!("[!-~]+", audience),
+                audience,
+                what,
+            );
         }
         if let Some(arn) = &stack.permissions_boundary {
             check::policy_arn(&mut self.problems, &["permissionsBoundary"].into(), arn);
@@ -190,7 +214,33 @@ impl Checker<'_> {
     }
 
     fn workloads(&mut self) {
-        //WORKLOADS
+        let (at, workloads) = (KeyPath::from(["workloads"]), &self.stack.workloads);
+        workloads.validate(self.stack, &mut self.problems);
+        if let Some(ebs) = workloads.ebs_csi() {
+            let at = at.key(EbsCsi::KEY);
+            self.driver(&at, "aws-ebs-csi-driver", &ebs.role, &ebs.namespace, ebs.controller_service_account());
+            for (name, class) in &ebs.storage_classes {
+                self.storage_class(&at.key("storageClasses").key(name), name, class.default);
+            }
+        }
+        if let Some(efs) = workloads.efs_csi() {
+            self.driver(
+                &at.key(EfsCsi::KEY),
+                "aws-efs-csi-driver",
+                &efs.role,
+                &efs.namespace,
+                efs.controller_service_account(),
+            );
+        }
+    }
+
+    fn driver(&mut self, at: &KeyPath, addon: &str, role: &Role, namespace: &str, account: &str) {
+        self.role_in_stack(&at.key("role"), role);
+        if self.stack.addons.contains_key(addon) {
+            self.problems.add(["addons", addon], format!("{at} installs the same driver; keep one of the two"));
+        } else {
+            self.claim(at, "service account", &format!("{namespace}/{account}"));
+        }
     }
 
     fn unattended(&mut self) {
@@ -206,8 +256,17 @@ impl Checker<'_> {
         for (index, ignore) in self.stack.ignore.iter().enumerate() {
             let at = KeyPath::from(["ignore"]).index(index);
             let ok = is_like!(r"[A-Z][A-Za-z0-9]*(/[^/\s]+)+", &ignore.resource);
-            self.expect(&at, ok, &ignore.resource, "an address as a plan shows it: `Kind/name` or `Kind/namespace/name`");
-            self.refuse_if(ignore.fields.iter().any(|field| field.trim().is_empty()), at.key("fields"), "a field's name is empty");
+            self.expect(
+                &at,
+                ok,
+                &ignore.resource,
+                "an address as a plan shows it: `Kind/name` or `Kind/namespace/name`",
+            );
+            self.refuse_if(
+                ignore.fields.iter().any(|field| field.trim().is_empty()),
+                at.key("fields"),
+                "a field's name is empty",
+            );
         }
     }
 }

@@ -90,7 +90,8 @@ impl Checker<'_> {
         }
         let of = |architecture| valid.iter().find(|name| Architecture::of(name) == architecture);
         if let (Some(x86), Some(arm)) = (of(Architecture::X86_64), of(Architecture::Arm64)) {
-            self.problems.add(&at, format!("`{x86}` is x86 and `{arm}` is Arm, but a group has one AMI; use two groups"));
+            self.problems
+                .add(&at, format!("`{x86}` is x86 and `{arm}` is Arm, but a group has one AMI; use two groups"));
         } else if let (Some(first), Some(ami)) = (valid.first(), &group.ami.type_) {
             let other = if Architecture::of(first) == Architecture::Arm64 { "x86_64" } else { "ARM_64" };
             if ami.contains(other) {
@@ -151,14 +152,23 @@ impl Checker<'_> {
                 name
             );
             let needs_template = name == "CUSTOM" || is_like!("WINDOWS_(CORE|FULL)_20(19|22|25)_x86_64", name);
-            self.expect(&here, is_al2 || is_linux || needs_template, name, "an EKS AMI type such as `AL2023_x86_64_STANDARD`");
+            self.expect(
+                &here,
+                is_al2 || is_linux || needs_template,
+                name,
+                "an EKS AMI type such as `AL2023_x86_64_STANDARD`",
+            );
             let message = "this type needs your own `launchTemplate`; for a custom Linux AMI, give `ami.id` instead";
             self.refuse_if(needs_template && group.launch_template.is_none(), here.clone(), message);
             let too_new = minor.is_some_and(|minor| minor.as_str() > "1.32");
             self.refuse_if(is_al2 && too_new, here.clone(), "Amazon Linux 2 ends with Kubernetes 1.32; use AL2023");
             self.refuse_if(is_al2 && !group.kubelet.is_empty(), at.key("kubelet"), "needs AL2023, not Amazon Linux 2");
             let family = if name.starts_with("BOTTLEROCKET") { AmiFamily::Bottlerocket } else { AmiFamily::Al2023 };
-            self.refuse_if(ami.family.is_some_and(|stated| stated != family), here, "is not of `ami.family`; give one of the two");
+            self.refuse_if(
+                ami.family.is_some_and(|stated| stated != family),
+                here,
+                "is not of `ami.family`; give one of the two",
+            );
         }
         let Some(release) = ami.release.as_ref().filter(|release| *release != "latest") else { return };
         let here = here.key("release");
@@ -177,7 +187,11 @@ impl Checker<'_> {
         check::labels(&mut self.problems, &at.key("labels"), &group.labels);
         for (key, value) in &group.labels {
             let at = at.key("labels").key(key);
-            self.refuse_if(key.len() > 63 && check::is_label_key(key), at.clone(), "EKS takes label keys of at most 63 characters");
+            self.refuse_if(
+                key.len() > 63 && check::is_label_key(key),
+                at.clone(),
+                "EKS takes label keys of at most 63 characters",
+            );
             self.refuse_if(value.is_empty(), at.clone(), "EKS takes no label with an empty value");
             let message = "EKS refuses node labels under kubernetes.io, k8s.io and eks.amazonaws.com; use `node.kubernetes.io/` or your own prefix";
             self.refuse_if(is_reserved_label(key), at, message);
@@ -211,7 +225,11 @@ impl Checker<'_> {
             }
             _ => self.refuse_if(disk.iops.is_some(), at.key("iops"), "only `gp3`, `io1` and `io2` take IOPS"),
         }
-        self.refuse_if(kind != "gp3" && disk.throughput.is_some(), at.key("throughput"), "only `gp3` takes a throughput");
+        self.refuse_if(
+            kind != "gp3" && disk.throughput.is_some(),
+            at.key("throughput"),
+            "only `gp3` takes a throughput",
+        );
         self.in_range(at.key("throughput"), disk.throughput, 125, 2000);
         if let Some(key) = &disk.kms_key {
             check::kms_key(&mut self.problems, &at.key("kmsKey"), key);
@@ -220,10 +238,17 @@ impl Checker<'_> {
 
     fn template(&mut self, at: &KeyPath, group: &NodeGroup) {
         self.ids(at.key("securityGroups"), &group.security_groups, "sg");
-        self.refuse_if(group.security_groups.len() > 4, at.key("securityGroups"), "a node takes at most 4 groups beside the cluster's");
+        self.refuse_if(
+            group.security_groups.len() > 4,
+            at.key("securityGroups"),
+            "a node takes at most 4 groups beside the cluster's",
+        );
         self.in_range(at.key("metadata").key("hopLimit"), group.metadata.hop_limit, 1, 64);
         if let Some(key) = &group.ssh_key {
-            let ok = key.len() <= 255 && is_like!("[ -~]+", key) && !key.starts_with("ssh-rsa ") && !key.starts_with("ssh-ed25519 ");
+            let ok = key.len() <= 255
+                && is_like!("[ -~]+", key)
+                && !key.starts_with("ssh-rsa ")
+                && !key.starts_with("ssh-ed25519 ");
             self.refuse_if(!ok, at.key("sshKey"), "must be the name of an EC2 key pair, and not the key itself");
         }
         if let Some(credits) = &group.cpu_credits {
@@ -234,13 +259,21 @@ impl Checker<'_> {
         let Some(template) = &group.launch_template else { return };
         let message = "has no effect beside `launchTemplate`; set it in your template";
         self.refuse_keys(at, group, &TEMPLATE_KEYS, message);
-        self.refuse_if(group.ami.id.is_some(), at.key("ami").key("id"), "has no effect beside `launchTemplate`; set it in your template and write `ami: {type: CUSTOM}`");
+        self.refuse_if(
+            group.ami.id.is_some(),
+            at.key("ami").key("id"),
+            "has no effect beside `launchTemplate`; set it in your template and write `ami: {type: CUSTOM}`",
+        );
         let custom = group.ami.type_.as_deref() == Some("CUSTOM");
         let message = "the template's custom AMI decides this itself; remove it";
         self.refuse_if(custom && group.version.is_some(), at.key("version"), message);
         self.refuse_if(custom && group.ami.release.is_some(), at.key("ami").key("release"), message);
         let at = at.key("launchTemplate");
-        self.refuse_if(template.id.is_some() == template.name.is_some(), at.clone(), "give exactly one of `id` and `name`");
+        self.refuse_if(
+            template.id.is_some() == template.name.is_some(),
+            at.clone(),
+            "give exactly one of `id` and `name`",
+        );
         self.ids(at.key("id"), &template.id, "lt");
         if let Some(name) = &template.name {
             let what = "a launch template's name: 3 to 128 letters, digits and `().-/_`";
@@ -252,7 +285,12 @@ impl Checker<'_> {
     /// No message here quotes a value: user data may hold secrets.
     fn user_data(&mut self, at: &KeyPath, group: &NodeGroup) {
         if group.ami_family() == AmiFamily::Bottlerocket {
-            self.refuse_keys(at, group, &["kubelet", "scripts"], "Bottlerocket does not take this; use the `bottlerocket` settings");
+            self.refuse_keys(
+                at,
+                group,
+                &["kubelet", "scripts"],
+                "Bottlerocket does not take this; use the `bottlerocket` settings",
+            );
         } else {
             self.refuse_keys(at, group, &["bottlerocket"], "needs `ami: {family: bottlerocket}`");
         }
@@ -264,11 +302,15 @@ impl Checker<'_> {
         for (index, script) in group.scripts.iter().enumerate() {
             self.refuse_if(script.trim().is_empty(), at.key("scripts").index(index), "this script is empty");
         }
-        let settings = group.kubelet.iter().chain(&group.bottlerocket).map(|(key, value)| key.len() + value.to_string().len());
+        let settings =
+            group.kubelet.iter().chain(&group.bottlerocket).map(|(key, value)| key.len() + value.to_string().len());
         let size: usize = settings.chain(group.scripts.iter().map(String::len)).sum();
         if size > MAX_USER_DATA {
             let at = if group.scripts.is_empty() { at.clone() } else { at.key("scripts") };
-            self.problems.add(at, format!("scripts and settings come to {size} bytes, and EC2 takes {MAX_USER_DATA} of user data"));
+            self.problems.add(
+                at,
+                format!("scripts and settings come to {size} bytes, and EC2 takes {MAX_USER_DATA} of user data"),
+            );
         }
     }
 }

@@ -1,0 +1,47 @@
+//! Turns an eksctl `ClusterConfig` into a stack, and lists what it leaves behind.
+
+mod draft;
+mod iam;
+mod node_groups;
+mod reasons;
+
+use crate::tree::{self, Node};
+use crate::{Errors, KeyPath, Problem, Stack};
+use draft::{Draft, Source};
+
+/// A valid stack, and what of the eksctl file is not in it.
+#[derive(Clone, Debug, PartialEq)]
+pub struct Imported {
+    pub stack: Stack,
+    /// Each setting's path in the eksctl file, with the reason. Both are safe to print.
+    pub skipped: Vec<(String, String)>,
+}
+
+/// Converts one `ClusterConfig`, offline. `origin` names it in messages.
+pub fn import(origin: &str, text: &str) -> Result<Imported, Errors> {
+    let mut faults = Vec::new();
+    let root = tree::parse_map(origin, text, &mut faults)?;
+    if root.get("kind").and_then(Node::text) != Some("ClusterConfig") {
+        let at = KeyPath::from(["kind"]);
+        faults.push(Problem::new(
+            root.nearest(&at).location(),
+            &at,
+            "must be `ClusterConfig`; this is not an eksctl file",
+        ));
+    }
+    if !faults.is_empty() {
+        return Err(Errors::sorted(faults));
+    }
+    let file = Source { node: &root, path: KeyPath::default() };
+    let mut draft = Draft::default();
+    draft.take(&file, "apiVersion");
+    draft.take(&file, "kind");
+    if let Some(metadata) = draft.get(&file, "metadata") {
+        let cluster = KeyPath::from(["cluster"]);
+        draft.copy_all(&metadata, &cluster, &[("name", "name"), ("region", "region"), ("accountID", "accountId")]);
+        draft.copy_members(&metadata, "tags", &["tags"].into());
+    }
+    node_groups::carry(&mut draft, &file);
+    iam::carry(&mut draft, &file);
+    draft.finish(&file)
+}
