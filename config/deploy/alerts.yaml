@@ -1,0 +1,68 @@
+# Prometheus rules for `fitout run --listen`. Each takes all replicas of a stack together.
+groups:
+  - name: fitout
+    rules:
+      - alert: FitoutDown
+        expr: absent(fitout_config_errors)
+        for: 15m
+        labels: { severity: warning }
+        annotations:
+          summary: No fitout daemon is being scraped.
+      - alert: FitoutNoLeader
+        expr: max by (stack) (fitout_leader) == 0
+        for: 30m
+        labels: { severity: warning }
+        annotations:
+          summary: "No daemon holds the lock of {{ $labels.stack }}, so drift is not repaired."
+      - alert: FitoutStale
+        expr: time() - max by (stack) (fitout_last_success_timestamp_seconds) > 1800
+        for: 15m
+        labels: { severity: warning }
+        annotations:
+          summary: "{{ $labels.stack }} has had no successful pass for over half an hour. See the daemon's log."
+      - alert: FitoutPassesFailing
+        expr: |
+          sum by (stack, scope) (increase(fitout_passes_total{result="failed"}[15m])) > 0
+          unless sum by (stack, scope) (increase(fitout_passes_total{result="ok"}[15m])) > 0
+        for: 15m
+        labels: { severity: warning }
+        annotations:
+          summary: "Every {{ $labels.scope }} pass of {{ $labels.stack }} fails. Run `fitout doctor`."
+      - alert: FitoutResourcesFailing
+        expr: max by (stack) (fitout_failing_resources) > 0
+        for: 15m
+        labels: { severity: warning }
+        annotations:
+          summary: "Resources of {{ $labels.stack }} keep failing. Run `fitout status`."
+      - alert: FitoutResourcesContested
+        expr: max by (stack) (fitout_contested_resources) > 0
+        for: 5m
+        labels: { severity: warning }
+        annotations:
+          summary: "Another writer keeps undoing repairs in {{ $labels.stack }}. Stop it, or list the field under `ignore`."
+      - alert: FitoutStackFileInvalid
+        expr: max(fitout_config_errors) > 0
+        for: 10m
+        labels: { severity: warning }
+        annotations:
+          summary: A stack file does not load. Run `fitout validate`.
+      - alert: FitoutChangesHeld
+        expr: max by (stack, impact) (fitout_held_changes) > 0
+        for: 1d
+        labels: { severity: info }
+        annotations:
+          summary: "A {{ $labels.impact }} change to {{ $labels.stack }} has waited a day for `fitout apply`."
+      - alert: FitoutLeftPaused
+        expr: max by (stack) (fitout_paused) > 0
+        for: 1d
+        labels: { severity: info }
+        annotations:
+          summary: "{{ $labels.stack }} has been paused for a day. `fitout resume` ends that."
+      - alert: FitoutThrottled
+        expr: |
+          sum by (service) (rate(fitout_aws_throttles_total[15m]))
+          / sum by (service) (rate(fitout_aws_calls_total[15m])) > 0.1
+        for: 30m
+        labels: { severity: info }
+        annotations:
+          summary: "AWS throttles over a tenth of fitout's {{ $labels.service }} calls. Raise --interval."

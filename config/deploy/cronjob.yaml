@@ -1,0 +1,50 @@
+# Scheduled drift repair, in place of the daemon. Needs account.yaml.
+apiVersion: batch/v1
+kind: CronJob
+metadata:
+  name: fitout-repair
+  namespace: fitout
+spec:
+  schedule: "7,22,37,52 * * * *"
+  concurrencyPolicy: Forbid
+  startingDeadlineSeconds: 300
+  jobTemplate:
+    spec:
+      # The next run is the retry. A job that ends with status 2 (a change is held for a person)
+      # shows as failed, since Kubernetes counts only 0 as success.
+      backoffLimit: 0
+      activeDeadlineSeconds: 7200
+      template:
+        metadata:
+          labels:
+            app.kubernetes.io/name: fitout
+            app.kubernetes.io/component: repair
+        spec:
+          restartPolicy: Never
+          serviceAccountName: fitout
+          enableServiceLinks: false
+          nodeSelector:
+            kubernetes.io/os: linux
+          securityContext:
+            runAsNonRoot: true
+            runAsUser: 65532
+            runAsGroup: 65532
+            seccompProfile: { type: RuntimeDefault }
+          containers:
+            - name: fitout
+              # Build it from the Containerfile and push it to your registry.
+              image: registry.example.com/fitout:0.1.0
+              args: [repair, -f, /etc/fitout/stacks]
+              terminationMessagePolicy: FallbackToLogsOnError
+              resources:
+                requests: { cpu: 20m, memory: 64Mi }
+                limits: { memory: 512Mi }
+              securityContext:
+                allowPrivilegeEscalation: false
+                readOnlyRootFilesystem: true
+                capabilities: { drop: [ALL] }
+              volumeMounts:
+                - { name: stacks, mountPath: /etc/fitout/stacks, readOnly: true }
+          volumes:
+            - name: stacks
+              configMap: { name: fitout-stacks }
