@@ -63,8 +63,8 @@ fn plain(text: &str, key: &str) -> Option<Value> {
         _ if is_like!("0[0-7]{3,4}", text) => radix(text, 8),
         _ if is_like!("0o[0-7]+", text) => radix(&text[2..], 8),
         _ if is_like!("0x[0-9a-fA-F]+", text) => radix(&text[2..], 16),
-        _ if is_like!(r"-?(0|[1-9]\d*)", text) => text.parse::<i64>().ok().map(Value::from),
-        _ if is_like!(r"-?(0|[1-9]\d*)\.\d+", text) => {
+        _ if is_like!(r"-?(0|[1-9]\d*)", text) => text.parse::<i64>().ok().map(Value::from).or_else(|| radix(text, 10)),
+        _ if is_like!(r"-?(0|[1-9]\d*)\.\d+([eE][-+]\d+)?", text) => {
             let folded = key.to_ascii_lowercase();
             let is_version = folded.ends_with("version") || folded.ends_with("tag");
             text.parse().ok().filter(|_| !is_version).and_then(serde_json::Number::from_f64).map(Value::Number)

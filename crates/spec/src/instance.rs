@@ -22,10 +22,11 @@ fn series_and_options(instance_type: &str) -> (&str, &str) {
 }
 
 impl Architecture {
-    /// Graviton and Grace types have a `g` right after the generation; `a1` predates that rule.
+    /// Graviton types have a `g` right after the generation. `a1` predates that rule, and `-gb` marks NVIDIA Grace.
     pub fn of(instance_type: &str) -> Self {
         let (_, options) = series_and_options(instance_type);
-        if options.starts_with('g') || instance_type.starts_with("a1.") { Self::Arm64 } else { Self::X86_64 }
+        let is_arm = options.starts_with('g') || instance_type.starts_with("a1.") || instance_type.contains("-gb");
+        if is_arm { Self::Arm64 } else { Self::X86_64 }
     }
 
     /// The spelling inside an EKS AMI type.

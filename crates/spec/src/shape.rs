@@ -48,6 +48,11 @@ impl<'a> Shaper<'a> {
             (Kind::Scalar { text, .. }, ..) if choices.iter().any(|choice| is_scalar(choice)) => {
                 scalar(node, text, &choices).map_or_else(|message| self.refuse(at, message), Some)
             }
+            (Kind::Scalar { text, .. }, Some(object), _)
+                if object["properties"].get("enabled").is_some() && boolean(text).is_some() =>
+            {
+                self.refuse(at, "must be a map; write `{}` to turn it on, or `{enabled: false}` to turn it off")
+            }
             (kind, object, array) => {
                 let wanted = match (object, array) {
                     (Some(_), _) => "a map of `key: value`",

@@ -3,6 +3,7 @@
 use std::collections::{BTreeMap, HashMap};
 use std::sync::Arc;
 
+use serde_json::Value;
 use serde_saphyr::granit_parser::{Event, Marker, Parser, ScalarStyle, Span, Tag};
 
 use crate::problem::{Step, shortened};
@@ -30,6 +31,21 @@ pub(crate) enum Kind {
 }
 
 impl Node {
+    /// A value that was built in code, placed where `origin` is.
+    pub(crate) fn from_json(value: &Value, origin: &Node) -> Self {
+        let kind = match value {
+            Value::String(text) => Kind::Scalar { text: text.as_str().into(), quoted: true },
+            Value::Array(items) => {
+                Kind::List(Arc::new(items.iter().map(|item| Self::from_json(item, origin)).collect()))
+            }
+            Value::Object(fields) => Kind::Map(Arc::new(
+                fields.iter().map(|(key, field)| (key.clone(), Self::from_json(field, origin))).collect(),
+            )),
+            other => Kind::Scalar { text: other.to_string().into(), quoted: false },
+        };
+        Self { kind, ..origin.clone() }
+    }
+
     pub(crate) fn location(&self) -> Location {
         Location { file: self.file.to_string(), line: self.line_and_column.0, column: self.line_and_column.1 }
     }

@@ -6,7 +6,7 @@ use serde_json::{Value, json};
 
 use super::{Imported, reasons};
 use crate::problem::Step;
-use crate::tree::{self, Node};
+use crate::tree::Node;
 use crate::{API_VERSION, Errors, Escaped, KeyPath, Problem, free_form, load, shape};
 
 /// A value in the eksctl file.
@@ -206,10 +206,9 @@ impl Draft {
 
     /// Drops and reports whatever keeps the stack from being valid.
     pub(super) fn finish(mut self, file: &Source) -> Result<Imported, Errors> {
-        let origin = file.node.location().file;
         let stack = loop {
             let (document, places) = self.assemble();
-            let (stack, problems) = load::interpret(&tree::parse_map(&origin, &document.to_string(), &mut Vec::new())?);
+            let (stack, problems) = load::interpret(&Node::from_json(&document, file.node));
             if problems.is_empty() {
                 break stack;
             }

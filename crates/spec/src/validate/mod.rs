@@ -257,7 +257,7 @@ impl Checker<'_> {
             let at = KeyPath::from(["ignore"]).index(index);
             let ok = is_like!(r"[A-Z][A-Za-z0-9]*(/[^/\s]+)+", &ignore.resource);
             self.expect(
-                &at,
+                &at.key("resource"),
                 ok,
                 &ignore.resource,
                 "an address as a plan shows it: `Kind/name` or `Kind/namespace/name`",
