@@ -78,7 +78,7 @@ pub struct AccessEntry {
 pub struct AccessPolicy {
     /// The policy's name, such as `AmazonEKSViewPolicy`, or its ARN.
     pub name: String,
-    /// The namespaces in which it holds. Without any, it holds in the whole cluster.
+    /// The namespaces in which it holds. Without this key, it holds in the whole cluster.
     #[serde(default, skip_serializing_if = "is_default")]
     pub namespaces: BTreeSet<String>,
 }

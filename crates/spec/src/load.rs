@@ -99,6 +99,7 @@ pub(crate) fn interpret(tree: &Node) -> (Stack, Problems) {
     let mut shaper = Shaper { definitions: Definitions(&EXACT), problems: Problems::default(), broken: Vec::new() };
     let value = shaper.value(tree, &EXACT, &KeyPath::default()).unwrap_or_default();
     let Shaper { mut problems, broken, .. } = shaper;
+    refuse_risky_blanks(tree, &mut problems);
     let stack = serde_json::from_value::<Stack>(value).unwrap_or_else(|error| {
         problems.add(KeyPath::default(), error.to_string());
         Stack::default()
@@ -109,6 +110,27 @@ pub(crate) fn interpret(tree: &Node) -> (Stack, Problems) {
         problems.warnings = warnings;
     }
     (stack, problems)
+}
+
+/// Keys whose default reaches further than any value does. Left blank by a template, they must not fall back to it.
+fn refuse_risky_blanks(tree: &Node, problems: &mut Problems) {
+    let mut refuse = |node: Option<&Node>, at: KeyPath, default: &str| {
+        if node.is_some_and(|node| node.is_null() || node.list().is_some_and(<[Node]>::is_empty)) {
+            problems.add(at, format!("is empty; fill it in, or remove the key to mean {default}"));
+        }
+    };
+    refuse(tree.get("name"), ["name"].into(), "the stack `default`");
+    refuse(
+        tree.get("cluster").and_then(|cluster| cluster.get("accountId")),
+        ["cluster", "accountId"].into(),
+        "any account",
+    );
+    for (name, entry) in tree.get("accessEntries").and_then(Node::map).into_iter().flatten() {
+        for (index, policy) in entry.get("policies").and_then(Node::list).into_iter().flatten().enumerate() {
+            let at = KeyPath::from(["accessEntries", name, "policies"]).index(index).key("namespaces");
+            refuse(policy.get("namespaces"), at, "the whole cluster");
+        }
+    }
 }
 
 /// Lays a file over the chain of its bases, and adds those to `files`.

@@ -12,6 +12,7 @@ use crate::{Errors, KeyPath, Location, Problem};
 /// The most bytes in a file, and the most text that its aliases may expand to.
 pub(crate) const MAX_BYTES: usize = 4 << 20;
 const MAX_DEPTH: usize = 64;
+const MAX_KEY_BYTES: usize = 1024;
 const MAX_VALUES: usize = 200_000;
 
 #[derive(Clone, Debug)]
@@ -139,7 +140,15 @@ pub(crate) fn parse(origin: &str, text: &str, problems: &mut Vec<Problem>) -> Re
         event.map_err(|error| {
             let (line, column) = line_and_column(*error.marker());
             let at = Location { file: origin.to_owned(), line, column };
-            Problem::new(at, &KeyPath::default(), format!("not valid YAML: {}", shortened(&error.info())))
+            // Text copied from a web page has these, and the parser only stumbles some lines later.
+            let blank = source
+                .lines()
+                .take(line)
+                .position(|text| text.contains(":\u{a0}") || text.trim_start_matches(' ').starts_with('\u{a0}'));
+            let hint =
+                blank.map(|index| format!("; line {} has a non-breaking space where a plain one belongs", index + 1));
+            let message = format!("not valid YAML: {}{}", shortened(&error.info()), hint.unwrap_or_default());
+            Problem::new(at, &KeyPath::default(), message)
         })
     });
     let (anchors, total, path) = Default::default();
@@ -273,6 +282,9 @@ impl<'a, I: Iterator<Item = Result<(Event<'a>, Span), Problem>>> Reader<'a, I> {
             let Kind::Scalar { text: name, quoted } = key.kind else {
                 return Err(self.problem(at, "a key must be text; quote a value that starts with `{{`"));
             };
+            if name.len() > MAX_KEY_BYTES {
+                return Err(self.problem(at, format!("this key is longer than the limit of {MAX_KEY_BYTES} bytes")));
+            }
             self.path.0.push(Step::Key(name.to_string()));
             if let Some((value, height)) = self.node(depth)? {
                 tallest = tallest.max(height);

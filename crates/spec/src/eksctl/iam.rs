@@ -142,7 +142,8 @@ fn access_entry(draft: &mut Draft, entry: &Source) {
         if namespaces.is_none() && kind.is_none_or(|kind| kind.text() != "cluster") {
             draft.skip(&policy, "its `accessScope` names neither the cluster nor any namespace");
         } else {
-            draft.push(&policy, to.key("policies"), json!({"name": name, "namespaces": namespaces}));
+            let scoped = namespaces.map(|namespaces| json!({"name": name, "namespaces": namespaces}));
+            draft.push(&policy, to.key("policies"), scoped.unwrap_or(json!({"name": name})));
         }
     }
 }

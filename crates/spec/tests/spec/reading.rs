@@ -76,7 +76,7 @@ fn a_key_with_nothing_after_it_means_the_defaults() {
     assert!(full.workloads.ebs_csi().is_some() && full.workloads.efs_csi().is_none());
     assert_eq!(full.file_systems["plain"], Default::default());
     assert_eq!(full.node_groups["rocket"].role, Some(Role::default()));
-    assert_eq!(stack("name:\ntags:\nnodeGroups: null\nignore: ~\nunattended:"), stack(""));
+    assert_eq!(stack("identity:\ntags:\nnodeGroups: null\nignore: ~\nunattended:"), stack(""));
     let tags = stack("tags: {empty: , word: null}").tags;
     assert_eq!([&tags["empty"], &tags["word"]], ["", "null"]);
 }
@@ -152,6 +152,10 @@ fn what_is_not_one_stack_is_refused_with_the_cause() {
         ("name: {{ stack }}\n", "a key must be text"),
         ("name: !Ref Stack\n", "the YAML tag `!Ref` is not supported"),
         ("workloads: {ebsCsi: false}\n", "`{enabled: false}` to turn it off"),
+        ("a:\u{a0}1\nb: 2\n", "line 1 has a non-breaking space"),
+        ("name:\n", "name: is empty"),
+        ("cluster: {accountId: }\n", "cluster.accountId: is empty"),
+        ("accessEntries: {a: {policies: [{name: P, namespaces: []}]}}\n", "namespaces: is empty"),
         ("apiVersion: fitout/v2\n", "write `fitout/v1`"),
         ("apiVersion: eksctl.io/v1alpha5\nkind: ClusterConfig\n", "fitout import eksctl"),
     ] {
@@ -173,6 +177,7 @@ fn input_past_a_limit_is_refused() {
         refusal(&format!("x-a: &a {}\nx-b: [{}]", "a".repeat(50_000), "*a,".repeat(100))).contains("aliases expanded")
     );
     assert!(refusal(&format!("a: {}{}", "[".repeat(100), "]".repeat(100))).contains("nested deeper"));
+    assert!(refusal(&format!("? {}\n: 1", "k".repeat(1025))).contains("key is longer"));
     assert!(refusal(&"#".repeat((4 << 20) + 1)).contains("4 MiB"));
     assert!(read_text("-", std::io::repeat(b'#')).unwrap_err().to_string().contains("4 MiB"));
 }
