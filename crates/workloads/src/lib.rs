@@ -53,7 +53,7 @@ pub fn manifests(cx: &Context) -> Result<Vec<Manifest>, Vec<Error>> {
         errors.extend(patch::apply_all(workload, &mut drafts));
     }
     errors.extend(duplicates(&drafts));
-    errors.extend(storage::check(&drafts));
+    errors.extend(storage::check_volume_names(&drafts));
     if !errors.is_empty() {
         return Err(errors);
     }

@@ -2,7 +2,7 @@
 
 use fitout_spec::check::is_dns_subdomain;
 use fitout_spec::{EbsCsi, EbsStorageClass, EfsStorageClass, Stack, Volume};
-use serde_json::{Value, json};
+use serde_json::json;
 
 use crate::manifest::Draft;
 use crate::workload::Workload;
@@ -104,21 +104,11 @@ fn marked(mut draft: Draft, annotation: &str, on: bool) -> Draft {
     draft
 }
 
-/// Finds derived names that Kubernetes would refuse, and a second default class.
-pub(crate) fn check(drafts: &[Draft]) -> Vec<Error> {
-    let mut errors = Vec::new();
-    let mut default = None;
-    for draft in drafts.iter().filter(|draft| ["StorageClass", "PersistentVolume"].contains(&draft.manifest.kind())) {
-        let mut report = |message| errors.push(Error { path: draft.origin.clone(), message });
-        let metadata: &Value = &draft.manifest.object["metadata"];
-        if !metadata["name"].as_str().is_some_and(is_dns_subdomain) {
-            report(format!("{} is not a valid Kubernetes name; set `name` in lower case", metadata["name"]));
-        }
-        if metadata["annotations"][DEFAULT_CLASS] == "true"
-            && let Some(other) = default.replace(draft.manifest.address())
-        {
-            report(format!("{other} is the default class too; keep `default: true` on one"));
-        }
-    }
-    errors
+/// Finds a volume whose derived name Kubernetes would refuse.
+pub(crate) fn check_volume_names(drafts: &[Draft]) -> impl Iterator<Item = Error> {
+    drafts.iter().filter(|draft| draft.manifest.kind() == "PersistentVolume").filter_map(|draft| {
+        let name = draft.manifest.object["metadata"]["name"].as_str().filter(|name| !is_dns_subdomain(name))?;
+        let message = format!("`{name}` is not a valid Kubernetes name; set `name` in lower case");
+        Some(Error { path: draft.origin.clone(), message })
+    })
 }
