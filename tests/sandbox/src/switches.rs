@@ -60,11 +60,15 @@ impl Sandbox {
     }
 
     /// Puts the clock that checks EKS tokens ahead. Past 15 minutes, even a new token is refused.
+    ///
+    /// Waits as [`age_tokens`](Self::age_tokens) does.
     pub fn shift_token_clock(&self, ahead: Duration) {
-        self.order("set", json!({ "token_clock_shift": ahead.as_secs_f64() }));
+        self.order("shift_token_clock", json!({ "seconds": ahead.as_secs_f64() }));
     }
 
     /// Makes the EKS tokens signed so far older by this much. Those signed after it returns are fresh.
+    ///
+    /// The apiserver remembers an accepted token for 10 s, and this waits until it has forgotten.
     pub fn age_tokens(&self, by: Duration) {
         self.order("age_tokens", json!({ "seconds": by.as_secs_f64() }));
     }
@@ -72,6 +76,11 @@ impl Sandbox {
     /// Makes all credentials that exist now expired, or valid again.
     pub fn expire_credentials(&self, expired: bool) {
         self.order("expire_credentials", json!({ "expired": expired }));
+    }
+
+    /// AWS publishes a newer release of every node image.
+    pub fn publish_release(&self) {
+        self.order("publish_release", json!({}));
     }
 
     /// As if 24 hours had passed since each file system's last change of throughput.

@@ -25,7 +25,7 @@ from sandbox.kube.control_plane import GUEST, OWN_USER, ControlPlane, reserve_po
 from sandbox.kube.kubelet import Kubelet
 from sandbox.server import HttpReply, HttpRequest, Json, Server, json_reply
 
-HANDLER_MODULES = ("access", "addons", "ec2", "efs", "eks", "iam", "nodegroups", "sts", "templates")
+HANDLER_MODULES = ("access", "addons", "ec2", "efs", "eks", "iam", "nodegroups", "ssm", "sts", "templates")
 POLICY_FIELDS = ("AssumeRolePolicyDocument", "PolicyDocument", "Document")
 
 
@@ -164,11 +164,19 @@ class Control:
         self.world.token_agings.append((now, seconds))
         # A token's date counts whole seconds, so only from the next one on can a new token be told from an old one.
         time.sleep(1 - now % 1)
+        tokens.wait_until_forgotten(self.world)
+
+    def do_shift_token_clock(self, seconds: float) -> None:
+        self.do_set(token_clock_shift=seconds)
+        tokens.wait_until_forgotten(self.world)
 
     def do_expire_credentials(self, expired: bool) -> None:
         with self.world.lock:
             for key, caller in self.world.callers.items():
                 caller.expired = expired or key == "SANDBOXEXPIRED"
+
+    def do_publish_release(self) -> None:
+        self.world.releases_published += 1
 
     def do_end_cooldowns(self) -> None:
         with self.world.lock:

@@ -107,7 +107,7 @@ def delete_security_group(call: Call) -> Json:
 def add_interface(call: Call, subnet: Json, groups: list[str], description: str) -> Json:
     """An interface that another service manages."""
     interfaces = call.regional.interfaces
-    interface = {
+    interface: Json = {
         "NetworkInterfaceId": new_id("eni"),
         "Description": description,
         "Groups": [{"GroupId": group} for group in groups],

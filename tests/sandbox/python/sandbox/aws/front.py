@@ -41,6 +41,7 @@ RESOURCE_PARAMS = [
     "Resources",
     "clusterName",
     "name",
+    "Name",
 ]
 
 

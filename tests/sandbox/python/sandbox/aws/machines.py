@@ -82,7 +82,7 @@ def roll(world: World, group: NodeGroup, target: Json, force: bool) -> Json | No
                 for name in old_nodes[index:]:
                     world.kubelet.cordon(name, False)
                 drain_and_drop(world, group, new)
-                message = f"Reached max retries while trying to evict pods from nodes in node group {group.view['nodegroupName']}"
+                message = "Reached max retries while trying to evict pods from nodes in the node group"
                 return {"errorCode": "PodEvictionFailure", "errorMessage": message, "resourceIds": [old]}
             terminate(world, group, old)
     return None

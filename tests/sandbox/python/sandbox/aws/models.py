@@ -8,7 +8,7 @@ from botocore.model import ServiceModel
 
 from sandbox.server import Json
 
-SERVICES = ("ec2", "efs", "eks", "iam", "sts")
+SERVICES = ("ec2", "efs", "eks", "iam", "ssm", "sts")
 LOADER = Loader()
 
 

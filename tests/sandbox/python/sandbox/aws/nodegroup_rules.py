@@ -101,8 +101,9 @@ def security_groups(data: Json) -> list[str]:
     return [*data.get("SecurityGroupIds", []), *on_interfaces]
 
 
-def latest_release(ami_type: str, version: str) -> str:
-    return "1.50.0-4d3c2b1a" if ami_type.startswith("BOTTLEROCKET") else f"{version}.3-20261201"
+def latest_release(call: Call, ami_type: str, version: str) -> str:
+    newer = call.world.releases_published
+    return f"1.{50 + newer}.0-4d3c2b1a" if ami_type.startswith("BOTTLEROCKET") else f"{version}.3-{20261201 + newer}"
 
 
 def resolve_image(call: Call, ami_type: str, version: str, data: Json) -> Json:
@@ -116,7 +117,7 @@ def resolve_image(call: Call, ami_type: str, version: str, data: Json) -> Json:
     require(ami_type != "CUSTOM", INVALID, "The AMI type CUSTOM needs an image in the launch template")
     supported = not ami_type.startswith("AL2_") or minor(version) <= 32
     require(supported, INVALID, f"AMI Type {ami_type} is only supported for kubernetes versions 1.32 or earlier")
-    release = call.get("releaseVersion", latest_release(ami_type, version))
+    release = call.get("releaseVersion", latest_release(call, ami_type, version))
     form = r"\d+\.\d+\.\d+-[0-9a-f]+" if ami_type.startswith("BOTTLEROCKET") else rf"{re.escape(version)}\.\d+-\d{{8}}"
     fits = ami_type.startswith("WINDOWS") or re.fullmatch(form, release)
     require(fits, INVALID, f"Requested release version {release} is not valid for kubernetes version {version}")

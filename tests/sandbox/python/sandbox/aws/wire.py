@@ -1,4 +1,4 @@
-"""Turns HTTP into calls and results into HTTP, for the query, EC2 and REST-JSON protocols."""
+"""Turns HTTP into calls and results into HTTP, for the query, EC2, JSON and REST-JSON protocols."""
 
 import json
 import re
@@ -14,6 +14,7 @@ from sandbox.aws.models import model
 from sandbox.server import HttpReply, HttpRequest, Json, json_reply
 
 REST_SERVICES = ("eks", "efs")
+JSON_SERVICES = (*REST_SERVICES, "ssm")
 
 
 def scalar(shape: Any, text: str) -> object:
@@ -77,6 +78,8 @@ def parse_rest(service: str, request: HttpRequest) -> tuple[str, Json]:
 
 
 def parse(service: str, request: HttpRequest) -> tuple[str, Json]:
+    if service == "ssm":
+        return request.headers["x-amz-target"].partition(".")[2], json.loads(request.body)
     return (parse_rest if service in REST_SERVICES else parse_query)(service, request)
 
 
@@ -111,7 +114,7 @@ def xml_reply(status: int, body: str) -> HttpReply:
 
 def success(service: str, action: str, result: Json) -> HttpReply:
     operation = model(service).operation_model(action)
-    if service in REST_SERVICES:
+    if service in JSON_SERVICES:
         status = operation.http.get("responseCode", 200)
         return HttpReply(status, b"") if status == 204 else json_reply(result, status)
     content = to_xml(operation.output_shape, result) if operation.output_shape else ""
@@ -121,7 +124,7 @@ def success(service: str, action: str, result: Json) -> HttpReply:
 
 
 def failure(service: str, error: AwsError) -> HttpReply:
-    if service in REST_SERVICES:
+    if service in JSON_SERVICES:
         body = {"ErrorCode": error.code, "Message": error.message} if service == "efs" else {"message": error.message}
         reply = json_reply(body | error.fields, error.status)
         reply.headers["x-amzn-errortype"] = error.code

@@ -150,6 +150,8 @@ class World:
         self.pages: dict[str, list[object]] = {}
         self.doomed_updates: dict[str, str] = {}
         self.token_agings: list[tuple[float, float]] = []
+        self.releases_published = 0
+        self.token_accepted_at = 0.0
         self.ended = threading.Event()
         self.transitions: list[threading.Thread] = []
 

@@ -49,4 +49,4 @@ def issue(folder: Path, name: str) -> bytes:
     )
     (folder / f"{name}.crt").write_bytes(leaf.public_bytes(PEM))
     (folder / f"{name}-ca.crt").write_bytes(ca.public_bytes(PEM))
-    return ca.public_bytes(PEM)
+    return bytes(ca.public_bytes(PEM))

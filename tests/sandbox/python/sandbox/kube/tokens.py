@@ -14,6 +14,8 @@ from sandbox.server import Json
 
 LIFETIME = 15 * 60
 ALLOWED_SKEW = 5 * 60
+# No flag shortens the time for which the apiserver remembers a token that it has accepted.
+REMEMBERED = 10.2
 STS_HOST = re.compile(r"sts(-fips)?(\.[a-z0-9-]+)?\.amazonaws\.com(\.cn)?")
 REQUIRED = {"Action", "Version"} | {
     f"X-Amz-{name}" for name in ("Algorithm", "Credential", "Date", "Expires", "SignedHeaders", "Signature")
@@ -74,8 +76,13 @@ def authenticate(world: World, token: str, front_url: str) -> Json:
     for cluster in list(world.clusters.values()):
         signed_for_it = signature(caller.secret, url.netloc, query, cluster.name) == query["X-Amz-Signature"]
         if signed_for_it and (user := access.kubernetes_user(cluster, caller)):
+            world.token_accepted_at = now
             return user
     raise Refused("the signature fits no cluster that knows this caller")
+
+
+def wait_until_forgotten(world: World) -> None:
+    time.sleep(max(0.0, world.token_accepted_at + REMEMBERED - time.time()))
 
 
 def review(world: World, request: Json, front_url: str) -> Json:

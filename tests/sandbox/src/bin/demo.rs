@@ -1,0 +1,121 @@
+//! `cargo demo`: builds fitout and shows it at work in a sandbox.
+
+use std::path::{Path, PathBuf};
+use std::process::Command;
+use std::time::Duration;
+
+use anyhow::{Context, Result, ensure};
+use clap::Parser;
+use fitout_sandbox::{Sandbox, wait_until};
+
+const STACK: &str = "config/standard.yaml";
+const OLD_TYPES: &str = "instanceTypes: [m6i.large]";
+const NEW_TYPES: &str = "instanceTypes: [m7i.large]";
+const APP_LABEL: &str = "app=web";
+
+/// Bootstraps a local stand-in for an EKS cluster from config/standard.yaml.
+#[derive(Parser)]
+#[command(bin_name = "cargo demo")]
+struct Options {
+    /// Stay up afterwards, and print the environment for fitout and kubectl
+    #[arg(long)]
+    keep: bool,
+    /// Then replace the main node group under an app with a disruption budget
+    #[arg(long)]
+    replace: bool,
+}
+
+struct Demo {
+    sandbox: Sandbox,
+    fitout: PathBuf,
+}
+
+fn main() -> Result<()> {
+    let options = Options::parse();
+    std::env::set_current_dir(concat!(env!("CARGO_MANIFEST_DIR"), "/../.."))?;
+    let fitout = build()?;
+    println!("Starting the sandbox...");
+    let demo = Demo { sandbox: Sandbox::start(), fitout };
+    for step in [&["plan"][..], &["apply", "--yes"], &["status"], &["plan"]] {
+        demo.fitout(step, Path::new(STACK))?;
+    }
+    if options.replace {
+        demo.replace()?;
+    }
+    if options.keep {
+        demo.print_environment()?;
+        loop {
+            std::thread::park();
+        }
+    }
+    Ok(())
+}
+
+fn build() -> Result<PathBuf> {
+    let mut cargo = Command::new(env!("CARGO"));
+    cargo.args(["build", "--workspace"]).args((!cfg!(debug_assertions)).then_some("--release"));
+    // Some build scripts watch the variables that `cargo run` set for this program, and would run again.
+    for (name, _) in std::env::vars_os() {
+        if ["CARGO_PKG_", "CARGO_MANIFEST_"].iter().any(|prefix| name.to_string_lossy().starts_with(prefix)) {
+            cargo.env_remove(name);
+        }
+    }
+    // Found first, because a build that replaces this program changes what it is told its path is.
+    let fitout = std::env::current_exe()?.with_file_name("fitout");
+    ensure!(cargo.status().context("cannot run cargo")?.success(), "the build failed");
+    Ok(fitout)
+}
+
+impl Demo {
+    fn fitout(&self, args: &[&str], stack: &Path) -> Result<()> {
+        println!("\n$ fitout {} -f {}", args.join(" "), stack.display());
+        let status = self.sandbox.command(&self.fitout).args(args).arg("-f").arg(stack).status()?;
+        ensure!(status.success(), "fitout {} ended with {status}", args[0]);
+        Ok(())
+    }
+
+    fn kubectl(&self, line: &str) {
+        println!("\n$ kubectl {line}");
+        print!("{}", self.sandbox.kubectl(&line.split(' ').collect::<Vec<_>>()));
+    }
+
+    fn replace(&self) -> Result<()> {
+        let original = std::fs::read_to_string(STACK)?;
+        ensure!(original.contains(OLD_TYPES), "{STACK} has no line `{OLD_TYPES}` to change");
+        let edited = self.sandbox.folder().join("standard.yaml");
+        std::fs::write(&edited, original.replacen(OLD_TYPES, NEW_TYPES, 1))?;
+
+        // Pods that take a moment to start give the budget something to refuse.
+        self.sandbox.set_pod_start(Duration::from_secs(1));
+        self.kubectl("create deployment web --image=nginx --replicas=3");
+        self.kubectl(&format!("create poddisruptionbudget web --selector={APP_LABEL} --min-available=2"));
+        wait_until("the app is Ready", || self.sandbox.ready_pods(APP_LABEL) == 3);
+        self.sandbox.track_ready(APP_LABEL);
+
+        println!("\nIn a copy of the file, the main group's `{OLD_TYPES}` becomes `{NEW_TYPES}`.");
+        self.fitout(&["apply", "--yes"], &edited)?;
+        self.kubectl("get nodes --label-columns=node.kubernetes.io/instance-type,eks.amazonaws.com/nodegroup");
+        let fewest = self.sandbox.fewest_ready(APP_LABEL);
+        println!("\nFewest Ready pods during the replacement: {fewest} of 3. The budget asks for 2.");
+        ensure!(fewest >= 2, "the replacement broke the budget");
+        Ok(())
+    }
+
+    fn print_environment(&self) -> Result<()> {
+        let export = |name: &str, value: &str| println!("export {name}={}", quoted(value));
+        let folder = |program: &Path| program.parent().map(|path| path.display().to_string()).context("no folder");
+        println!("\nThe sandbox stays up until Ctrl-C. To use it from another shell:\n");
+        println!("unset AWS_PROFILE AWS_SESSION_TOKEN");
+        for (name, value) in self.sandbox.env() {
+            export(name, &value);
+        }
+        export("KUBECONFIG", &self.sandbox.kubeconfig().to_string_lossy());
+        let programs = format!("{}:{}", folder(&self.fitout)?, folder(self.sandbox.kubectl_path())?);
+        println!("export PATH={}:\"$PATH\"", quoted(&programs));
+        Ok(())
+    }
+}
+
+fn quoted(text: &str) -> String {
+    format!("'{}'", text.replace('\'', r"'\''"))
+}
