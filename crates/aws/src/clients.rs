@@ -4,8 +4,9 @@ use std::sync::atomic::{AtomicU64, Ordering};
 use std::sync::{Arc, OnceLock};
 
 use aws_config::SdkConfig;
-use aws_sdk_sts::config::interceptors::FinalizerInterceptorContextRef;
-use aws_sdk_sts::config::retry::RetryPartition;
+use aws_sdk_efs::operation::update_file_system::UpdateFileSystemError;
+use aws_sdk_sts::config::interceptors::{FinalizerInterceptorContextRef, InterceptorContext};
+use aws_sdk_sts::config::retry::{ClassifyRetry, RetryAction, RetryPartition};
 use aws_sdk_sts::config::{ConfigBag, Intercept, Region, RuntimeComponents, SharedCredentialsProvider};
 use aws_sdk_sts::error::{BoxError, ProvideErrorMetadata, SdkError};
 use fitout_plan::{Fault, FaultKind};
@@ -53,6 +54,7 @@ macro_rules! services {
                 self.built.$name.get_or_init(|| {
                     let config = $sdk::config::Builder::from(&self.config)
                         .retry_partition(RetryPartition::new(self.quota(Service::$service)))
+                        .retry_classifier(Cooldown)
                         .interceptor(self.meters[Service::$service as usize].clone());
                     $sdk::Client::from_conf(config.build())
                 })
@@ -106,6 +108,25 @@ impl Clients {
             result => return result,
         };
         if self.identity.replace(&credentials, &self.region).await { work().await } else { Err(fault) }
+    }
+}
+
+/// EFS's day-long wait between throughput changes looks like throttling to the SDK, which would
+/// retry it and slow every other call.
+#[derive(Debug)]
+struct Cooldown;
+
+impl ClassifyRetry for Cooldown {
+    fn name(&self) -> &'static str {
+        "Cooldown"
+    }
+
+    fn classify_retry(&self, context: &InterceptorContext) -> RetryAction {
+        let error = context.output_or_error().and_then(|outcome| outcome.err()?.as_operation_error()?.downcast_ref());
+        match error {
+            Some(UpdateFileSystemError::TooManyRequests(_)) => RetryAction::RetryForbidden,
+            _ => RetryAction::NoActionIndicated,
+        }
     }
 }
 

@@ -8,6 +8,7 @@ mod errors;
 mod iam;
 mod identity;
 mod partition;
+mod policy;
 mod provider;
 mod shared;
 mod ssm;
@@ -16,5 +17,6 @@ mod tests;
 mod token;
 mod wire;
 
+pub use policy::iam_policy;
 pub use provider::Aws;
 pub use shared::Shared;

@@ -1,18 +1,21 @@
 //! Which partition a region is in.
 
 pub struct Partition {
+    pub name: &'static str,
     pub dns_suffix: &'static str,
 }
 
 pub fn of(region: &str) -> Partition {
-    const OTHERS: &[(&str, &str)] = &[
-        ("cn-", "amazonaws.com.cn"),
-        ("us-iso-", "c2s.ic.gov"),
-        ("us-isob-", "sc2s.sgov.gov"),
-        ("eu-isoe-", "cloud.adc-e.uk"),
-        ("us-isof-", "csp.hci.ic.gov"),
-        ("eusc-", "amazonaws.eu"),
+    const OTHERS: &[(&str, &str, &str)] = &[
+        ("cn-", "aws-cn", "amazonaws.com.cn"),
+        ("us-gov-", "aws-us-gov", "amazonaws.com"),
+        ("us-iso-", "aws-iso", "c2s.ic.gov"),
+        ("us-isob-", "aws-iso-b", "sc2s.sgov.gov"),
+        ("eu-isoe-", "aws-iso-e", "cloud.adc-e.uk"),
+        ("us-isof-", "aws-iso-f", "csp.hci.ic.gov"),
+        ("eusc-", "aws-eusc", "amazonaws.eu"),
     ];
-    let other = OTHERS.iter().find(|(prefix, _)| region.starts_with(prefix));
-    Partition { dns_suffix: other.map_or("amazonaws.com", |other| other.1) }
+    let other = OTHERS.iter().find(|(prefix, ..)| region.starts_with(prefix));
+    let &(_, name, dns_suffix) = other.unwrap_or(&("", "aws", "amazonaws.com"));
+    Partition { name, dns_suffix }
 }

@@ -89,7 +89,7 @@ async fn the_throughput_cooldown_is_deferred_at_once_and_is_no_throttle() {
     let throughput = Throughput { mode: "elastic".into(), provisioned: None };
     let op = AwsOp::SetThroughput { file_system: "fs-1".into(), throughput };
     assert_eq!(connect(&shared).await.write(&op).await.unwrap_err().kind, FaultKind::Deferred);
-    assert!(shared.counts().contains(&("efs", 1, 0)));
+    assert!(shared.counts().contains(&("efs", 1, 0)), "{:?}", shared.counts());
 }
 
 #[tokio::test]
