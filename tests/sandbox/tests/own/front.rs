@@ -3,7 +3,7 @@ use std::time::Duration;
 use fitout_sandbox::{Call, Cluster, Fault, Identity, Sandbox, chain_depth};
 use serde_json::{Value, json};
 
-use crate::sandbox;
+use crate::{python, sandbox};
 
 /// An EKS request over the wire. The front reads the signature's scope and checks no more of it.
 fn eks(sandbox: &Sandbox, identity: Identity, path: &str, body: Option<Value>) -> Option<(u16, Value)> {
@@ -55,6 +55,21 @@ fn a_write_whose_reply_is_dropped_or_held_has_happened() {
     });
     assert_eq!(add_addon(sandbox, Identity::Admin, "kube-proxy"), Some(200));
     assert_eq!(addons(sandbox), json!(["coredns", "kube-proxy", "vpc-cni"]));
+}
+
+#[test]
+fn a_command_is_killed_right_after_the_chosen_write() {
+    let sandbox = sandbox();
+    let script = "import sys, botocore.session as s\n\
+        eks = s.get_session().create_client('eks', 'us-east-1')\n\
+        for name in sys.argv[1:]: eks.create_addon(clusterName='demo', addonName=name)";
+    let run = |skip, names: &[&str]| {
+        let held = sandbox.kill_after_write(skip, sandbox.command(python(&sandbox)).args(["-c", script]).args(names));
+        held.map(|call| call.resource)
+    };
+    assert_eq!(run(1, &["coredns", "kube-proxy", "vpc-cni"]).as_deref(), Some("kube-proxy"));
+    assert_eq!(addons(&sandbox), json!(["coredns", "kube-proxy"]));
+    assert_eq!(run(1, &["vpc-cni"]), None);
 }
 
 #[test]

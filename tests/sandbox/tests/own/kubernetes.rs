@@ -4,11 +4,10 @@ use std::time::Duration;
 use fitout_sandbox::{Cluster, Identity, Sandbox, wait_until};
 use serde_json::{Value, json};
 
-use crate::{group_request, main_group, sandbox, with};
+use crate::{group_request, main_group, python, sandbox, with};
 
 fn signer(sandbox: &Sandbox, identity: Identity) -> Command {
-    let cache = sandbox.kubectl_path().ancestors().nth(3).unwrap();
-    let mut command = sandbox.command_as(identity, cache.join("venv/bin/python"));
+    let mut command = sandbox.command_as(identity, python(sandbox));
     command.arg(concat!(env!("CARGO_MANIFEST_DIR"), "/tests/own/sign_token.py"));
     command
 }

@@ -5,6 +5,7 @@ mod kubernetes;
 mod refusals;
 mod stopping;
 
+use std::path::PathBuf;
 use std::sync::{LazyLock, Mutex, MutexGuard, PoisonError};
 
 use fitout_sandbox::{Cluster, Sandbox};
@@ -16,6 +17,11 @@ fn sandbox() -> MutexGuard<'static, Sandbox> {
     let sandbox = SHARED.lock().unwrap_or_else(PoisonError::into_inner);
     sandbox.reset();
     sandbox
+}
+
+/// The sandbox's Python, whose botocore serves as an independent client.
+fn python(sandbox: &Sandbox) -> PathBuf {
+    sandbox.kubectl_path().ancestors().nth(3).unwrap().join("venv/bin/python")
 }
 
 fn role_request(name: &str) -> Value {

@@ -124,6 +124,12 @@ def list_roles(call: Call) -> Json:
 
 
 @handles("iam")
+def list_instance_profiles_for_role(call: Call) -> Json:
+    call.moto("iam", "GetRole", **call.pick("RoleName"))
+    return call.forward()
+
+
+@handles("iam")
 def update_assume_role_policy(call: Call) -> Json:
     return call.forward(PolicyDocument=stored_trust(call, call["PolicyDocument"]))
 

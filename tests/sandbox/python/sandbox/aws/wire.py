@@ -126,6 +126,8 @@ def success(service: str, action: str, result: Json) -> HttpReply:
 def failure(service: str, error: AwsError) -> HttpReply:
     if service in JSON_SERVICES:
         body = {"ErrorCode": error.code, "Message": error.message} if service == "efs" else {"message": error.message}
+        if service == "ssm":
+            body["__type"] = error.code
         reply = json_reply(body | error.fields, error.status)
         reply.headers["x-amzn-errortype"] = error.code
         return reply

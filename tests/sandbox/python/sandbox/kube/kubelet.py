@@ -67,6 +67,7 @@ class Kubelet:
         self.lock = threading.RLock()
         self.pods: dict[str, Json] = {}
         self.nodes: dict[str, bool] = {}
+        self.removed: set[str] = set()
         self.stuck: dict[str, str] = {}
         self.tallies: dict[str, Tally] = {}
         self.start_delay = 0.0
@@ -74,6 +75,7 @@ class Kubelet:
 
     def forget(self) -> None:
         with self.lock:
+            self.removed = set()
             self.nodes, self.stuck, self.tallies, self.start_delay = {}, {}, {}, 0.0
 
     def follow_pods(self) -> None:
@@ -117,7 +119,7 @@ class Kubelet:
         node, meta = pod["spec"].get("nodeName"), pod["metadata"]
         if not node:
             return
-        if "deletionTimestamp" in meta or node not in self.nodes:
+        if "deletionTimestamp" in meta or node in self.removed:
             if meta.get("deletionGracePeriodSeconds") != 0:
                 options = {"gracePeriodSeconds": 0, "preconditions": {"uid": meta["uid"]}}
                 self.plane.client.send("DELETE", pod_path(pod), options, allow=GONE_OR_CHANGED)
@@ -160,6 +162,7 @@ class Kubelet:
     def remove(self, name: str) -> None:
         self.plane.client.send("DELETE", f"/api/v1/nodes/{name}", allow=(404,))
         self.nodes.pop(name, None)
+        self.removed.add(name)
         for pod in self.pods_on(name):
             self.tend(pod)
 
