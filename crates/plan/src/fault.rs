@@ -22,6 +22,13 @@ pub enum FaultKind {
     Invalid,
 }
 
+impl FaultKind {
+    /// Whether the same call may succeed in a moment.
+    pub fn passes(self) -> bool {
+        matches!(self, Self::Transient | Self::Throttled | Self::Busy | Self::Conflict | Self::Unreachable)
+    }
+}
+
 /// A failed call. The message names the call, and the fix where there is one.
 #[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
 #[error("{message}")]

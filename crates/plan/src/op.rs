@@ -48,33 +48,102 @@ pub enum Taggable {
 #[derive(Clone, Debug, PartialEq)]
 pub enum AwsOp {
     /// Adds or overwrites these tags, and leaves the rest.
-    Tag { target: Taggable, tags: Tags },
-    Untag { target: Taggable, keys: BTreeSet<String> },
+    Tag {
+        target: Taggable,
+        tags: Tags,
+    },
+    Untag {
+        target: Taggable,
+        keys: BTreeSet<String>,
+    },
 
-    CreateOidcProvider { url: String, client_id: String, tags: Tags },
-    AddClientId { arn: String, client_id: String },
-    RemoveClientId { arn: String, client_id: String },
-    DeleteOidcProvider { arn: String },
+    CreateOidcProvider {
+        url: String,
+        client_id: String,
+        tags: Tags,
+    },
+    AddClientId {
+        arn: String,
+        client_id: String,
+    },
+    RemoveClientId {
+        arn: String,
+        client_id: String,
+    },
+    DeleteOidcProvider {
+        arn: String,
+    },
 
-    CreateRole { name: String, path: String, trust: Value, boundary: Option<String>, tags: Tags },
-    SetTrust { role: String, trust: Value },
-    SetBoundary { role: String, boundary: Option<String> },
-    AttachPolicy { role: String, arn: String },
-    DetachPolicy { role: String, arn: String },
-    PutInlinePolicy { role: String, name: String, document: Value },
-    DeleteInlinePolicy { role: String, name: String },
+    CreateRole {
+        name: String,
+        path: String,
+        trust: Value,
+        boundary: Option<String>,
+        tags: Tags,
+    },
+    SetTrust {
+        role: String,
+        trust: Value,
+    },
+    SetBoundary {
+        role: String,
+        boundary: Option<String>,
+    },
+    AttachPolicy {
+        role: String,
+        arn: String,
+    },
+    DetachPolicy {
+        role: String,
+        arn: String,
+    },
+    PutInlinePolicy {
+        role: String,
+        name: String,
+        document: Value,
+    },
+    DeleteInlinePolicy {
+        role: String,
+        name: String,
+    },
     /// Its policies are gone by then. Takes it out of any instance profile first.
-    DeleteRole { name: String },
+    DeleteRole {
+        name: String,
+    },
 
-    CreateSecurityGroup { vpc: String, name: String, description: String, tags: Tags },
-    Authorize { group: String, rules: BTreeSet<Rule> },
+    CreateSecurityGroup {
+        vpc: String,
+        name: String,
+        description: String,
+        tags: Tags,
+    },
+    Authorize {
+        group: String,
+        rules: BTreeSet<Rule>,
+    },
     /// By rule id, looked up then: revoking by value can miss without saying so.
-    Revoke { group: String, rules: BTreeSet<Rule> },
-    DeleteSecurityGroup { id: String },
+    Revoke {
+        group: String,
+        rules: BTreeSet<Rule>,
+    },
+    DeleteSecurityGroup {
+        id: String,
+    },
 
-    CreateTemplate { name: String, description: String, data: TemplateData, tags: Tags },
-    CreateTemplateVersion { id: String, description: String, data: TemplateData },
-    DeleteTemplate { id: String },
+    CreateTemplate {
+        name: String,
+        description: String,
+        data: TemplateData,
+        tags: Tags,
+    },
+    CreateTemplateVersion {
+        id: String,
+        description: String,
+        data: TemplateData,
+    },
+    DeleteTemplate {
+        id: String,
+    },
 
     CreateFileSystem {
         token: String,
@@ -85,39 +154,119 @@ pub enum AwsOp {
         backup: bool,
         tags: Tags,
     },
-    SetThroughput { file_system: String, throughput: Throughput },
-    SetLifecycle { file_system: String, lifecycle: Lifecycle },
-    SetBackup { file_system: String, enabled: bool },
-    SetFileSystemPolicy { file_system: String, policy: Option<Value> },
-    DeleteFileSystem { id: String },
-    CreateMountTarget { file_system: String, subnet: String, group: String },
-    SetMountTargetGroups { file_system: String, id: String, groups: BTreeSet<String> },
-    DeleteMountTarget { file_system: String, id: String },
-    CreateAccessPoint { file_system: String, token: String, settings: AccessPointSettings, tags: Tags },
-    DeleteAccessPoint { file_system: String, id: String },
+    SetThroughput {
+        file_system: String,
+        throughput: Throughput,
+    },
+    SetLifecycle {
+        file_system: String,
+        lifecycle: Lifecycle,
+    },
+    SetBackup {
+        file_system: String,
+        enabled: bool,
+    },
+    SetFileSystemPolicy {
+        file_system: String,
+        policy: Option<Value>,
+    },
+    DeleteFileSystem {
+        id: String,
+    },
+    CreateMountTarget {
+        file_system: String,
+        subnet: String,
+        group: String,
+    },
+    SetMountTargetGroups {
+        file_system: String,
+        id: String,
+        groups: BTreeSet<String>,
+    },
+    DeleteMountTarget {
+        file_system: String,
+        id: String,
+    },
+    CreateAccessPoint {
+        file_system: String,
+        token: String,
+        settings: AccessPointSettings,
+        tags: Tags,
+    },
+    DeleteAccessPoint {
+        file_system: String,
+        id: String,
+    },
 
     /// With `new_role`, a complaint about the role is IAM's lag and not a mistake.
-    CreateNodeGroup { settings: NodeGroupSettings, new_role: bool },
-    ConfigureNodeGroup { name: String, config: NodeGroupConfig },
-    RollNodeGroup { name: String, target: RollTarget, force: bool },
-    DeleteNodeGroup { name: String },
+    CreateNodeGroup {
+        settings: NodeGroupSettings,
+        new_role: bool,
+    },
+    ConfigureNodeGroup {
+        name: String,
+        config: NodeGroupConfig,
+    },
+    RollNodeGroup {
+        name: String,
+        target: RollTarget,
+        force: bool,
+    },
+    DeleteNodeGroup {
+        name: String,
+    },
 
     /// With `overwrite`, it takes over a self-managed install.
-    CreateAddon { name: String, settings: AddonSettings, overwrite: bool, tags: Tags },
+    CreateAddon {
+        name: String,
+        settings: AddonSettings,
+        overwrite: bool,
+        tags: Tags,
+    },
     /// Overwrites conflicting edits.
-    UpdateAddon { name: String, settings: AddonSettings },
+    UpdateAddon {
+        name: String,
+        settings: AddonSettings,
+    },
     /// With `preserve`, the software stays in the cluster.
-    DeleteAddon { name: String, preserve: bool },
+    DeleteAddon {
+        name: String,
+        preserve: bool,
+    },
 
-    CreateAccessEntry { settings: AccessEntrySettings, tags: Tags },
-    UpdateAccessEntry { settings: AccessEntrySettings },
-    AssociateAccessPolicy { principal: String, arn: String, namespaces: BTreeSet<String> },
-    DisassociateAccessPolicy { principal: String, arn: String },
-    DeleteAccessEntry { principal: String },
+    CreateAccessEntry {
+        settings: AccessEntrySettings,
+        tags: Tags,
+    },
+    UpdateAccessEntry {
+        settings: AccessEntrySettings,
+    },
+    AssociateAccessPolicy {
+        principal: String,
+        arn: String,
+        namespaces: BTreeSet<String>,
+    },
+    DisassociateAccessPolicy {
+        principal: String,
+        arn: String,
+    },
+    DeleteAccessEntry {
+        principal: String,
+    },
 
-    CreateAssociation { namespace: String, service_account: String, role_arn: String, tags: Tags },
-    UpdateAssociation { id: String, role_arn: String },
-    DeleteAssociation { id: String },
+    CreateAssociation {
+        namespace: String,
+        service_account: String,
+        role_arn: String,
+        tags: Tags,
+    },
+    UpdateAssociation {
+        id: String,
+        role_arn: String,
+    },
+    DeleteAssociation {
+        id: String,
+    },
 }
 
 /// One UpdateNodegroupConfig. What is empty or `None` is not sent.
@@ -283,8 +432,8 @@ impl KubeOp {
                 Q::Volumes {} => target.kind == ObjectKind::PersistentVolume,
                 _ => false,
             },
-            Self::MarkNode { .. } => matches!(query, Q::Nodes {}),
-            Self::Evict { .. } => matches!(query, Q::Nodes {} | Q::Pods { .. } | Q::Budgets {}),
+
+            Self::MarkNode { .. } | Self::Evict { .. } => matches!(query, Q::Nodes {} | Q::Pods { .. } | Q::Budgets {}),
         }
     }
 }

@@ -19,8 +19,8 @@ macro_rules! is_like {
 }
 pub(crate) use is_like;
 
-/// AWS allows 50 tags. fitout keeps room for its four marks and `Name`.
-pub const MAX_TAGS: usize = 45;
+/// AWS allows 50 tags. fitout keeps room for its marks: seven on a node group, and fewer elsewhere.
+pub const MAX_TAGS: usize = 43;
 
 /// Reports "`text` is not WHAT" unless `ok`.
 pub fn expect(problems: &mut Problems, at: &KeyPath, ok: bool, text: &str, what: &str) {
@@ -153,6 +153,6 @@ pub fn tags(problems: &mut Problems, at: &KeyPath, tags: &BTreeMap<String, Strin
         }
     }
     if tags.len() > MAX_TAGS {
-        problems.add(at, format!("has {} tags; the limit is {MAX_TAGS}, as fitout needs 5 of AWS's 50", tags.len()));
+        problems.add(at, format!("has {} tags; the limit is {MAX_TAGS}, as fitout needs 7 of AWS's 50", tags.len()));
     }
 }

@@ -48,7 +48,7 @@ fn names_tags_and_windows_are_checked() {
             ("ignore[0].resource", "ignore: [{fields: [a]}]"),
         ],
     );
-    assert_eq!(stack(&format!("{}\nnodeRole: {{{}}}", tags(0..45), tags(0..45))).tags.len(), 45);
+    assert_eq!(stack(&format!("{}\nnodeRole: {{{}}}", tags(0..43), tags(0..43))).tags.len(), 43);
 }
 
 #[test]

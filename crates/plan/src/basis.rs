@@ -1,0 +1,134 @@
+//! What one pass takes as given: the stack, where it lives, its record and its graph.
+
+use std::collections::BTreeMap;
+use std::sync::Arc;
+
+use fitout_spec::Stack;
+use jiff::Timestamp;
+
+use crate::change::{Action, Assessment, Health};
+use crate::graph::{Circumstances, Graph, account_slots, ignored_fields};
+use crate::kinds::object;
+use crate::marks;
+use crate::op::{Op, Receipt};
+use crate::record::{Record, VERSION, numbers};
+use crate::resource::{Context, Intent, Resource};
+use crate::site::Site;
+use crate::view::{Known, View, all, refuse};
+
+pub struct Basis {
+    pub stack: Arc<Stack>,
+    /// Of the stack file.
+    pub digest: String,
+    pub intent: Intent,
+    pub site: Site,
+    pub record: Record,
+    /// Empty for `destroy`, which makes everything an orphan.
+    pub graph: Graph,
+    pub(crate) circumstances: Circumstances,
+}
+
+/// Where a resource stands within a pass.
+#[derive(Clone, Copy)]
+pub struct Moment<'a> {
+    pub now: Timestamp,
+    pub done: &'a [(Op, Receipt)],
+    pub executing: bool,
+}
+
+impl Moment<'_> {
+    pub fn planning(now: Timestamp) -> Self {
+        Self { now, done: &[], executing: false }
+    }
+}
+
+impl Basis {
+    pub fn establish(stack: &Arc<Stack>, digest: &str, intent: &Intent, view: &View, now: Timestamp) -> Known<Self> {
+        let site = Site::find(stack, view, intent.destroy.is_some())?;
+        let record = Record::read(&site, view)?;
+        let mut default_images = fitout_workloads::default_images();
+        if intent.unattended {
+            default_images.extend(record.state.iter().flat_map(|state| state.default_images.clone()));
+        }
+        let (stack, digest, intent) = (stack.clone(), digest.to_owned(), intent.clone());
+        let mut basis = Self {
+            stack,
+            digest,
+            intent,
+            site,
+            record,
+            graph: Graph::default(),
+            circumstances: Circumstances::default(),
+        };
+        if basis.intent.destroy.is_none() {
+            basis.circumstances = Circumstances {
+                kubernetes_minor: numbers(&basis.site.live_cluster()?.version).get(1).map(|minor| *minor as u32),
+                default_images,
+                kept_accounts: basis.kept_accounts(&basis.context(view, Moment::planning(now)))?,
+            };
+            basis.graph = Graph::compile(&basis.stack, &basis.circumstances)
+                .or_else(|mistakes| refuse(mistakes.iter().map(|it| &*it.message).collect::<Vec<_>>().join("; ")))?;
+        }
+        Ok(basis)
+    }
+
+    /// An adopted workload keeps its service account unless the file names one. The name is noted on
+    /// the workload, so that a later hand edit is still drift, and in the record, in case the workload is deleted.
+    fn kept_accounts(&self, cx: &Context) -> Known<BTreeMap<String, String>> {
+        let mut stack = Stack::clone(&self.stack);
+        let kept = account_slots(&mut stack).into_iter().map(|(workload, _)| {
+            let address = workload.to_string();
+            let remembered =
+                self.record.state.as_ref().and_then(|state| state.kept_accounts.get(&address)).map(String::as_str);
+            let name = match object::find(cx, &workload)? {
+                Some(live) if cx.site.owns_object(live) => {
+                    remembered.or(live["metadata"]["annotations"][marks::KEPT_ACCOUNT].as_str())
+                }
+                Some(live) if cx.intent.adopt => {
+                    live["spec"]["template"]["spec"]["serviceAccountName"].as_str().filter(|it| *it != "default")
+                }
+                _ => remembered,
+            };
+            Ok(name.map(|name| (address, name.to_owned())))
+        });
+        Ok(all(kept)?.into_iter().flatten().collect())
+    }
+
+    pub fn context<'a>(&'a self, view: &'a View<'a>, moment: Moment<'a>) -> Context<'a> {
+        let state = self.record.state.as_ref();
+        Context {
+            view,
+            site: &self.site,
+            intent: &self.intent,
+            record: &self.record,
+            now: moment.now,
+            done: moment.done,
+            executing: moment.executing,
+            new_release: state
+                .is_some_and(|state| state.defaults_from != VERSION && state.current.contains(&self.digest)),
+        }
+    }
+
+    /// Whether `ignore` names the whole resource.
+    pub fn is_ignored(&self, address: &str) -> bool {
+        self.stack.ignore.iter().any(|ignore| ignore.resource == address && ignore.fields.is_empty())
+    }
+
+    pub fn assess(&self, resource: &dyn Resource, view: &View, moment: Moment) -> Known<Assessment> {
+        let address = resource.address();
+        let mut out = Assessment { ignored: ignored_fields(&self.stack, &address), ..Assessment::default() };
+        resource.assess(&self.context(view, moment), &mut out)?;
+        // An ignored resource is still made, and made whole.
+        let unfinished = !moment.done.is_empty()
+            || self.record.state.as_ref().is_some_and(|state| state.unfinished.contains(&address));
+        if self.is_ignored(&address) && !unfinished && !out.conflict && self.intent.destroy.is_none() {
+            out.changes.retain(|change| change.action == Action::Create);
+            out.refusals.clear();
+        }
+        Ok(out)
+    }
+
+    pub fn health(&self, resource: &dyn Resource, view: &View, moment: Moment) -> Known<Health> {
+        resource.health(&self.context(view, moment))
+    }
+}

@@ -1,0 +1,137 @@
+//! EFS access points. Only their tags can change, and those that the CSI driver makes carry no marks.
+
+use std::sync::Arc;
+
+use serde_json::{Value, json};
+
+use super::file_system::FileSystem;
+use crate::change::{Action, Assessment, Cost, Health, Shown, Wait};
+use crate::live::{self, AccessPointSettings};
+use crate::op::{AwsOp, Taggable};
+use crate::query::AwsQuery;
+use crate::record::Claim;
+use crate::resource::{Context, Edge, Key, Resource, assess_tags};
+use crate::view::Known;
+
+pub struct AccessPoint {
+    /// The name within its file system, so that renaming the file system touches nothing here.
+    pub key: Key,
+    pub spec: fitout_spec::AccessPoint,
+    pub file_system: Arc<FileSystem>,
+}
+
+impl AccessPoint {
+    fn settings(&self) -> AccessPointSettings {
+        let user = self.spec.uid.map(|uid| (i64::from(uid), i64::from(self.spec.gid.unwrap_or(uid))));
+        let (uid, gid) = user.unwrap_or_default();
+        let mode = self.spec.permissions.clone().unwrap_or_else(|| "755".into());
+        AccessPointSettings {
+            path: self.spec.path.clone(),
+            user,
+            secondary_gids: self.spec.secondary_gids.iter().copied().map(i64::from).collect(),
+            creation: (self.spec.path != "/").then_some((uid, gid, mode)),
+        }
+    }
+
+    /// The stack's own, or else an unmarked one that is the same in every way, which adoption may take.
+    fn locate<'a>(&self, cx: &Context<'a>) -> Known<Option<&'a live::AccessPoint>> {
+        let Some(id) = self.file_system.id(cx)? else { return Ok(None) };
+        let (all, wanted) = (cx.view.access_points(id)?, self.settings());
+        let twin = |live: &&live::AccessPoint| {
+            let drivers = live.tags.contains_key("efs.csi.aws.com/cluster");
+            cx.intent.adopt && !drivers && cx.site.owned_as(&live.tags).is_none() && same(&live.settings, &wanted)
+        };
+        Ok(all.iter().find(|live| self.key.marks(cx.site, &live.tags)).or_else(|| all.iter().find(twin)))
+    }
+
+    /// `FILE-SYSTEM::ACCESS-POINT`; `None` until the access point is as the file wants it.
+    pub fn volume_handle(&self, cx: &Context) -> Known<Option<String>> {
+        let live = self.locate(cx)?.filter(|live| same(&live.settings, &self.settings()));
+        Ok(self.file_system.id(cx)?.zip(live).map(|(id, live)| format!("{id}::{}", live.id)))
+    }
+}
+
+/// How a missing directory would be made no longer matters once it is there.
+fn same(a: &AccessPointSettings, b: &AccessPointSettings) -> bool {
+    describe(a) == describe(b)
+}
+
+fn describe(settings: &AccessPointSettings) -> Value {
+    json!({ "path": settings.path, "user": settings.user, "secondaryGids": settings.secondary_gids })
+}
+
+/// The claim whose volume mounts through this access point, if there is one.
+pub fn user_of(cx: &Context, id: &str) -> Known<Option<String>> {
+    Ok(crate::prune::volumes_in_use(cx, |volume| volume.handle.ends_with(id))?.into_iter().next())
+}
+
+fn until_settled(file_system: &str, live: &live::AccessPoint) -> Wait {
+    Wait::new(
+        format!("access point {} is {}", live.id, live.state),
+        [AwsQuery::AccessPoints { file_system: file_system.into() }],
+    )
+}
+
+impl Resource for AccessPoint {
+    fn address(&self) -> String {
+        format!("AccessPoint/{}/{}", self.file_system.key.name, self.key.name)
+    }
+
+    fn needs(&self) -> Vec<Edge> {
+        vec![Edge::ready(&*self.file_system)]
+    }
+
+    fn assess(&self, cx: &Context, out: &mut Assessment) -> Known<()> {
+        let (settings, id) = (self.settings(), self.file_system.id(cx)?);
+        let tags = cx.site.marked(&self.key.name, &self.file_system.tags);
+        out.claims.extend(id.clone().map(Claim::AccessPointsOn));
+        let (Some(file_system), Some(live)) = (id.clone(), self.locate(cx)?) else {
+            let change = out.create().show("id", Shown::Absent, Shown::Unknown).set("settings", describe(&settings));
+            if let Some(file_system) = id {
+                let all = cx.view.access_points(&file_system)?;
+                let key = format!("{file_system}/{}/{}", self.key.name, describe(&settings));
+                let token = (0..)
+                    .map(|attempt| cx.site.names().token(&key, attempt))
+                    .find(|token| all.iter().all(|live| live.client_token != *token))
+                    .unwrap_or_default();
+                change.run(AwsOp::CreateAccessPoint { file_system, token, settings, tags });
+            }
+            return Ok(());
+        };
+        if !cx.may_change(&format!("the access point {}", live.id), &live.tags, out) {
+            return Ok(());
+        }
+        out.claims.insert(Claim::Listed(live.id.clone()));
+        out.outputs.insert("id", live.id.clone());
+        out.outputs.insert("arn", live.arn.clone());
+        let target = Taggable::AccessPoint { file_system: file_system.clone(), id: live.id.clone() };
+        assess_tags(target, &live.tags, &tags, out);
+        if !same(&live.settings, &settings) && !out.ignores("settings") {
+            if let Some(user) = user_of(cx, &live.id)? {
+                out.refusals.push(format!(
+                    "EFS cannot change an access point, and {user} mounts through {}. Add another entry instead",
+                    live.id
+                ));
+                return Ok(());
+            }
+            out.change(Action::Replace, Cost::ATTENDED)
+                .show("settings", Shown::of(describe(&live.settings)), Shown::of(describe(&settings)))
+                .run(AwsOp::DeleteAccessPoint { file_system: file_system.clone(), id: live.id.clone() });
+        }
+        if live.state != "available" {
+            out.wait(&until_settled(&file_system, live));
+        }
+        Ok(())
+    }
+
+    fn health(&self, cx: &Context) -> Known<Health> {
+        let (Some(file_system), Some(live)) = (self.file_system.id(cx)?, self.locate(cx)?) else {
+            return Ok(Health::Missing);
+        };
+        Ok(match &*live.state {
+            "available" => Health::Ready,
+            "error" => Health::Failed(until_settled(&file_system, live).reason),
+            _ => Health::Pending(until_settled(&file_system, live)),
+        })
+    }
+}

@@ -1,0 +1,210 @@
+//! EKS managed add-ons.
+
+use std::collections::BTreeMap;
+
+use fitout_spec::Identity;
+use serde_json::Value;
+
+use super::role::RoleRef;
+use crate::change::{Action, Assessment, Cost, Health, Shown, Step, Wait};
+use crate::live::{self, AddonSettings, Sensitive, Tags};
+use crate::op::{AwsOp, Taggable};
+use crate::query::AwsQuery;
+use crate::record::{Claim, numbers};
+use crate::resource::{Context, Edge, Resource, assess_tags};
+use crate::view::{Known, refuse};
+
+pub const POD_IDENTITY_AGENT: &str = "eks-pod-identity-agent";
+/// Nodes need these to become Ready, or to give the CNI its credentials. All others need nodes.
+pub const BEFORE_NODES: [&str; 3] = [POD_IDENTITY_AGENT, "vpc-cni", "kube-proxy"];
+
+pub struct Addon {
+    pub name: String,
+    pub spec: fitout_spec::Addon,
+    /// Its role, the service account that takes it, and how.
+    pub role: Option<(RoleRef, String, Identity)>,
+    /// Wanted only because something uses Pod Identity, so anyone's will do.
+    pub implied: bool,
+    pub after: Vec<Edge>,
+    pub tags: Tags,
+}
+
+impl Addon {
+    /// `None` when the file leaves the version to EKS, or a moving one is already met.
+    fn version(&self, cx: &Context, live: Option<&String>) -> Known<Option<String>> {
+        let Some(wanted) = &self.spec.version else { return Ok(None) };
+        if Some(wanted) == live {
+            return Ok(None);
+        }
+        let kubernetes = &cx.site.live_cluster()?.version;
+        let offered = cx.view.addon_versions(&self.name, kubernetes)?;
+        let moving = matches!(wanted.as_str(), "default" | "latest");
+        let found = match wanted.as_str() {
+            "default" => offered.iter().find(|offer| offer.default),
+            "latest" => offered.iter().max_by_key(|offer| numbers(&offer.version)),
+            pinned => offered.iter().find(|offer| offer.version == pinned),
+        };
+        let Some(found) = found else {
+            return refuse(format!(
+                "EKS offers no version {wanted} of {0} for Kubernetes {kubernetes}. See `aws eks describe-addon-versions \
+                 --addon-name {0} --kubernetes-version {kubernetes}`",
+                self.name
+            ));
+        };
+        let met = moving && live.is_some_and(|live| numbers(live) >= numbers(&found.version));
+        Ok((!met).then(|| found.version.clone()))
+    }
+
+    fn settings(&self, cx: &Context, live: Option<&String>) -> Known<AddonSettings> {
+        let mut settings = AddonSettings {
+            version: self.version(cx, live)?,
+            configuration: self.spec.configuration_values.as_ref().map(|values| Sensitive(values.to_string())),
+            ..Default::default()
+        };
+        match &self.role {
+            Some((role, _, Identity::Irsa)) => settings.role_arn = Some(role.eventual_arn(cx)?),
+            Some((role, account, Identity::PodIdentity)) => {
+                settings.pod_identities = BTreeMap::from([(account.clone(), role.eventual_arn(cx)?)]);
+            }
+            None => {}
+        }
+        Ok(settings)
+    }
+
+    fn wait(&self, live: &live::Addon) -> Wait {
+        let reason = [format!("add-on {} is {}", self.name, live.status)].into_iter().chain(live.issues.clone());
+        Wait::new(reason.collect::<Vec<_>>().join(": "), [AwsQuery::Addon { name: self.name.clone() }])
+    }
+
+    fn assess_update(&self, cx: &Context, live: &live::Addon, out: &mut Assessment) -> Known<()> {
+        let (have, want) = (&live.settings, self.settings(cx, live.settings.version.as_ref())?);
+        let kept = || AddonSettings { version: None, ..have.clone() };
+        // Either way EKS restarts the add-on's pods, but only a new version is an upgrade.
+        let (cost, mut settings) = (out.revocation(), kept());
+        let values =
+            |settings: &AddonSettings| Shown::secret(settings.configuration.as_ref().and_then(canonical).as_ref());
+        if out.differ(cost, "configurationValues", values(have), values(&want)).is_some() {
+            settings.configuration = want.configuration;
+        }
+        if out.differ(cost, "roleArn", Shown::of(&have.role_arn), Shown::of(&want.role_arn)).is_some() {
+            settings.role_arn = want.role_arn;
+        }
+        if out.differ(cost, "podIdentities", Shown::of(&have.pod_identities), Shown::of(&want.pod_identities)).is_some()
+        {
+            settings.pod_identities = want.pod_identities;
+        }
+        let mut updates = Vec::new();
+        if settings != kept() {
+            updates.push((cost, settings.clone()));
+        }
+        if want.version.is_some()
+            && out.differ(Cost::UPGRADE, "version", Shown::of(&have.version), Shown::of(&want.version)).is_some()
+        {
+            let order = if BEFORE_NODES.contains(&&*self.name) { "before" } else { "after" };
+            out.notes.push(format!("upgrade order: the control plane first, and this add-on {order} the node groups"));
+            updates.push((Cost::UPGRADE, AddonSettings { version: want.version, ..settings }));
+        }
+        let started = cx.did(|op| matches!(op, AwsOp::UpdateAddon { .. })).cloned().flatten();
+        let latest = started.map(|id| cx.view.addon_update(&self.name, id)).transpose()?;
+        for (cost, settings) in updates {
+            let change = out.change(Action::Update, cost);
+            match latest {
+                Some(update) if update.status == "InProgress" => {
+                    let poll = [
+                        AwsQuery::AddonUpdate { name: self.name.clone(), id: update.id.clone() },
+                        AwsQuery::Addon { name: self.name.clone() },
+                    ];
+                    change
+                        .wait(Wait::new(format!("update {} of add-on {} is in progress", update.id, self.name), poll));
+                }
+                Some(update) if update.status != "Successful" => {
+                    change.step =
+                        Step::Fail(format!("update {} is {}: {}", update.id, update.status, update.errors.join("; ")));
+                }
+                _ => _ = change.run(AwsOp::UpdateAddon { name: self.name.clone(), settings }),
+            }
+            if live.status == "UPDATE_FAILED" {
+                change.needs_person = Some(format!("{}; `fitout apply` tries again", self.wait(live).reason));
+            }
+        }
+        Ok(())
+    }
+}
+
+/// EKS gives values back as they were sent, in JSON or YAML. `None` for no values.
+fn canonical(values: &Sensitive) -> Option<Sensitive> {
+    match serde_saphyr::from_str::<Value>(&values.0) {
+        Ok(Value::Null) => None,
+        Ok(Value::Object(map)) if map.is_empty() => None,
+        Ok(value) => Some(Sensitive(value.to_string())),
+        Err(_) => Some(values.clone()),
+    }
+}
+
+impl Resource for Addon {
+    fn address(&self) -> String {
+        format!("Addon/{}", self.name)
+    }
+
+    fn needs(&self) -> Vec<Edge> {
+        self.role.iter().filter_map(|(role, ..)| role.edge()).chain(self.after.clone()).collect()
+    }
+
+    fn assess(&self, cx: &Context, out: &mut Assessment) -> Known<()> {
+        let (name, tags) = (self.name.clone(), cx.site.marked(&self.name, &self.tags));
+        out.claims.insert(Claim::Addon(name.clone()));
+        let Some(live) = cx.view.addon(&name)? else {
+            let settings = self.settings(cx, None)?;
+            out.create()
+                .show("version", Shown::Absent, Shown::output(settings.version.as_ref()))
+                .show("configurationValues", Shown::Absent, Shown::secret(settings.configuration.as_ref()))
+                .set("roleArn", settings.role_arn.as_ref().or(settings.pod_identities.values().next()))
+                .run(AwsOp::CreateAddon { name, settings, overwrite: cx.intent.adopt, tags });
+            return Ok(());
+        };
+        out.outputs.insert("arn", live.arn.clone());
+        out.outputs.extend(live.settings.version.clone().map(|version| ("version", version)));
+        let borrowed = self.implied && cx.site.owned_as(&live.tags).is_none();
+        if borrowed || !cx.may_change(&format!("the add-on {name}"), &live.tags, out) {
+            return Ok(());
+        }
+        assess_tags(Taggable::Addon { name: name.clone(), arn: live.arn.clone() }, &live.tags, &tags, out);
+        let made_now = cx.did(|op| matches!(op, AwsOp::CreateAddon { .. })).is_some();
+        match &*live.status {
+            "CREATE_FAILED" if made_now => {}
+            "CREATE_FAILED" | "DELETING" => {
+                let change = out.change(Action::Replace, Cost::Safe).show(
+                    "status",
+                    Shown::of(&live.status),
+                    Shown::of("ACTIVE"),
+                );
+                if live.status == "DELETING" {
+                    change.wait(self.wait(live));
+                } else {
+                    // It may have failed on objects that others run, so those have to stay.
+                    change.run(AwsOp::DeleteAddon { name, preserve: true });
+                    change.needs_person = Some(format!("{}; `fitout apply` makes it again", self.wait(live).reason));
+                }
+            }
+            _ => self.assess_update(cx, live, out)?,
+        }
+        if matches!(&*live.status, "CREATING" | "UPDATING") {
+            out.wait(&self.wait(live));
+        }
+        Ok(())
+    }
+
+    fn health(&self, cx: &Context) -> Known<Health> {
+        let Some(live) = cx.view.addon(&self.name)? else { return Ok(Health::Missing) };
+        let wait = self.wait(live);
+        Ok(match &*live.status {
+            "ACTIVE" => Health::Ready,
+            "CREATE_FAILED" if wait.reason.contains("ConfigurationConflict") => {
+                Health::Failed(format!("{}. Apply with --adopt to take over what is installed", wait.reason))
+            }
+            status if status.ends_with("_FAILED") => Health::Failed(wait.reason),
+            "DEGRADED" if cx.view.nodes()?.is_empty() => Health::Idle("waiting for nodes".into()),
+            _ => Health::Pending(wait),
+        })
+    }
+}

@@ -1,0 +1,314 @@
+//! EFS file systems. They hold data, so nothing here ever replaces one.
+
+use fitout_spec::ThroughputMode;
+use serde_json::{Value, json};
+
+use crate::change::{Action, Assessment, Cost, Health, Shown, Wait};
+use crate::document::{normal, statements};
+use crate::live::{self, Lifecycle, ObjectKind, Tags, Throughput};
+use crate::marks;
+use crate::op::{AwsOp, Taggable};
+use crate::query::AwsQuery;
+use crate::record::Claim;
+use crate::resource::{Context, Edge, Key, Resource, assess_tags};
+use crate::view::{Known, refuse};
+
+pub struct FileSystem {
+    pub key: Key,
+    pub spec: fitout_spec::FileSystem,
+    pub tags: Tags,
+}
+
+impl FileSystem {
+    pub fn locate<'a>(&self, cx: &Context<'a>) -> Known<Option<&'a live::FileSystem>> {
+        let all = cx.view.file_systems()?;
+        if let Some(id) = &self.spec.id {
+            return match all.iter().find(|live| live.id == *id) {
+                None => refuse(format!("there is no file system {id} in {}. Check `id`", cx.site.region)),
+                found => Ok(found),
+            };
+        }
+        let mut found: Vec<_> = all.iter().filter(|live| self.key.marks(cx.site, &live.tags)).collect();
+        if found.is_empty() {
+            let (name, token) = (self.name_tag(cx), self.token(cx, all));
+            let named = |live: &&live::FileSystem| {
+                live.creation_token == token || live.creation_token == name || live.tags.get("Name") == Some(&name)
+            };
+            found = all.iter().filter(named).filter(|live| !self.is_another_entry(cx, live)).collect();
+        }
+        match found[..] {
+            [] => Ok(None),
+            [one] => Ok(Some(one)),
+            _ => refuse(format!(
+                "{} could each be this file system. Take the `{}` or `Name` tag off those that are not",
+                found.iter().map(|live| &*live.id).collect::<Vec<_>>().join(" and "),
+                marks::NAME
+            )),
+        }
+    }
+
+    /// The id, once the file system exists and is the stack's to use.
+    pub fn id(&self, cx: &Context) -> Known<Option<String>> {
+        Ok(self.locate(cx)?.map(|live| live.id.clone()))
+    }
+
+    fn is_another_entry(&self, cx: &Context, live: &live::FileSystem) -> bool {
+        cx.site.owned_as(&live.tags).is_some_and(|name| !name.is_empty()) && !self.key.marks(cx.site, &live.tags)
+    }
+
+    fn name_tag(&self, cx: &Context) -> String {
+        self.spec.name.clone().unwrap_or_else(|| cx.site.names().file_system(&self.key.name))
+    }
+
+    fn token(&self, cx: &Context, all: &[live::FileSystem]) -> String {
+        let taken =
+            |token: &String| all.iter().any(|live| live.creation_token == *token && self.is_another_entry(cx, live));
+        (0..)
+            .map(|attempt| cx.site.names().token(&self.key.name, attempt))
+            .find(|token| !taken(token))
+            .unwrap_or_default()
+    }
+
+    fn throughput(&self) -> Option<Throughput> {
+        let provisioned = self.spec.provisioned_throughput;
+        let mode = self.spec.throughput_mode.or(provisioned.map(|_| ThroughputMode::Provisioned))?;
+        Some(Throughput { mode: mode.as_aws().into(), provisioned })
+    }
+
+    fn wanted_throughput(&self) -> Throughput {
+        self.throughput().unwrap_or_else(|| Throughput { mode: "bursting".into(), provisioned: None })
+    }
+
+    fn lifecycle(&self) -> Lifecycle {
+        let wanted = &self.spec.lifecycle;
+        Lifecycle {
+            infrequent_access_days: wanted.infrequent_access_after_days,
+            archive_days: wanted.archive_after_days,
+            return_on_access: wanted.return_on_access,
+        }
+    }
+
+    /// Spells out what EFS would fill in, or the comparison would never settle.
+    fn policy(&self, arn: &str) -> Option<Value> {
+        let mut wanted = self.spec.policy.as_ref().map(statements).unwrap_or_default();
+        if self.spec.require_tls {
+            // Any policy at all ends the default of letting every client in.
+            if wanted.is_empty() {
+                wanted.push(json!({
+                    "Sid": "AllowClients", "Effect": "Allow", "Principal": { "AWS": "*" },
+                    "Action": ["elasticfilesystem:ClientMount", "elasticfilesystem:ClientRootAccess", "elasticfilesystem:ClientWrite"],
+                    "Condition": { "Bool": { "elasticfilesystem:AccessedViaMountTarget": "true" } },
+                }));
+            }
+            wanted.push(json!({
+                "Sid": "RequireTls", "Effect": "Deny", "Principal": { "AWS": "*" }, "Action": "*",
+                "Condition": { "Bool": { "aws:SecureTransport": "false" } },
+            }));
+        }
+        for (index, statement) in wanted.iter_mut().filter_map(Value::as_object_mut).enumerate() {
+            statement.entry("Sid").or_insert_with(|| format!("fitout{index}").into());
+            if !statement.contains_key("NotResource") {
+                statement.entry("Resource").or_insert_with(|| arn.into());
+            }
+        }
+        let id = self.spec.policy.as_ref().and_then(|policy| policy["Id"].as_str()).unwrap_or("fitout");
+        (!wanted.is_empty()).then(|| json!({ "Version": "2012-10-17", "Id": id, "Statement": wanted }))
+    }
+
+    /// The id of an earlier file system that the record or a StorageClass says this entry had.
+    fn vanished(&self, cx: &Context) -> Known<Option<String>> {
+        let ours = |name: &str| name == self.key.name || Some(name) == self.key.former.as_deref();
+        let remembered = cx.record.known().filter_map(|claim| match claim {
+            Claim::FileSystem(name, id) if ours(name) => Some(id.as_str()),
+            _ => None,
+        });
+        let classes = cx.view.objects(ObjectKind::StorageClass, cx.site.selector())?;
+        let named = classes.iter().filter_map(|class| {
+            let part = class["metadata"]["labels"][marks::PART_LABEL].as_str()?;
+            let mut names = [&self.key.name].into_iter().chain(&self.key.former);
+            names
+                .any(|name| super::object::file_system_part(name) == part)
+                .then_some(class["parameters"]["fileSystemId"].as_str()?)
+        });
+        let all = cx.view.file_systems()?;
+        Ok(remembered.chain(named).find(|id| all.iter().all(|live| live.id != *id)).map(Into::into))
+    }
+
+    fn assess_creation(&self, cx: &Context, out: &mut Assessment) -> Known<()> {
+        let mut cost = Cost::Safe;
+        if let Some(id) = self.vanished(cx)? {
+            let volumes = cx.view.volumes()?.iter().filter(|volume| volume.handle.contains(&id)).count();
+            out.warnings.push(format!(
+                "FILE SYSTEM {id} HAS VANISHED, and {volumes} volume(s) name it. Restore it from a backup and adopt \
+                 that, or apply to make a new, empty one"
+            ));
+            out.claims.insert(Claim::FileSystem(self.key.name.clone(), id));
+            cost = Cost::ATTENDED;
+        }
+        let mut tags = cx.site.marked(&self.key.name, &self.tags);
+        tags.entry("Name".into()).or_insert_with(|| self.name_tag(cx));
+        let (spec, throughput) = (&self.spec, self.wanted_throughput());
+        let performance_mode = spec.performance_mode.map_or("generalPurpose", |mode| mode.as_aws());
+        out.change(Action::Create, cost)
+            .show("id", Shown::Absent, Shown::Unknown)
+            .set("name", &tags["Name"])
+            .set("encrypted", spec.encrypted)
+            .set("kmsKey", &spec.kms_key)
+            .set("performanceMode", performance_mode)
+            .set("throughputMode", describe_throughput(&throughput))
+            .set("lifecycle", describe_lifecycle(&self.lifecycle()))
+            .set("backup", spec.backup)
+            .set("policy", self.policy("(this file system)"))
+            .run(AwsOp::CreateFileSystem {
+                token: self.token(cx, cx.view.file_systems()?),
+                encrypted: spec.encrypted,
+                kms_key: spec.kms_key.clone(),
+                performance_mode: performance_mode.into(),
+                throughput,
+                backup: spec.backup,
+                tags,
+            });
+        Ok(())
+    }
+
+    fn refuse_fixed_settings(&self, live: &live::FileSystem, out: &mut Assessment) {
+        let mut fixed = Vec::new();
+        // EFS may encrypt although it was not asked to, so only the lack of encryption differs.
+        if self.spec.encrypted && !live.encrypted {
+            fixed.push(("encrypted", "false", "true"));
+        }
+        // EFS reports the key's ARN, which says nothing of its aliases.
+        let key = live.kms_key.as_deref().unwrap_or("none");
+        if let Some(wanted) =
+            self.spec.kms_key.as_deref().filter(|wanted| !wanted.contains("alias/") && !key.ends_with(wanted))
+        {
+            fixed.push(("kmsKey", key, wanted));
+        }
+        if let Some(wanted) =
+            self.spec.performance_mode.map(|mode| mode.as_aws()).filter(|mode| *mode != live.performance_mode)
+        {
+            fixed.push(("performanceMode", &live.performance_mode, wanted));
+        }
+        for (field, have, want) in fixed {
+            if !out.ignores(field) {
+                out.refusals.push(format!(
+                    "{field} is {have} on {} and the file says {want}. EFS fixes it at creation, and fitout never replaces \
+                     a file system. Put {have} in the file, or add a second file system and copy the data",
+                    live.id
+                ));
+            }
+        }
+    }
+
+    fn assess_settings(&self, cx: &Context, live: &live::FileSystem, out: &mut Assessment) -> Known<()> {
+        let id = || live.id.clone();
+        let (lifecycle, backup, policy) =
+            (cx.view.lifecycle(id()), cx.view.backup(id()), cx.view.file_system_policy(id()));
+        let (lifecycle, backup, policy) = (lifecycle?, backup?, policy?);
+
+        let wanted = self.lifecycle();
+        let (from, to) = (describe_lifecycle(lifecycle), describe_lifecycle(&wanted));
+        let leaves_archive = wanted.archive_days.is_none();
+        let set_lifecycle = |out: &mut Assessment| {
+            out.update("lifecycle", &from, &to, AwsOp::SetLifecycle { file_system: id(), lifecycle: wanted.clone() });
+        };
+        out.update(
+            "backup",
+            backup,
+            self.spec.backup,
+            AwsOp::SetBackup { file_system: id(), enabled: self.spec.backup },
+        );
+        let wanted_policy = self.policy(&live.arn);
+        let (have, want) = (Shown::of(policy.as_ref().map(normal)), Shown::of(wanted_policy.as_ref().map(normal)));
+        if let Some(change) = out.differ(out.revocation(), "policy", have, want) {
+            change.run(AwsOp::SetFileSystemPolicy { file_system: id(), policy: wanted_policy });
+        }
+        // Archiving needs elastic throughput: it ends before the mode does, and starts after.
+        if leaves_archive {
+            set_lifecycle(out);
+        }
+        let throughput = self.wanted_throughput();
+        let (have, want) = (describe_throughput(&live.throughput), describe_throughput(&throughput));
+        out.update("throughputMode", have, want, AwsOp::SetThroughput { file_system: id(), throughput });
+        if !leaves_archive {
+            set_lifecycle(out);
+        }
+        Ok(())
+    }
+}
+
+fn describe_throughput(throughput: &Throughput) -> String {
+    match throughput.provisioned {
+        Some(rate) => format!("{} at {rate} MiB/s", throughput.mode),
+        None => throughput.mode.clone(),
+    }
+}
+
+fn describe_lifecycle(lifecycle: &Lifecycle) -> Option<Value> {
+    let fields = [
+        ("infrequentAccessAfterDays", json!(lifecycle.infrequent_access_days)),
+        ("archiveAfterDays", json!(lifecycle.archive_days)),
+        ("returnOnAccess", json!(lifecycle.return_on_access.then_some(true))),
+    ];
+    (*lifecycle != Lifecycle::default()).then(|| fields.into_iter().filter(|(_, value)| !value.is_null()).collect())
+}
+
+pub fn until_available(live: &live::FileSystem) -> Wait {
+    Wait::new(format!("file system {} is {}", live.id, live.state), [AwsQuery::FileSystems {}])
+}
+
+impl Resource for FileSystem {
+    fn address(&self) -> String {
+        format!("FileSystem/{}", self.key.name)
+    }
+
+    fn needs(&self) -> Vec<Edge> {
+        Vec::new()
+    }
+
+    fn assess(&self, cx: &Context, out: &mut Assessment) -> Known<()> {
+        let Some(live) = self.locate(cx)? else { return self.assess_creation(cx, out) };
+        if self.spec.id.is_none() && !cx.may_change(&format!("the file system {}", live.id), &live.tags, out) {
+            return Ok(());
+        }
+        out.claims.insert(Claim::FileSystem(self.key.name.clone(), live.id.clone()));
+        out.outputs.insert("id", live.id.clone());
+        out.outputs.insert("arn", live.arn.clone());
+        out.outputs.insert("dnsName", format!("{}.efs.{}.{}", live.id, cx.site.region, cx.site.dns_suffix()));
+        if self.spec.id.is_some() {
+            return Ok(());
+        }
+        self.refuse_fixed_settings(live, out);
+        let mut tags = cx.site.marked(&self.key.name, &self.tags);
+        if !live.tags.contains_key("Name") {
+            tags.entry("Name".into()).or_insert_with(|| self.name_tag(cx));
+        }
+        assess_tags(Taggable::FileSystem { id: live.id.clone() }, &live.tags, &tags, out);
+        match &*live.state {
+            "creating" => {
+                let state = (Shown::of(&live.state), Shown::of("available"));
+                out.change(Action::Update, Cost::Safe).show("state", state.0, state.1);
+            }
+            "available" | "updating" => self.assess_settings(cx, live, out)?,
+            state => return refuse(format!("file system {} is in the state {state}", live.id)),
+        }
+        if live.state != "available" {
+            out.wait(&until_available(live));
+        }
+        Ok(())
+    }
+
+    fn health(&self, cx: &Context) -> Known<Health> {
+        Ok(match self.locate(cx)? {
+            None => match self.vanished(cx)? {
+                Some(id) => Health::Failed(format!("file system {id} has vanished")),
+                None => Health::Missing,
+            },
+            Some(live) => match &*live.state {
+                "available" => Health::Ready,
+                "creating" | "updating" => Health::Pending(until_available(live)),
+                _ => Health::Failed(until_available(live).reason),
+            },
+        })
+    }
+}

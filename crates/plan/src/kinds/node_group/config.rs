@@ -1,0 +1,177 @@
+//! What changes in place: tags, bounds, labels, taints, and the update and repair settings.
+
+use std::collections::{BTreeMap, BTreeSet};
+
+use serde_json::json;
+
+use super::template::Origin;
+use super::{NodeGroup, obstacle};
+use crate::change::{Action, Assessment, Cost, Shown, Step};
+use crate::live::{self, Scaling, Tags, Taint, UpdateConfig};
+use crate::marks;
+use crate::op::{AwsOp, NodeGroupConfig, Taggable};
+use crate::resource::{Context, assess_tags};
+use crate::view::Known;
+
+pub fn describe(taints: &BTreeSet<Taint>) -> Vec<String> {
+    taints.iter().map(Taint::to_string).collect()
+}
+
+impl NodeGroup {
+    pub(super) fn labels(&self) -> BTreeMap<String, String> {
+        let mut labels = self.spec.labels.clone();
+        labels.insert(marks::NODE_GROUP_LABEL.into(), self.key.name.clone());
+        labels
+    }
+
+    pub(super) fn taints(&self) -> BTreeSet<Taint> {
+        let taint = |it: &fitout_spec::Taint| Taint {
+            key: it.key.clone(),
+            value: it.value.clone(),
+            effect: it.effect.as_aws().into(),
+        };
+        self.spec.taints.iter().map(taint).collect()
+    }
+
+    pub(super) fn update_config(&self) -> UpdateConfig {
+        let update = &self.spec.update;
+        let percentage = update.max_unavailable_percentage.map(|share| share as i32);
+        UpdateConfig {
+            max_unavailable: percentage.is_none().then(|| update.max_unavailable.unwrap_or(1) as i32),
+            max_unavailable_percentage: percentage,
+            strategy: update.strategy.map(|strategy| strategy.as_aws().into()),
+        }
+    }
+
+    /// A label stays on the list of fitout's own until it has really left the group.
+    pub(super) fn marked(&self, cx: &Context, live: Option<&live::NodeGroup>) -> Tags {
+        let lingering = live.into_iter().flat_map(|group| {
+            group.settings.labels.keys().filter(|key| marks::lists(&group.settings.tags, marks::LABEL_KEYS, key))
+        });
+        let mut tags = cx.site.marked(&self.key.name, &self.tags);
+        tags.insert(marks::LABEL_KEYS.into(), marks::key_list(self.spec.labels.keys().chain(lingering)));
+        tags
+    }
+
+    /// Every generation and its template, so that a rename in mid-replacement loses none.
+    pub(super) fn assess_marks(&self, cx: &Context, group: &live::NodeGroup, out: &mut Assessment) -> Known<()> {
+        if group.status == "DELETING" {
+            return Ok(());
+        }
+        let target = Taggable::NodeGroup { name: group.settings.name.clone(), arn: group.arn.clone() };
+        assess_tags(target, &group.settings.tags, &self.marked(cx, Some(group)), out);
+        if let Origin::Own(template) = self.template_origin(cx, group)?
+            && cx.may_change(&format!("the launch template {}", template.name), &template.tags, out)
+        {
+            let tags = cx.site.marked(&self.key.name, &self.tags);
+            assess_tags(Taggable::Template { id: template.id.clone() }, &template.tags, &tags, out);
+        }
+        Ok(())
+    }
+
+    /// New bounds, with the live size clamped into them in the same call. Otherwise the size is the autoscaler's.
+    fn assess_bounds(&self, have: Scaling, taking_over: bool, out: &mut Assessment) -> Option<(Cost, Scaling)> {
+        let size = have.desired.unwrap_or(have.min);
+        let max = if out.ignores("scaling.max") { have.max } else { self.spec.scaling.max as i32 };
+        let min = match self.spec.scaling.min as i32 {
+            _ if out.ignores("scaling.min") => have.min,
+            min if taking_over => min.max(have.min),
+            min => min,
+        };
+        let min = min.min(max);
+        let cost = if max < size { Cost::ROLL } else { Cost::Safe };
+        let desired = Some(size.clamp(min, max)).filter(|desired| *desired != size);
+        ((min, max) != (have.min, have.max)).then(|| {
+            out.change(Action::Update, cost)
+                .show("scaling.min", Shown::of(have.min), Shown::of(min))
+                .show("scaling.max", Shown::of(have.max), Shown::of(max))
+                .show("scaling.desired", Shown::of(size), Shown::of(desired.unwrap_or(size)));
+            (cost, Scaling { min, max, desired })
+        })
+    }
+
+    pub(super) fn assess_config(
+        &self,
+        cx: &Context,
+        group: &live::NodeGroup,
+        taking_over: bool,
+        out: &mut Assessment,
+    ) -> Known<()> {
+        let have = &group.settings;
+        let (mut safe, mut evicting) = (NodeGroupConfig::default(), NodeGroupConfig::default());
+        if let Some((cost, scaling)) = self.assess_bounds(have.scaling, taking_over, out) {
+            if cost == Cost::Safe { &mut safe } else { &mut evicting }.scaling = Some(scaling);
+        }
+
+        let labels = self.labels();
+        for (key, value) in &labels {
+            if out
+                .differ(Cost::Safe, &format!("labels.{key}"), Shown::of(have.labels.get(key)), Shown::of(value))
+                .is_some()
+            {
+                safe.set_labels.insert(key.clone(), value.clone());
+            }
+        }
+        for (key, value) in &have.labels {
+            let left = !labels.contains_key(key) && marks::lists(&have.tags, marks::LABEL_KEYS, key);
+            if left && out.differ(Cost::Safe, &format!("labels.{key}"), Shown::of(value), Shown::Absent).is_some() {
+                safe.remove_labels.insert(key.clone());
+            }
+        }
+
+        let taints = self.taints();
+        let twin = |among: &BTreeSet<Taint>, of: &Taint| {
+            among.iter().find(|it| (&it.key, &it.effect) == (&of.key, &of.effect)).map(Taint::to_string)
+        };
+        for taint in taints.difference(&have.taints) {
+            let (cost, config) =
+                if taint.effect == "NO_EXECUTE" { (Cost::ROLL, &mut evicting) } else { (Cost::Safe, &mut safe) };
+            if out.differ(cost, "taints", Shown::of(twin(&have.taints, taint)), Shown::of(taint.to_string())).is_some()
+            {
+                config.set_taints.insert(taint.clone());
+            }
+        }
+        for taint in have.taints.iter().filter(|taint| twin(&taints, taint).is_none()) {
+            if out.differ(Cost::Safe, "taints", Shown::of(taint.to_string()), Shown::Absent).is_some() {
+                safe.remove_taints.insert(taint.clone());
+            }
+        }
+
+        let shown = |config: &UpdateConfig| {
+            let strategy = config.strategy.as_deref().unwrap_or("DEFAULT");
+            Shown::of(match config.max_unavailable_percentage {
+                Some(share) => json!({ "maxUnavailablePercentage": share, "strategy": strategy }),
+                None => json!({ "maxUnavailable": config.max_unavailable.unwrap_or(1), "strategy": strategy }),
+            })
+        };
+        let mut update = self.update_config();
+        if out
+            .differ(Cost::Safe, "update", shown(&have.update_config.clone().unwrap_or_default()), shown(&update))
+            .is_some()
+        {
+            update.strategy.get_or_insert_with(|| "DEFAULT".into());
+            safe.update_config = Some(update);
+        }
+        let repair = self.spec.node_repair.unwrap_or(false);
+        if out
+            .differ(Cost::Safe, "nodeRepair", Shown::of(have.node_repair.unwrap_or(false)), Shown::of(repair))
+            .is_some()
+        {
+            safe.node_repair = Some(repair);
+        }
+
+        for (cost, config) in [(Cost::Safe, safe), (Cost::ROLL, evicting)] {
+            if config == NodeGroupConfig::default() {
+                continue;
+            }
+            let change = out.change(Action::Update, cost);
+            match obstacle(cx, group)? {
+                None => _ = change.run(AwsOp::ConfigureNodeGroup { name: have.name.clone(), config }),
+                // Tags and cordons can be seen to meanwhile.
+                Some(step) if change.step == Step::Run(Vec::new()) => change.step = step,
+                Some(_) => {}
+            }
+        }
+        Ok(())
+    }
+}

@@ -1,0 +1,212 @@
+//! The handover from older generations, or from another tool's group, to the current one.
+
+use super::drain::{self, Drain};
+use super::{Generations, NodeGroup, in_cluster, nodes_of, obstacle, until_nodes_ready, until_settled};
+use crate::change::{Action, Assessment, Cost, Difference, Shown, Step};
+use crate::kinds::role::{RoleRef, name_in};
+use crate::live::{self, Node, NodeGroupSettings, Scaling};
+use crate::marks::{self, Stranger};
+use crate::op::{AwsOp, NodeGroupConfig};
+use crate::resource::Context;
+use crate::view::{Known, refuse};
+
+/// What the current generation has yet to take over from.
+#[derive(Default)]
+pub struct Leaving<'a> {
+    groups: Vec<&'a live::NodeGroup>,
+    /// The group that `replaces` names, until it is drained.
+    foreign: Option<String>,
+    nodes: Vec<&'a Node>,
+    /// The live size to match.
+    pub size: i32,
+    pub differences: Vec<Difference>,
+}
+
+impl Leaving<'_> {
+    pub fn is_empty(&self) -> bool {
+        self.groups.is_empty() && self.foreign.is_none()
+    }
+
+    /// Only failed and vanishing groups are left, whose size means nothing.
+    pub fn nothing_runs(&self) -> bool {
+        self.foreign.is_none() && !self.groups.iter().any(|group| runs(group))
+    }
+
+    pub fn names(&self) -> String {
+        self.groups
+            .iter()
+            .map(|group| &*group.settings.name)
+            .chain(self.foreign.as_deref())
+            .collect::<Vec<_>>()
+            .join(", ")
+    }
+}
+
+fn runs(group: &live::NodeGroup) -> bool {
+    !matches!(&*group.status, "CREATE_FAILED" | "DELETING" | "DELETE_FAILED")
+}
+
+/// The step that deletes a drained group, and sees it gone.
+pub fn deletion(cx: &Context, group: &live::NodeGroup) -> Step {
+    let name = group.settings.name.clone();
+    let deleted_now = cx.did(|op| matches!(op, AwsOp::DeleteNodeGroup { name: deleted } if *deleted == name)).is_some();
+    match &*group.status {
+        "DELETE_FAILED" if deleted_now => Step::Fail(until_settled(group).reason),
+        "DELETING" | "UPDATING" | "CREATING" => Step::Wait(until_settled(group)),
+        _ => Step::run(AwsOp::DeleteNodeGroup { name }),
+    }
+}
+
+/// `CREATE_FAILED` is final, so the group has to go before another can be tried.
+pub fn assess_failed(cx: &Context, group: &live::NodeGroup, leaving: &Leaving, out: &mut Assessment) {
+    let (name, reason) = (&group.settings.name, until_settled(group).reason);
+    let made_now =
+        cx.did(|op| matches!(op, AwsOp::CreateNodeGroup { settings, .. } if settings.name == *name)).is_some();
+    if made_now && leaving.nothing_runs() {
+        out.refusals.push(reason);
+        return;
+    }
+    out.warnings.push(reason.clone());
+    let change =
+        out.change(Action::Replace, Cost::REPLACE).show("status", Shown::of(&group.status), Shown::of("ACTIVE"));
+    change.undo = drain::undo(&leaving.nodes, name, &reason);
+    if made_now {
+        change.step = Step::Fail(format!("{reason}. {} stays", leaving.names()));
+    } else {
+        change.needs_person = Some(format!("{reason}. `fitout apply` makes it again"));
+        change.step = deletion(cx, group);
+    }
+}
+
+impl NodeGroup {
+    pub(super) fn leaving<'a>(
+        &self,
+        cx: &Context<'a>,
+        generations: &Generations<'a>,
+        out: &mut Assessment,
+    ) -> Known<Leaving<'a>> {
+        let mut leaving = Leaving { groups: generations.old.clone(), ..Leaving::default() };
+        for group in &generations.old {
+            if leaving.differences.is_empty() && group.status != "DELETING" {
+                leaving.differences = self.mismatches(cx, group)?;
+            }
+            if runs(group) {
+                leaving.nodes.extend(nodes_of(cx, &group.settings.name)?);
+                leaving.size = leaving.size.max(group.settings.scaling.desired.unwrap_or_default());
+            }
+        }
+        let Some(name) = &self.spec.replaces else { return Ok(leaving) };
+        let managed = in_cluster(cx)?.into_iter().find(|group| group.settings.name == *name);
+        if let Some(Stranger::Stack(owner)) = managed.map(|group| Stranger::of_resource(&group.settings.tags)) {
+            return refuse(format!("`replaces` is for other tools' groups, and {name} belongs to {owner}"));
+        }
+        let nodes = nodes_of(cx, name)?;
+        if drain::is_drained(cx, &nodes)? {
+            out.notes.push(match (managed, nodes.len()) {
+                (None, 0) => format!("there is no node group {name}; `replaces` can leave the file"),
+                _ => format!("{name} is drained; delete it with the tool that made it"),
+            });
+            return Ok(leaving);
+        }
+        leaving.size =
+            leaving.size.max(managed.and_then(|group| group.settings.scaling.desired).unwrap_or(nodes.len() as i32));
+        leaving.nodes.extend(nodes);
+        leaving.foreign = Some(name.clone());
+        Ok(leaving)
+    }
+
+    /// Says what will move, and what the successor lacks that the pods may count on.
+    pub(super) fn announce(
+        &self,
+        cx: &Context,
+        leaving: &Leaving,
+        successor: &NodeGroupSettings,
+        out: &mut Assessment,
+    ) -> Known<()> {
+        drain::announce(cx, &leaving.nodes, out)?;
+        if leaving.size > successor.scaling.max {
+            out.warnings.push(format!(
+                "scaling.max is {}, below the {} nodes that run now",
+                successor.scaling.max, leaving.size
+            ));
+        }
+        let foreign = in_cluster(cx)?.into_iter().find(|group| Some(&group.settings.name) == leaving.foreign.as_ref());
+        for old in foreign.into_iter().chain(leaving.groups.iter().copied().filter(|group| runs(group))) {
+            let name = &old.settings.name;
+            for (key, value) in &old.settings.labels {
+                let ours = marks::lists(&old.settings.tags, marks::LABEL_KEYS, key) || key == marks::NODE_GROUP_LABEL;
+                if !ours && successor.labels.get(key) != Some(value) {
+                    out.warnings.push(format!("the successor lacks the label {key}={value} of {name}"));
+                }
+            }
+            if name_in(&old.settings.role_arn) == name_in(&successor.role_arn) {
+                continue;
+            }
+            let Some(theirs) = cx.view.role(name_in(&old.settings.role_arn))? else { continue };
+            let ours = match &self.role {
+                RoleRef::Own(role) => role.attached(cx),
+                RoleRef::Borrowed(arn) => {
+                    cx.view.role(name_in(arn))?.iter().flat_map(|role| role.attached.clone()).collect()
+                }
+            };
+            for policy in theirs.attached.difference(&ours).chain(theirs.inline.keys()) {
+                out.warnings.push(format!("the successor's role lacks the policy {policy} of {name}"));
+            }
+        }
+        Ok(())
+    }
+
+    /// The step that keeps the drain from starting or going on, until the successor has room for the pods.
+    fn until_room(
+        &self,
+        cx: &Context,
+        current: &live::NodeGroup,
+        leaving: &Leaving,
+        drain: &Drain,
+    ) -> Known<Option<Step>> {
+        if let Some(step) = obstacle(cx, current)? {
+            return Ok(Some(step));
+        }
+        let scaling = current.settings.scaling;
+        let floor = leaving.size.min(scaling.max);
+        if scaling.min < floor {
+            let desired = scaling.desired.filter(|desired| *desired < floor).map(|_| floor);
+            let config =
+                NodeGroupConfig { scaling: Some(Scaling { min: floor, desired, ..scaling }), ..Default::default() };
+            return Ok(Some(Step::run(AwsOp::ConfigureNodeGroup { name: current.settings.name.clone(), config })));
+        }
+        let Some(wait) = until_nodes_ready(cx, current, scaling.min)? else { return Ok(None) };
+        let began = drain.last_progress().unwrap_or(current.created_at);
+        let grown_now =
+            cx.did(|op| matches!(op, AwsOp::ConfigureNodeGroup { .. } | AwsOp::RollNodeGroup { .. })).is_some();
+        Ok(Some(if drain.is_overdue(cx, began) && !grown_now { Step::Fail(wait.reason) } else { Step::Wait(wait) }))
+    }
+
+    pub(super) fn assess_handover(
+        &self,
+        cx: &Context,
+        current: &live::NodeGroup,
+        leaving: &Leaving,
+        out: &mut Assessment,
+    ) -> Known<()> {
+        if leaving.is_empty() {
+            return Ok(());
+        }
+        let name = &current.settings.name;
+        self.announce(cx, leaving, &current.settings, out)?;
+        // Clearing away a failed or vanishing group evicts nothing.
+        let cost = if leaving.nothing_runs() { Cost::Safe } else { Cost::REPLACE };
+        let change = out.change(Action::Replace, cost);
+        change.differences.clone_from(&leaving.differences);
+        change.show("generation", Shown::of(leaving.names()), Shown::of(name));
+        let groups =
+            leaving.groups.iter().map(|group| &group.settings.name).chain(&leaving.foreign).chain([name]).collect();
+        let drain = Drain { nodes: &leaving.nodes, groups, target: name, timeout: self.spec.update.drain_timeout };
+        let first = if leaving.nothing_runs() { None } else { self.until_room(cx, current, leaving, &drain)? };
+        let last =
+            leaving.groups.iter().min_by_key(|group| group.status == "DELETING").map(|group| deletion(cx, group));
+        drain.advance(cx, first, last, change)?;
+        change.under_way |= cx.did(|op| matches!(op, AwsOp::CreateNodeGroup { .. })).is_some();
+        Ok(())
+    }
+}

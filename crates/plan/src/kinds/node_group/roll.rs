@@ -1,0 +1,172 @@
+//! Rolls: a new template version, Kubernetes version or AMI release, which EKS applies node by node.
+
+use fitout_spec::NodeVersion;
+
+use super::template::{self, Origin, Wanted};
+use super::{NodeGroup, drain, nodes_of, obstacle};
+use crate::change::{Action, Assessment, Cost, Difference, Shown, Step};
+use crate::live::{self, Update};
+use crate::op::{AwsOp, RollTarget};
+use crate::record::numbers;
+use crate::resource::Context;
+use crate::view::{Known, refuse};
+
+pub fn explain(group: &str, update: &Update) -> String {
+    let ended = format!("update {} of node group {group} ended as {}", update.id, update.status);
+    [ended].into_iter().chain(update.errors.clone()).collect::<Vec<_>>().join(": ")
+}
+
+/// Whether an update that has ended aimed at this target. A failed one gets the benefit of the doubt.
+fn aimed_at(update: &Update, target: &RollTarget) -> bool {
+    let template = target.template.as_ref().map(|template| template.version.to_string());
+    let fields =
+        [("Version", &target.version), ("ReleaseVersion", &target.release), ("LaunchTemplateVersion", &template)];
+    fields.into_iter().all(|(param, wanted)| match (update.params.get(param), wanted) {
+        (Some(tried), Some(wanted)) => tried == wanted,
+        (None, Some(_)) => update.status != "Successful",
+        (_, None) => true,
+    })
+}
+
+impl NodeGroup {
+    /// `None` when the file leaves the version alone.
+    pub(super) fn version(&self, cx: &Context) -> Known<Option<String>> {
+        let control_plane = &cx.site.live_cluster()?.version;
+        match &self.spec.version {
+            None => Ok(None),
+            Some(NodeVersion::Cluster) => Ok(Some(control_plane.clone())),
+            Some(NodeVersion::Minor(version)) if numbers(version) > numbers(control_plane) => refuse(format!(
+                "version {version} is newer than the control plane's {control_plane}. Upgrade the control plane first"
+            )),
+            Some(NodeVersion::Minor(version)) => Ok(Some(version.clone())),
+        }
+    }
+
+    pub(super) fn release(&self, cx: &Context, ami_type: &str, version: &str) -> Known<Option<String>> {
+        match self.spec.ami.release.as_deref() {
+            Some("latest") => match cx.view.latest_release(ami_type, version)? {
+                None => {
+                    refuse(format!("AWS publishes no {ami_type} AMI for Kubernetes {version}. Choose another ami.type"))
+                }
+                latest => Ok(latest.clone()),
+            },
+            pinned => Ok(pinned.map(Into::into)),
+        }
+    }
+
+    /// The version and release to roll to. Both are spelt out where they stay, since EKS would otherwise move them.
+    fn release_target(&self, cx: &Context, group: &live::NodeGroup, out: &mut Assessment) -> Known<RollTarget> {
+        let have = &group.settings;
+        let (Some(ami_type), Some(running)) = (have.ami_type.as_ref().filter(|it| *it != "CUSTOM"), &have.version)
+        else {
+            return Ok(RollTarget::default());
+        };
+        let mut version = self.version(cx)?.filter(|_| !out.ignores("version")).unwrap_or_else(|| running.clone());
+        if numbers(&version) < numbers(running) {
+            out.refusals.push(format!(
+                "the group runs {running} and the file says {version}, and fitout does not downgrade nodes in place. \
+                 Put {running} in the file"
+            ));
+            version.clone_from(running);
+        }
+        let control_plane = &cx.site.live_cluster()?.version;
+        if numbers(&version) < numbers(control_plane) {
+            out.warnings.push(format!(
+                "runs {version} and trails the control plane's {control_plane}; `version: cluster` follows it"
+            ));
+        }
+        let kept = have.release.clone().filter(|_| version == *running);
+        let release = match self.release(cx, ami_type, &version)?.filter(|_| !out.ignores("ami.release")) {
+            Some(latest) if self.spec.ami.release.as_deref() == Some("latest") => {
+                kept.into_iter().chain([latest]).max_by_key(|release| numbers(release))
+            }
+            pinned => pinned.or(kept),
+        };
+        Ok(RollTarget { version: Some(version), release, template: None })
+    }
+
+    /// The template version to roll to, and how it differs; `None` if the running one will do.
+    fn template_target(
+        &self,
+        cx: &Context,
+        group: &live::NodeGroup,
+        out: &mut Assessment,
+    ) -> Known<Option<(Wanted, Vec<Difference>)>> {
+        let Some(running) = &group.settings.template else { return Ok(None) };
+        let wanted = match (self.users_template(cx)?, self.template_origin(cx, group)?) {
+            (Some(users), _) => {
+                let (from, to) = (Shown::of(running.version), Shown::of(users.reference.as_ref().map(|it| it.version)));
+                let moves = from != to && !out.ignores("launchTemplate.version");
+                return Ok(
+                    moves.then(|| (users, vec![Difference { field: "launchTemplate.version".into(), from, to }]))
+                );
+            }
+            (None, Origin::Own(_)) => self.template_data(cx)?,
+            (None, _) => return Ok(None),
+        };
+        let have = template::version_of(cx, running)?.map(|version| version.data.clone()).unwrap_or_default();
+        let differences = template::differences(&have, &wanted);
+        if differences.iter().all(|difference| out.ignores(&difference.field)) {
+            return Ok(None);
+        }
+        Ok(Some((Self::version_with(cx, &running.id, wanted)?, differences)))
+    }
+
+    pub(super) fn assess_roll(&self, cx: &Context, group: &live::NodeGroup, out: &mut Assessment) -> Known<()> {
+        let (have, name) = (&group.settings, &group.settings.name);
+        let mut target = self.release_target(cx, group, out)?;
+        let (template, differences) = self.template_target(cx, group, out)?.unzip();
+        let moves = target.version.is_some() && (target.version != have.version || target.release != have.release);
+        if !moves && template.is_none() {
+            return Ok(());
+        }
+        let updates = cx.view.node_group_updates(name);
+        drain::announce(cx, &nodes_of(cx, name)?, out)?;
+        let newest = updates?.iter().find(|update| update.kind == "VersionUpdate");
+        let (reference, pending) = template.map_or((None, None), |wanted| (wanted.reference, wanted.pending));
+        target.template = reference;
+
+        let change = out.change(Action::Roll, Cost::ROLL);
+        change.differences = differences.unwrap_or_default();
+        if moves {
+            change.show("version", Shown::of(&have.version), Shown::of(&target.version));
+            change.show("ami.release", Shown::of(&have.release), Shown::output(target.release.as_ref()));
+        }
+        let older = |(to, from): (&String, &String)| numbers(to) < numbers(from);
+        if target.release.as_ref().zip(have.release.as_ref()).is_some_and(older) {
+            change.needs_person = Some("this AMI release is older than the one that runs".into());
+        }
+        let tried = newest.filter(|update| pending.is_none() && aimed_at(update, &target));
+        let running = newest.filter(|update| update.status == "InProgress");
+        change.under_way = running.is_some();
+        change.moves_pods = true;
+        change.step = match (obstacle(cx, group)?, running, pending) {
+            (Some(Step::Wait(wait)), ..) if running.is_some() && tried.is_some() => {
+                let updates = crate::AwsQuery::NodeGroupUpdates { name: name.clone() };
+                Step::Wait(crate::Wait { poll: [wait.poll, vec![updates.into()]].concat(), ..wait }.last())
+            }
+            (Some(step), ..) => step,
+            (None, Some(update), _) => Step::Wait(drain::until_update_ends(name, update)),
+            (None, None, Some(op)) => Step::run(op),
+            (None, None, None) => match drain::until_turn(cx, &[name])? {
+                Some(wait) => {
+                    change.moves_pods = false;
+                    Step::Wait(wait)
+                }
+                None => Step::run(AwsOp::RollNodeGroup { name: name.clone(), target, force: self.spec.update.force }),
+            },
+        };
+        // A failed update leaves the group as it was, so without this a timer would roll it without end.
+        if let Some(ended) = tried.filter(|update| update.status != "InProgress") {
+            let reason = explain(name, ended);
+            let rolled_now = cx.did(|op| matches!(op, AwsOp::RollNodeGroup { .. })).is_some();
+            if !rolled_now {
+                change.needs_person = Some(format!("{reason}. The same target is tried again only by `fitout apply`"));
+            }
+            if ended.status != "Successful" {
+                out.warnings.push(reason);
+            }
+        }
+        Ok(())
+    }
+}

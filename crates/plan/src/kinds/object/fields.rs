@@ -1,0 +1,240 @@
+//! Comparing a wanted object with a live one, without a dry run, so that a plan needs read rights only.
+//!
+//! `managedFields` says who set what. A hand edit takes a field from fitout, while a webhook or a
+//! server default does not, and that is how the two are told apart.
+
+use std::collections::BTreeSet;
+
+use serde_json::{Value, json};
+
+use super::path::{Part, Path, merge_key};
+use crate::marks::{MANAGER, STACK_LABEL};
+
+/// Field managers that stand for a person. Any other is taken for a controller, whose additions stay.
+const HAND_TOOLS: [&str; 11] = [
+    "kubectl",
+    "k9s",
+    "curl",
+    "oc",
+    "node-fetch",
+    "lens",
+    "headlamp",
+    "dashboard",
+    "mozilla",
+    "openapi-generator",
+    "before-first-apply",
+];
+
+/// Whether the value is set and compared as a whole.
+fn is_atomic(path: &Path, value: &Value) -> bool {
+    match value {
+        Value::Object(_) => {
+            ["nodeSelector", "selector", "podSelector", "roleRef", "fieldRef", "resourceFieldRef", "secretKeyRef"]
+                .contains(&path.last_field())
+        }
+        Value::Array(items) => {
+            merge_key(path.last_field()).is_none_or(|key| items.iter().any(|item| item[key].is_null()))
+        }
+        _ => true,
+    }
+}
+
+fn children(path: &Path, value: &Value) -> Vec<Part> {
+    match (value, merge_key(path.last_field())) {
+        (Value::Object(map), _) => map.keys().cloned().map(Part::Field).collect(),
+        (Value::Array(items), Some(key)) => items.iter().map(|item| Part::item(key, item)).collect(),
+        _ => Vec::new(),
+    }
+}
+
+/// The part that a key of a field set names.
+fn part_named(path: &Path, key: &str) -> Option<Part> {
+    match key.split_once(':')? {
+        ("f", name) => Some(Part::Field(name.into())),
+        ("k", fields) => Some(Part::item(merge_key(path.last_field())?, &serde_json::from_str(fields).ok()?)),
+        _ => None,
+    }
+}
+
+/// The apiserver leaves out many a zero value.
+fn is_zero(value: &Value) -> bool {
+    match value {
+        Value::Object(map) => map.is_empty(),
+        Value::Array(items) => items.is_empty(),
+        other => other.is_null() || *other == false || *other == 0 || *other == "",
+    }
+}
+
+fn equal(want: &Value, have: &Value) -> bool {
+    match (want, have) {
+        (Value::Object(a), Value::Object(b)) => a
+            .keys()
+            .chain(b.keys())
+            .all(|key| equal(&want[key], &have[key]) || (want[key].is_null() && is_default(key, &have[key]))),
+        (Value::Array(a), Value::Array(b)) => a.len() == b.len() && a.iter().zip(b).all(|(a, b)| equal(a, b)),
+        (_, Value::Null) => is_zero(want),
+        _ => want == have,
+    }
+}
+
+/// Whether the server would put this value back if it were removed.
+fn is_default(field: &str, value: &Value) -> bool {
+    if let Value::Object(map) = value {
+        return map.iter().all(|(field, value)| is_default(field, value));
+    }
+    let defaults = match field {
+        // It mirrors `serviceAccountName`.
+        "serviceAccount" => return true,
+        "apiVersion" => json!(["v1"]),
+        "divisor" => json!(["0"]),
+        "dnsPolicy" => json!(["ClusterFirst"]),
+        "restartPolicy" => json!(["Always"]),
+        "schedulerName" => json!(["default-scheduler"]),
+        "terminationGracePeriodSeconds" => json!([30]),
+        "terminationMessagePath" => json!(["/dev/termination-log"]),
+        "terminationMessagePolicy" => json!(["File"]),
+        "imagePullPolicy" => json!(["IfNotPresent"]),
+        "revisionHistoryLimit" | "periodSeconds" => json!([10]),
+        "progressDeadlineSeconds" => json!([600]),
+        "successThreshold" | "timeoutSeconds" => json!([1]),
+        "failureThreshold" => json!([3]),
+        "scheme" => json!(["HTTP"]),
+        "protocol" => json!(["TCP"]),
+        "type" => json!(["RollingUpdate", ""]),
+        "maxSurge" => json!([0, "25%"]),
+        "maxUnavailable" => json!([1, "25%"]),
+        "reclaimPolicy" => json!(["Delete"]),
+        "volumeBindingMode" => json!(["Immediate"]),
+        "volumeMode" => json!(["Filesystem"]),
+        "volumeLifecycleModes" => json!([["Persistent"]]),
+        "fsGroupPolicy" => json!(["ReadWriteOnceWithFSType"]),
+        "podInfoOnMount" | "requiresRepublish" | "storageCapacity" | "seLinuxMount" => json!([false]),
+        _ => return value.is_null(),
+    };
+    defaults.as_array().is_some_and(|defaults| defaults.contains(value))
+}
+
+fn entries(live: &Value) -> impl Iterator<Item = &Value> {
+    live["metadata"]["managedFields"].as_array().into_iter().flatten()
+}
+
+fn is_own_apply(entry: &Value) -> bool {
+    entry["manager"] == MANAGER && entry["operation"] == "Apply"
+}
+
+/// Whether this manager's additions are drift. When adopting, the former owner's are too.
+fn is_hand(entry: &Value, adopting: bool) -> bool {
+    let manager = entry["manager"].as_str().unwrap_or_default().to_lowercase();
+    let tool = |tool: &&str| {
+        manager == *tool || manager.strip_prefix(*tool).is_some_and(|rest| rest.starts_with(['-', '/', '.']))
+    };
+    let controller = entry["subresource"] == "status" || manager == "kube-controller-manager";
+    !is_own_apply(entry) && !controller && (adopting || manager == MANAGER || HAND_TOOLS.iter().any(tool))
+}
+
+/// Where a live object departs from what is wanted.
+#[derive(Debug, Default)]
+pub struct Departures {
+    /// Wanted, and missing or different.
+    pub changed: Vec<Path>,
+    /// Set by an earlier apply and no longer wanted. The next apply removes them.
+    pub dropped: BTreeSet<Path>,
+    /// Added by hand. No apply removes them.
+    pub added: BTreeSet<Path>,
+}
+
+impl Departures {
+    /// `stamped` says that the object was last written from this very `want`.
+    pub fn find(want: &Value, live: &Value, stamped: bool, adopting: bool) -> Self {
+        let mut found = Self::default();
+        let own = entries(live).find(|entry| is_own_apply(entry)).map_or(&Value::Null, |entry| &entry["fieldsV1"]);
+        compare(&Path::default(), want, live, if stamped { own } else { &Value::Null }, &mut found.changed);
+        unwanted(&Path::default(), own, want, live, &mut found.dropped);
+        for entry in entries(live).filter(|entry| is_hand(entry, adopting)) {
+            let mut added = BTreeSet::new();
+            unwanted(&Path::default(), &entry["fieldsV1"], want, live, &mut added);
+            // Others' labels and annotations stay, `kubectl rollout restart` among them.
+            found
+                .added
+                .extend(added.into_iter().filter(|path| entry["manager"] == MANAGER || !path.passes("metadata")));
+        }
+        found
+    }
+
+    pub fn all(&self) -> BTreeSet<&Path> {
+        self.changed.iter().chain(&self.dropped).chain(&self.added).collect()
+    }
+}
+
+fn compare(path: &Path, want: &Value, have: &Value, own: &Value, changed: &mut Vec<Path>) {
+    if is_atomic(path, want) {
+        if own.is_null() && !equal(want, have) {
+            changed.push(path.clone());
+        }
+    } else if have.is_null() && own.is_null() && (is_zero(want) || matches!(path.0.last(), Some(Part::Item(..)))) {
+        // An empty map that matters, such as `emptyDir`, or a whole item.
+        changed.push(path.clone());
+    } else if own.as_object().is_none_or(|fields| !fields.is_empty()) {
+        for part in children(path, want) {
+            let owned =
+                own.as_object().into_iter().flatten().find(|(key, _)| part_named(path, key).as_ref() == Some(&part));
+            let own = owned.map_or(&Value::Null, |(_, fields)| fields);
+            compare(&path.join(part.clone()), part.of(want), part.of(have), own, changed);
+        }
+    }
+}
+
+/// What a field set holds and `want` does not.
+fn unwanted(path: &Path, fields: &Value, want: &Value, have: &Value, found: &mut BTreeSet<Path>) {
+    for (key, inner) in fields.as_object().into_iter().flatten() {
+        let Some(part) = part_named(path, key) else {
+            // An item of a list whose key fitout does not know.
+            if key.starts_with("k:") && want.is_null() && !path.passes("metadata") {
+                found.insert(path.clone());
+            }
+            continue;
+        };
+        let (want, have, path) = (part.of(want), part.of(have), path.join(part));
+        let whole = inner.as_object().is_some_and(|inner| inner.is_empty() || inner.contains_key("."));
+        let shared_map = ["labels", "annotations", "metadata"].contains(&path.last_field());
+        if have.is_null() || path.to_string() == "status" || (want.is_null() && is_default(path.last_field(), have)) {
+            continue;
+        }
+        if want.is_null() && whole && !shared_map {
+            found.insert(path);
+        } else {
+            unwanted(&path, inner, want, have, found);
+        }
+    }
+}
+
+/// The live object with the departures put right, and what people or a former owner set disowned.
+pub fn corrected(want: &Value, live: &Value, departures: &Departures, adopting: bool) -> Value {
+    let mut object = live.clone();
+    for path in departures.added.iter().chain(&departures.dropped) {
+        path.set(&mut object, Value::Null);
+    }
+    overlay(&Path::default(), &mut object, want);
+    let mut kept: Vec<_> = entries(live).filter(|entry| !is_hand(entry, adopting)).cloned().collect();
+    if !kept.iter().any(is_own_apply) {
+        // The apiserver takes an empty list to mean "leave them as they are".
+        kept.push(json!({
+            "manager": MANAGER, "operation": "Apply", "apiVersion": want["apiVersion"], "fieldsType": "FieldsV1",
+            "fieldsV1": { "f:metadata": { "f:labels": { format!("f:{STACK_LABEL}"): {} } } },
+        }));
+    }
+    object["metadata"]["managedFields"] = kept.into();
+    object
+}
+
+fn overlay(path: &Path, have: &mut Value, want: &Value) {
+    if is_atomic(path, want) || have.is_null() {
+        *have = want.clone();
+        return;
+    }
+    for part in children(path, want) {
+        let mut inner = part.of(have).clone();
+        overlay(&path.join(part.clone()), &mut inner, part.of(want));
+        Path(vec![part]).set(have, inner);
+    }
+}

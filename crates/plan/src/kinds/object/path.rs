@@ -1,0 +1,98 @@
+//! Places in a Kubernetes object. List items are named by their merge key, as server-side apply names them.
+
+use std::fmt;
+
+use serde_json::Value;
+
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub enum Part {
+    Field(String),
+    /// The item whose key field has this value, as JSON text.
+    Item(&'static str, String),
+}
+
+#[derive(Clone, Debug, Default, PartialEq, Eq, PartialOrd, Ord)]
+pub struct Path(pub Vec<Part>);
+
+/// The field that tells this list's items apart. Other lists are taken whole.
+pub fn merge_key(list: &str) -> Option<&'static str> {
+    match list {
+        "containers" | "initContainers" | "env" | "volumes" | "imagePullSecrets" | "secrets" | "schedulingGates" => {
+            Some("name")
+        }
+        "volumeMounts" => Some("mountPath"),
+        "volumeDevices" => Some("devicePath"),
+        "ports" => Some("containerPort"),
+        "hostAliases" => Some("ip"),
+        _ => None,
+    }
+}
+
+impl Part {
+    pub fn item(key: &'static str, of: &Value) -> Self {
+        Self::Item(key, of[key].to_string())
+    }
+
+    pub fn of<'v>(&self, parent: &'v Value) -> &'v Value {
+        match self {
+            Self::Field(name) => &parent[name],
+            Self::Item(..) => self.position(parent).map_or(&Value::Null, |at| &parent[at]),
+        }
+    }
+
+    fn position(&self, list: &Value) -> Option<usize> {
+        let Self::Item(key, _) = self else { return None };
+        list.as_array()?.iter().position(|item| Self::item(key, item) == *self)
+    }
+}
+
+impl Path {
+    pub fn join(&self, part: Part) -> Self {
+        Self(self.0.iter().cloned().chain([part]).collect())
+    }
+
+    pub fn last_field(&self) -> &str {
+        match self.0.last() {
+            Some(Part::Field(name)) => name,
+            _ => "",
+        }
+    }
+
+    pub fn passes(&self, field: &str) -> bool {
+        self.0.iter().any(|part| matches!(part, Part::Field(name) if name == field))
+    }
+
+    pub fn get<'v>(&self, root: &'v Value) -> &'v Value {
+        self.0.iter().fold(root, |value, part| part.of(value))
+    }
+
+    /// Null removes. A missing parent is left missing.
+    pub fn set(&self, root: &mut Value, value: Value) {
+        let Some((last, parents)) = self.0.split_last() else { return };
+        let parent = parents.iter().try_fold(root, |value, part| match part {
+            Part::Field(name) => value.get_mut(name),
+            item => item.position(value).and_then(|at| value.get_mut(at)),
+        });
+        let Some(parent) = parent else { return };
+        let position = last.position(parent);
+        match (last, parent, position) {
+            (Part::Field(name), Value::Object(map), _) if value.is_null() => _ = map.remove(name),
+            (Part::Field(name), Value::Object(map), _) => _ = map.insert(name.clone(), value),
+            (_, Value::Array(items), Some(at)) if value.is_null() => _ = items.remove(at),
+            (_, Value::Array(items), Some(at)) => items[at] = value,
+            (_, Value::Array(items), None) if !value.is_null() => items.push(value),
+            _ => {}
+        }
+    }
+}
+
+/// `spec.template.spec.containers[ebs-plugin].image`, as plans show it and `ignore` takes it.
+impl fmt::Display for Path {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        self.0.iter().enumerate().try_for_each(|(at, part)| match part {
+            Part::Field(name) if at == 0 => f.write_str(name),
+            Part::Field(name) => write!(f, ".{name}"),
+            Part::Item(_, value) => write!(f, "[{}]", value.trim_matches('"')),
+        })
+    }
+}

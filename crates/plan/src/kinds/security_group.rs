@@ -1,0 +1,122 @@
+//! The security group of a file system's mount targets.
+
+use std::collections::BTreeSet;
+use std::sync::Arc;
+
+use fitout_spec::Direction;
+
+use super::mount_targets::Placement;
+use crate::change::{Action, Assessment, Cost, Health, Shown};
+use crate::live::{self, Rule};
+use crate::op::{AwsOp, Taggable};
+use crate::record::Claim;
+use crate::resource::{Context, Edge, Resource, assess_tags, exists};
+use crate::view::Known;
+
+const NFS: i32 = 2049;
+/// EC2 never changes a description, so it names nothing that can be renamed.
+const DESCRIPTION: &str = "NFS access to an EFS file system, managed by fitout";
+
+pub struct SecurityGroup {
+    pub placement: Arc<Placement>,
+}
+
+impl SecurityGroup {
+    fn name(&self, cx: &Context) -> String {
+        let file_system = &self.placement.file_system;
+        let named = file_system.spec.security_group.name.clone();
+        named.unwrap_or_else(|| cx.site.names().security_group(&file_system.key.name))
+    }
+
+    pub fn locate<'a>(&self, cx: &Context<'a>) -> Known<Option<&'a live::SecurityGroup>> {
+        let (vpc, file_system) = (&cx.site.live_cluster()?.vpc_id, &self.placement.file_system);
+        let marked = cx.view.marked_security_groups(&cx.site.cluster_arn)?;
+        let wanted = |group: &&live::SecurityGroup| match &file_system.spec.security_group.name {
+            Some(name) => group.name.eq_ignore_ascii_case(name),
+            None => file_system.key.marks(cx.site, &group.tags),
+        };
+        match marked.iter().filter(|group| group.vpc_id == *vpc).find(wanted) {
+            Some(group) => Ok(Some(group)),
+            None => Ok(cx.view.security_group_named(vpc, self.name(cx))?.as_ref()),
+        }
+    }
+
+    /// A borrowed file system whose own targets cover every zone has no use for a group.
+    fn is_needed(&self, cx: &Context) -> Known<bool> {
+        Ok(self.placement.file_system.spec.id.is_none() || !self.placement.uncovered(cx)?.is_empty())
+    }
+
+    fn rules(&self, cx: &Context) -> Known<BTreeSet<Rule>> {
+        let spec = &self.placement.file_system.spec;
+        let peers = [&cx.site.live_cluster()?.security_group]
+            .into_iter()
+            .chain(&spec.allow_cidrs)
+            .chain(&spec.allow_security_groups);
+        let nfs = peers.map(|peer| Rule::new(false, "tcp", Some(NFS), Some(NFS), peer));
+        let extra = spec.security_group.extra_rules.iter().map(|rule| {
+            Rule::new(rule.direction == Direction::Egress, &rule.protocol, rule.from_port, rule.to_port, &rule.peer)
+        });
+        Ok(nfs.chain(extra).collect())
+    }
+}
+
+impl Resource for SecurityGroup {
+    fn address(&self) -> String {
+        format!("SecurityGroup/{}", self.placement.file_system.key.name)
+    }
+
+    fn needs(&self) -> Vec<Edge> {
+        Vec::new()
+    }
+
+    fn assess(&self, cx: &Context, out: &mut Assessment) -> Known<()> {
+        let file_system = &self.placement.file_system;
+        let tags = cx.site.marked(&file_system.key.name, &file_system.tags);
+        let rules = self.rules(cx)?;
+        let Some(live) = self.locate(cx)? else {
+            if self.is_needed(cx)? {
+                let (vpc, name) = (cx.site.live_cluster()?.vpc_id.clone(), self.name(cx));
+                let change = out.create().show("id", Shown::Absent, Shown::Unknown).set("name", &name);
+                for rule in &rules {
+                    change.set("rules", rule.to_string());
+                }
+                change.run(AwsOp::CreateSecurityGroup { vpc, name, description: DESCRIPTION.into(), tags });
+            } else if !(file_system.spec.allow_cidrs.is_empty() && file_system.spec.allow_security_groups.is_empty()) {
+                out.warnings
+                    .push("allowCidrs and allowSecurityGroups do nothing: every mount target is borrowed".into());
+            }
+            return Ok(());
+        };
+        if !cx.may_change(&format!("the security group {} ({})", live.name, live.id), &live.tags, out) {
+            return Ok(());
+        }
+        out.claims.insert(Claim::Listed(live.id.clone()));
+        out.outputs.insert("id", live.id.clone());
+        assess_tags(Taggable::SecurityGroup { id: live.id.clone() }, &live.tags, &tags, out);
+        if out.ignores("rules") {
+            return Ok(());
+        }
+        // Adding comes first, so that no client is shut out in between.
+        let missing = &rules - &live.rules;
+        if !missing.is_empty() {
+            let change = out.change(Action::Update, Cost::Safe);
+            for rule in &missing {
+                change.set("rules", rule.to_string());
+            }
+            change.run(AwsOp::Authorize { group: live.id.clone(), rules: missing });
+        }
+        let extra = &live.rules - &rules;
+        if !extra.is_empty() {
+            let change = out.change(Action::Update, out.revocation());
+            for rule in &extra {
+                change.show("rules", Shown::of(rule.to_string()), Shown::Absent);
+            }
+            change.run(AwsOp::Revoke { group: live.id.clone(), rules: extra });
+        }
+        Ok(())
+    }
+
+    fn health(&self, cx: &Context) -> Known<Health> {
+        Ok(exists(self.locate(cx)?.is_some() || !self.is_needed(cx)?))
+    }
+}

@@ -1,0 +1,200 @@
+//! Removing what lives in EKS and IAM.
+
+use super::{Removal, some_of};
+use crate::change::{Assessment, Shown, Step, Wait};
+use crate::document::mentions;
+use crate::kinds::access_entry::is_caller;
+use crate::kinds::addon::POD_IDENTITY_AGENT;
+use crate::kinds::node_group::drain::{self, Drain};
+use crate::kinds::node_group::{self, replace};
+use crate::kinds::role::{IRSA_ANNOTATION, name_in};
+use crate::live::{self, ObjectKind};
+use crate::op::AwsOp;
+use crate::query::AwsQuery;
+use crate::record::Claim;
+use crate::resource::Context;
+use crate::view::Known;
+
+/// Without these the cluster stops working, so they are only handed back to it.
+const CORE_ADDONS: [&str; 3] = ["vpc-cni", "kube-proxy", "coredns"];
+
+pub fn node_group(cx: &Context, name: &String, out: &mut Assessment) -> Known<()> {
+    let Some(live) = cx.view.node_group(name)?.as_ref().filter(|it| cx.site.owned_as(&it.settings.tags).is_some())
+    else {
+        return Ok(());
+    };
+    let nodes = node_group::nodes_of(cx, name)?;
+    drain::announce(cx, &nodes, out)?;
+    let change = out.delete().show("name", Shown::of(name), Shown::Absent);
+    let deletion = replace::deletion(cx, live);
+    // When the whole stack goes, its pods have nowhere to move to.
+    if cx.intent.destroy.is_some() || live.status.starts_with("DELET") {
+        change.step = deletion;
+        change.under_way = true;
+        return Ok(());
+    }
+    let busy = Some(deletion.clone()).filter(|step| matches!(step, Step::Wait(_)));
+    Drain { nodes: &nodes, groups: vec![name], target: "", timeout: None }.advance(cx, busy, Some(deletion), change)
+}
+
+/// The groups that still need something. While planning, the stack's own count as gone by then.
+fn groups_using(cx: &Context, uses: impl Fn(&live::NodeGroupSettings) -> bool) -> Known<Vec<String>> {
+    let stays = |group: &&live::NodeGroup| cx.executing || cx.site.owned_as(&group.settings.tags).is_none();
+    let users = node_group::in_cluster(cx)?.into_iter().filter(stays).filter(|group| uses(&group.settings));
+    Ok(users.map(|group| format!("the node group {}", group.settings.name)).collect())
+}
+
+pub fn template(cx: &Context, id: &str, out: &mut Assessment) -> Known<()> {
+    let templates = cx.view.marked_templates(&cx.site.cluster_arn)?;
+    let Some(live) = templates.iter().find(|it| it.id == id && cx.site.owned_as(&it.tags).is_some()) else {
+        return Ok(());
+    };
+    match &groups_using(cx, |group| group.template.as_ref().is_some_and(|template| template.id == id))?[..] {
+        [] => {
+            _ = out
+                .delete()
+                .show("name", Shown::of(&live.name), Shown::Absent)
+                .run(AwsOp::DeleteTemplate { id: id.into() })
+        }
+        users => out.retained = Some(format!("it is used by {}", some_of(users))),
+    }
+    Ok(())
+}
+
+pub fn access_entry(cx: &Context, principal: &str, out: &mut Assessment) -> Known<()> {
+    if cx.view.access_entry(principal)?.as_ref().is_none_or(|it| cx.site.owned_as(&it.tags).is_none()) {
+        return Ok(());
+    }
+    out.claims.insert(Claim::AccessEntry(principal.into()));
+    let users = groups_using(cx, |group| group.role_arn == principal)?;
+    if is_caller(cx, principal)? {
+        out.retained = Some(format!("fitout itself runs as {principal}"));
+    } else if !users.is_empty() {
+        out.retained = Some(format!("it is used by {}", some_of(&users)));
+    } else {
+        let op = AwsOp::DeleteAccessEntry { principal: principal.into() };
+        out.delete().show("principalArn", Shown::of(principal), Shown::Absent).run(op);
+    }
+    Ok(())
+}
+
+impl Removal {
+    pub(super) fn addon(&self, cx: &Context, name: &str, out: &mut Assessment) -> Known<()> {
+        let Some(live) = cx.view.addon(name)?.as_ref().filter(|it| cx.site.owned_as(&it.tags).is_some()) else {
+            return Ok(());
+        };
+        out.claims.insert(Claim::Addon(name.into()));
+        if self.guards_driver(cx, name, out)? {
+            return Ok(());
+        }
+        if name == POD_IDENTITY_AGENT {
+            let mut users = Vec::new();
+            for summary in cx.view.associations()? {
+                let Some(it) = cx.view.association(&summary.id)? else { continue };
+                let ours = cx.site.owned_as(&it.tags).is_some();
+                let addon = summary.owner_arn.as_ref().and_then(|arn| arn.rsplit('/').nth(1));
+                let addon = addon.map(|name| Ok::<_, crate::Unknown>((name, cx.view.addon(name)?))).transpose()?;
+                let addon_goes = addon.is_some_and(|(name, live)| {
+                    !self.keeping.claims.contains(&Claim::Addon(name.into()))
+                        && live.iter().all(|it| cx.site.owned_as(&it.tags).is_some())
+                });
+                if !(ours || addon_goes) || is_caller(cx, &it.role_arn)? {
+                    users.push(format!("{}/{}", summary.namespace, summary.service_account));
+                }
+            }
+            if !users.is_empty() {
+                out.retained = Some(format!("Pod Identity is still used by {}", some_of(&users)));
+                return Ok(());
+            }
+        }
+        let preserve = CORE_ADDONS.contains(&name);
+        if preserve {
+            out.notes.push("EKS stops managing it, and it keeps running: the cluster cannot do without it".into());
+        }
+        let wait = Wait::new(format!("add-on {name} is {}", live.status), [AwsQuery::Addon { name: name.into() }]);
+        let deleted_now = cx.did(|op| matches!(op, AwsOp::DeleteAddon { .. })).is_some();
+        out.delete().step = match &*live.status {
+            "CREATING" | "UPDATING" | "DELETING" => Step::Wait(wait),
+            "DELETE_FAILED" if deleted_now => Step::Fail(format!("{}: {}", wait.reason, live.issues.join("; "))),
+            _ => Step::run(AwsOp::DeleteAddon { name: name.into(), preserve }),
+        };
+        Ok(())
+    }
+
+    pub(super) fn association(&self, cx: &Context, id: &str, out: &mut Assessment) -> Known<()> {
+        let Some(live) = cx.view.association(id)? else { return Ok(()) };
+        let Some(account) = cx.site.owned_as(&live.tags) else { return Ok(()) };
+        out.claims.insert(Claim::Association(account.into()));
+        if is_caller(cx, &live.role_arn)? {
+            out.retained = Some(format!("fitout itself runs as {}", live.role_arn));
+        } else if !self.guards_driver(cx, account, out)? {
+            out.delete()
+                .show("roleArn", Shown::of(&live.role_arn), Shown::Absent)
+                .run(AwsOp::DeleteAssociation { id: id.into() });
+        }
+        Ok(())
+    }
+
+    pub(super) fn role(&self, cx: &Context, name: &str, out: &mut Assessment) -> Known<()> {
+        let Some(live) = cx.view.role(name)? else { return Ok(()) };
+        let Some(entry) = cx.site.owned_as(&live.tags) else { return Ok(()) };
+        out.claims.insert(Claim::Role(name.into()));
+        if self.guards_driver(cx, entry, out)? {
+            return Ok(());
+        }
+        let mut users = groups_using(cx, |group| name_in(&group.role_arn) == name)?;
+        if cx.executing && cx.site.cluster.is_some() {
+            let accounts = cx.view.objects(ObjectKind::ServiceAccount, cx.site.selector())?.iter();
+            let annotated = accounts.filter(|account| account["metadata"]["annotations"][IRSA_ANNOTATION] == *live.arn);
+            users.extend(annotated.map(|account| live::ObjectRef::of(ObjectKind::ServiceAccount, account).to_string()));
+        }
+        if is_caller(cx, &live.arn)? {
+            users.push("fitout itself".into());
+        }
+        if !users.is_empty() {
+            out.retained = Some(format!("it is used by {}", some_of(&users)));
+            return Ok(());
+        }
+        // EKS leaves a node role's access entry behind, where it would lock out a later role of this name.
+        let has_entry =
+            entry.starts_with("nodes") && cx.site.has_access_entries() && cx.view.access_entry(&live.arn)?.is_some();
+        let change = out.delete().show("name", Shown::of(name), Shown::Absent);
+        if has_entry {
+            change.run(AwsOp::DeleteAccessEntry { principal: live.arn.clone() });
+        }
+        for arn in &live.attached {
+            change.run(AwsOp::DetachPolicy { role: name.into(), arn: arn.clone() });
+        }
+        for policy in live.inline.keys() {
+            change.run(AwsOp::DeleteInlinePolicy { role: name.into(), name: policy.clone() });
+        }
+        change.run(AwsOp::DeleteRole { name: name.into() });
+        Ok(())
+    }
+
+    /// Deleting a provider silently breaks every role that trusts it.
+    pub(super) fn oidc_provider(&self, cx: &Context, arn: &str, out: &mut Assessment) -> Known<()> {
+        if cx.view.oidc_provider(arn)?.as_ref().is_none_or(|it| cx.site.owned_as(&it.tags).is_none()) {
+            return Ok(());
+        }
+        let trusting = cx.view.roles_under("/")?.iter().filter(|role| mentions(&role.trust, arn));
+        let mut users = Vec::new();
+        for role in crate::all(trusting.map(|role| cx.view.role(&role.name)))?.into_iter().flatten() {
+            let goes = cx.site.owned_as(&role.tags).is_some()
+                && !self.keeping.claims.contains(&Claim::Role(role.name.clone()));
+            if cx.executing || !goes || is_caller(cx, &role.arn)? {
+                users.push(format!("the role {}", role.name));
+            }
+        }
+        match &users[..] {
+            [] => {
+                _ = out
+                    .delete()
+                    .show("arn", Shown::of(arn), Shown::Absent)
+                    .run(AwsOp::DeleteOidcProvider { arn: arn.into() })
+            }
+            users => out.retained = Some(format!("it is trusted by {}", some_of(users))),
+        }
+        Ok(())
+    }
+}

@@ -1,0 +1,27 @@
+//! Kubernetes label selectors.
+
+use std::collections::BTreeMap;
+
+use serde_json::Value;
+
+pub fn has_labels(wanted: &Value, labels: &BTreeMap<String, String>) -> bool {
+    wanted.as_object().into_iter().flatten().all(|(key, value)| labels.get(key).is_some_and(|have| value == have))
+}
+
+/// A null selector takes nothing, and an empty one everything.
+pub fn selects(selector: &Value, labels: &BTreeMap<String, String>) -> bool {
+    let holds = |expression: &Value| {
+        let have = expression["key"].as_str().and_then(|key| labels.get(key));
+        let listed =
+            have.is_some_and(|have| expression["values"].as_array().into_iter().flatten().any(|value| value == have));
+        match expression["operator"].as_str() {
+            Some("In") => listed,
+            Some("NotIn") => !listed,
+            Some("Exists") => have.is_some(),
+            _ => have.is_none(),
+        }
+    };
+    !selector.is_null()
+        && has_labels(&selector["matchLabels"], labels)
+        && selector["matchExpressions"].as_array().into_iter().flatten().all(holds)
+}
