@@ -1,0 +1,295 @@
+//! Carries out a plan. Each resource starts when its own inputs are ready, and a failure blocks only
+//! what depends on it.
+
+use std::collections::BTreeMap;
+use std::time::Duration;
+
+use fitout_plan::{
+    Action, Change, Edge, Entry, Fault, Health, KubeQuery, Moment, Op, Plan, Query, Record, Resource, Wait,
+};
+use futures::future::join_all;
+use jiff::Timestamp;
+use tokio::sync::{Mutex, watch};
+use tokio::time::Instant;
+use tokio_util::sync::CancellationToken;
+
+use crate::converge::{Converger, evicts};
+use crate::observe;
+use crate::outcome::{Outcome, Progress, Status};
+use crate::pace::next_poll;
+use crate::store::{Store, Tick};
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Patience {
+    /// Sees every change through.
+    Full,
+    /// Waits only for what a later write needs.
+    Needed,
+    /// Leaves whatever has to wait to a later pass.
+    None,
+}
+
+pub struct Options<'a> {
+    pub patience: Patience,
+    pub deadline: Instant,
+    /// Once cancelled, the write in hand is finished and no other begun.
+    pub stop: CancellationToken,
+    pub progress: &'a (dyn Fn(Progress) + Sync),
+}
+
+pub struct Report {
+    /// The plan as it stands afterwards: the same resources, assessed again.
+    pub after: Plan,
+    /// One for each entry.
+    pub outcomes: Vec<Outcome>,
+    /// The record could not be brought up to date at the end.
+    pub record_fault: Option<Fault>,
+}
+
+impl Report {
+    /// For a plan that has nothing that this run may do, or that is not to be carried out.
+    pub fn unexecuted(plan: Plan, now: Timestamp) -> Self {
+        let outcome = |entry: &Entry| {
+            let hold = |change: &Change| Some((change.clone(), plan.hold(entry, change, &plan.basis.record, now)?));
+            let errors = entry.errors().join("; ");
+            let status = if errors.is_empty() { Status::Settled } else { Status::Failed(errors) };
+            Outcome { status, held: entry.changes().iter().filter_map(hold).collect(), ..Outcome::new(&entry.address) }
+        };
+        Self { outcomes: plan.entries.iter().map(outcome).collect(), after: plan, record_fault: None }
+    }
+
+    pub fn failed(&self) -> bool {
+        let incomplete = matches!(self.after.pruning, fitout_plan::Pruning::Incomplete(_));
+        incomplete || self.record_fault.is_some() || self.outcomes.iter().any(|outcome| outcome.status.is_failure())
+    }
+}
+
+/// Whether carrying out the plan would write anything, and so needs the lock.
+pub fn needs_writing(plan: &Plan, now: Timestamp) -> bool {
+    plan.permitted(now).next().is_some() || !plan.record_ops(&plan.basis.record, now).is_empty()
+}
+
+/// What a resource's dependents make of its outcome. `Deferred` stands for a creation that is held.
+type Verdict = Option<Result<(), Status>>;
+
+pub(crate) struct Execution<'a> {
+    pub store: &'a Store,
+    pub plan: &'a Plan,
+    pub options: &'a Options<'a>,
+    pub locked_at: Tick,
+    /// Held by the one resource that is moving pods.
+    pub turn: Mutex<()>,
+    verdicts: BTreeMap<&'a str, watch::Sender<Verdict>>,
+}
+
+/// Call it with the write lock held.
+pub async fn execute(store: &Store, plan: &Plan, options: &Options<'_>) -> Result<Report, Fault> {
+    let run = Execution::new(store, plan, options);
+    store.refresh(&run.record_queries(), run.locked_at).await;
+    // First, so that a timer with the old file stands back even if this run is killed.
+    run.write_record(plan).await?;
+
+    let first: Vec<_> = plan.entries.iter().map(|entry| run.take_up(entry, Outcome::new(&entry.address))).collect();
+    let outcomes = join_all(first).await;
+    // A write can free an earlier resource, as when an account no longer needs its role's old trust.
+    let second: Vec<_> =
+        plan.entries.iter().zip(outcomes).map(|(entry, outcome)| run.look_again(entry, outcome)).collect();
+    let outcomes = join_all(second).await;
+
+    let entries: Vec<_> =
+        plan.entries.iter().map(|it| observe::entry(store, &plan.basis, it.resource.clone(), it.orphan)).collect();
+    let after =
+        Plan { basis: plan.basis.clone(), entries: join_all(entries).await, pruning: plan.pruning.clone(), ..*plan };
+    let record_fault = if options.stop.is_cancelled() { None } else { run.write_record(&after).await.err() };
+    Ok(Report { after, outcomes, record_fault })
+}
+
+/// Waits until every resource that did not fail is healthy. It writes nothing, and needs no lock.
+pub async fn await_health(store: &Store, report: &mut Report, options: &Options<'_>) {
+    let run = Execution::new(store, &report.after, options);
+    let waiting = report
+        .after
+        .entries
+        .iter()
+        .zip(&mut report.outcomes)
+        .filter(|(entry, outcome)| !entry.orphan && outcome.status == Status::Settled);
+    // Until the nodes are up, a workload cannot tell "no nodes yet" from "no nodes at all".
+    let (groups, rest): (Vec<_>, Vec<_>) = waiting.partition(|(entry, _)| entry.address.starts_with("NodeGroup/"));
+    for phase in [groups, rest] {
+        let waits: Vec<_> = phase.into_iter().map(|(entry, outcome)| run.see_healthy(entry, outcome)).collect();
+        join_all(waits).await;
+    }
+}
+
+impl<'a> Execution<'a> {
+    fn new(store: &'a Store, plan: &'a Plan, options: &'a Options<'a>) -> Self {
+        let verdicts = plan.entries.iter().map(|entry| (&*entry.address, watch::Sender::new(None))).collect();
+        Self { store, plan, options, locked_at: store.tick(), turn: Mutex::new(()), verdicts }
+    }
+
+    async fn take_up(&self, entry: &Entry, mut outcome: Outcome) -> Outcome {
+        let now = Timestamp::now();
+        let hold =
+            |change: &Change| Some((change.clone(), self.plan.hold(entry, change, &self.plan.basis.record, now)?));
+        outcome.held = entry.changes().iter().filter_map(hold).collect();
+        let errors = entry.errors().join("; ");
+        if outcome.held.len() < entry.changes().len() && !entry.is_conflict() {
+            self.converge(entry, &mut outcome).await;
+        } else if !errors.is_empty() {
+            outcome.usable = entry.result.is_ok() && !entry.is_conflict() && !entry.orphan;
+            outcome.status = Status::Failed(errors);
+        }
+        let address = &entry.address;
+        let uncreated = outcome.held.iter().find(|(change, _)| change.action == Action::Create);
+        let verdict = match (&outcome.status, uncreated) {
+            (Status::Failed(_), _) if !outcome.usable => Err(Status::Blocked(format!("{address} failed"))),
+            (Status::Blocked(_), _) => Err(outcome.status.clone()),
+            (Status::Pending(_), _) => Err(Status::Pending(format!("it waits for {address}"))),
+            (_, Some(_)) => Err(Status::Deferred(format!("it needs {address}, which is held"))),
+            _ => Ok(()),
+        };
+        self.verdicts[&**address].send_replace(Some(verdict));
+        outcome
+    }
+
+    async fn look_again(&self, entry: &Entry, mut outcome: Outcome) -> Outcome {
+        if !entry.orphan && outcome.status == Status::Settled && outcome.held.is_empty() {
+            let again = observe::entry(self.store, &self.plan.basis, entry.resource.clone(), false).await;
+            if !again.changes().is_empty() {
+                self.converge(entry, &mut outcome).await;
+            }
+        }
+        outcome
+    }
+
+    async fn converge(&self, entry: &Entry, outcome: &mut Outcome) {
+        let mut converger = Converger::new(self, entry, outcome);
+        let status = converger.converge().await;
+        let elapsed = converger.elapsed();
+        drop(converger);
+        outcome.status = status;
+        outcome.elapsed += elapsed;
+        (self.options.progress)(Progress::Rested(outcome));
+    }
+
+    /// Waits until what `waiter` needs is written, and healthy if the edge asks for that.
+    pub async fn until_usable(&self, edge: &Edge, waiter: &str) -> Result<(), Status> {
+        // What lies outside the pass's scope is taken as it is.
+        if let Some(sender) = self.verdicts.get(&*edge.address) {
+            let verdict = sender.subscribe().wait_for(Option::is_some).await.ok().and_then(|verdict| verdict.clone());
+            verdict.unwrap_or(Ok(()))?;
+        }
+        let Some(resource) = self.plan.basis.graph.get(&edge.address).filter(|_| edge.ready) else { return Ok(()) };
+        match self.until_healthy(&**resource, &Outcome::new(waiter)).await {
+            Status::Settled | Status::Idle(_) => Ok(()),
+            Status::Failed(reason) => Err(Status::Blocked(format!("{} is not ready: {reason}", edge.address))),
+            other => Err(other),
+        }
+    }
+
+    async fn see_healthy(&self, entry: &Entry, outcome: &mut Outcome) {
+        let began = Instant::now();
+        let at_once = self.health(&*entry.resource, outcome).await == Ok(Health::Ready);
+        if !at_once {
+            outcome.status = self.until_healthy(&*entry.resource, outcome).await;
+            outcome.elapsed += began.elapsed();
+            (self.options.progress)(Progress::Rested(outcome));
+        }
+    }
+
+    async fn health(&self, resource: &dyn Resource, waiter: &Outcome) -> Result<Health, Fault> {
+        let moment = || Moment { now: Timestamp::now(), done: &waiter.done, executing: true };
+        let (result, asked) = self.store.trace(|view| self.plan.basis.health(resource, view, moment())).await;
+        match result {
+            Err(fault) if fault.kind.passes() => Ok(Health::Pending(Wait::new(fault.message, asked))),
+            other => other,
+        }
+    }
+
+    async fn until_healthy(&self, resource: &dyn Resource, waiter: &Outcome) -> Status {
+        let began = Instant::now();
+        loop {
+            let wait = match self.health(resource, waiter).await {
+                Ok(Health::Ready) => return Status::Settled,
+                Ok(Health::Idle(reason)) => return Status::Idle(reason),
+                Ok(Health::Missing) => return Status::Failed("it does not exist".into()),
+                Ok(Health::Failed(reason)) | Err(Fault { message: reason, .. }) => return Status::Failed(reason),
+                Ok(Health::Pending(wait)) if self.options.patience == Patience::None => {
+                    return Status::Pending(wait.reason);
+                }
+                Ok(Health::Pending(wait)) => wait,
+            };
+            if let Err(status) = self.poll(&waiter.address, &wait, began).await {
+                return status;
+            }
+        }
+    }
+
+    pub fn working(&self, address: &str, activity: &str) {
+        (self.options.progress)(Progress::Working { address, activity });
+    }
+
+    pub fn check_stop(&self) -> Result<(), Status> {
+        if self.options.stop.is_cancelled() { Err(Status::Pending("fitout was stopped".into())) } else { Ok(()) }
+    }
+
+    pub async fn sleep(&self, address: &str, reason: &str, delay: Duration) -> Result<(), Status> {
+        let left = self.options.deadline.saturating_duration_since(Instant::now());
+        if left.is_zero() {
+            return Err(Status::Failed(format!("timed out: {reason}")));
+        }
+        self.working(address, reason);
+        self.options.stop.run_until_cancelled(tokio::time::sleep(delay.min(left))).await;
+        self.check_stop()
+    }
+
+    /// Sleeps, then reads again. Resources that wait on one listing share its reads.
+    pub async fn poll(&self, address: &str, wait: &Wait, began: Instant) -> Result<(), Status> {
+        let since = self.store.tick();
+        self.sleep(address, &wait.reason, next_poll(began.elapsed())).await?;
+        self.store.refresh(&wait.poll, since).await;
+        Ok(())
+    }
+
+    fn record_queries(&self) -> Vec<Query> {
+        let site = &self.plan.basis.site;
+        let stacks = site.stack_names().filter(|_| site.cluster.is_some());
+        stacks.map(|stack| KubeQuery::Object { target: Record::target(stack) }.into()).collect()
+    }
+
+    /// The record as it was last read.
+    async fn record(&self) -> Result<Record, Fault> {
+        self.store.ask(|view| Record::read(&self.plan.basis.site, view)).await
+    }
+
+    async fn refresh_record(&self) {
+        self.store.refresh(&self.record_queries(), self.store.tick()).await;
+    }
+
+    /// Looks for a pause just before a write. A person's run heeds only one that was set after it
+    /// began, and only before an eviction.
+    pub async fn last_objection(&self, entry: &Entry, change: &Change, ops: &[Op]) -> Result<Option<String>, Fault> {
+        let unattended = self.plan.basis.intent.unattended;
+        if !unattended && !evicts(ops) {
+            return Ok(None);
+        }
+        self.refresh_record().await;
+        let (mut record, now) = (self.record().await?, Timestamp::now());
+        if unattended {
+            return Ok(self.plan.hold(entry, change, &record, now));
+        }
+        record.pauses.retain(|pause| !self.plan.basis.record.pauses.contains(pause));
+        Ok(record.pause_on(&entry.address, now).map(ToString::to_string))
+    }
+
+    async fn write_record(&self, plan: &Plan) -> Result<(), Fault> {
+        let ops: Vec<Op> = plan.record_ops(&self.record().await?, Timestamp::now()).into_iter().map(Op::from).collect();
+        for op in &ops {
+            self.store.write(op).await?;
+        }
+        if !ops.is_empty() {
+            self.refresh_record().await;
+        }
+        Ok(())
+    }
+}

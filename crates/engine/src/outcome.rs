@@ -1,0 +1,99 @@
+//! What a pass did, resource by resource.
+
+use std::time::Duration;
+
+use fitout_plan::{Action, Change, Op, Receipt};
+
+#[derive(Clone, Debug, PartialEq)]
+pub enum Status {
+    /// Nothing that this run may do is left.
+    Settled,
+    /// Under way in AWS or the cluster, with no write of fitout's left to make.
+    Started(String),
+    /// To be taken up by a later pass.
+    Pending(String),
+    /// AWS will take the change later.
+    Deferred(String),
+    /// Written, and not ready until there are nodes for it.
+    Idle(String),
+    /// Something that it needs failed.
+    Blocked(String),
+    Failed(String),
+}
+
+impl Status {
+    pub fn name(&self) -> &'static str {
+        match self {
+            Self::Settled => "done",
+            Self::Started(_) => "started",
+            Self::Pending(_) => "pending",
+            Self::Deferred(_) => "deferred",
+            Self::Idle(_) => "idle",
+            Self::Blocked(_) => "blocked",
+            Self::Failed(_) => "failed",
+        }
+    }
+
+    pub fn reason(&self) -> Option<&str> {
+        match self {
+            Self::Settled => None,
+            Self::Started(reason)
+            | Self::Pending(reason)
+            | Self::Deferred(reason)
+            | Self::Idle(reason)
+            | Self::Blocked(reason)
+            | Self::Failed(reason) => Some(reason),
+        }
+    }
+
+    pub fn is_failure(&self) -> bool {
+        matches!(self, Self::Blocked(_) | Self::Failed(_))
+    }
+}
+
+#[derive(Clone, Debug)]
+pub struct Outcome {
+    pub address: String,
+    pub status: Status,
+    /// The changes that it wrote for, as they stood just before.
+    pub made: Vec<Change>,
+    /// The changes that it left, and why.
+    pub held: Vec<(Change, String)>,
+    pub elapsed: Duration,
+    pub(crate) done: Vec<(Op, Receipt)>,
+    /// Its only failure is a difference that fitout refuses to resolve, which harms nothing else.
+    pub(crate) usable: bool,
+}
+
+impl Outcome {
+    pub(crate) fn new(address: &str) -> Self {
+        let (made, held, done) = Default::default();
+        Self {
+            address: address.into(),
+            status: Status::Settled,
+            made,
+            held,
+            elapsed: Duration::ZERO,
+            done,
+            usable: false,
+        }
+    }
+
+    /// Notes a change once, and not the updates that merely finish a creation.
+    pub(crate) fn note(&mut self, change: &Change) {
+        let finishes = self.made.iter().any(|made| matches!(made.action, Action::Create | Action::Replace));
+        if !finishes && !self.made.iter().any(|made| (made.action, made.cost) == (change.action, change.cost)) {
+            // The operations are of no use to a report, and may be large.
+            self.made.push(Change { step: fitout_plan::Step::Run(Vec::new()), undo: Vec::new(), ..change.clone() });
+        }
+    }
+}
+
+/// For a progress display.
+#[derive(Clone, Copy, Debug)]
+pub enum Progress<'a> {
+    /// What the resource is doing or waiting for now.
+    Working { address: &'a str, activity: &'a str },
+    /// It has no more to do for now. Sent only after a `Working` or a failure.
+    Rested(&'a Outcome),
+}

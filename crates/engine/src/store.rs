@@ -1,0 +1,115 @@
+//! The answers read so far, and the reading of more.
+
+use std::collections::{BTreeMap, BTreeSet};
+use std::sync::atomic::{AtomicU64, Ordering};
+use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
+
+use fitout_plan::{Answer, Fault, FaultKind, Inventory, Known, Op, Query, Receipt, Unknown, View};
+use futures::future::join_all;
+
+use crate::provider::{AwsProvider, KubeProvider};
+
+/// A point in a store's history. A read that began after it reflects all that was done before it.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord)]
+pub struct Tick(u64);
+
+pub struct Store {
+    /// `None` in a pass that may make no AWS call, and works from the answers that it was given.
+    aws: Option<Arc<dyn AwsProvider>>,
+    /// `None` when the cluster is gone.
+    kube: Option<Arc<dyn KubeProvider>>,
+    inventory: Mutex<Inventory>,
+    /// When each query was last read. Holding one's lock is the right to read it, so that no read is made twice.
+    reads: Mutex<BTreeMap<Query, Arc<tokio::sync::Mutex<Tick>>>>,
+    clock: AtomicU64,
+}
+
+fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
+    mutex.lock().unwrap_or_else(PoisonError::into_inner)
+}
+
+fn unavailable(side: &str) -> Fault {
+    Fault::new(FaultKind::Busy, format!("this pass does not reach {side}"))
+}
+
+impl Store {
+    pub fn new(aws: Option<Arc<dyn AwsProvider>>, kube: Option<Arc<dyn KubeProvider>>, known: Inventory) -> Self {
+        Self { aws, kube, inventory: Mutex::new(known), reads: Mutex::default(), clock: AtomicU64::new(1) }
+    }
+
+    pub fn tick(&self) -> Tick {
+        Tick(self.clock.fetch_add(1, Ordering::SeqCst))
+    }
+
+    /// What AWS has answered, for a later pass that is to make no AWS call.
+    pub fn aws_answers(&self) -> Inventory {
+        let from_aws = |(query, answer): &(&Query, &Result<_, _>)| matches!(query, Query::Aws(_)) && answer.is_ok();
+        lock(&self.inventory).iter().filter(from_aws).map(|(query, answer)| (query.clone(), answer.clone())).collect()
+    }
+
+    /// Asks a pure question, reading whatever it wants until it has an answer.
+    pub async fn ask<T>(&self, question: impl Fn(&View) -> Known<T>) -> Result<T, Fault> {
+        self.trace(question).await.0
+    }
+
+    /// Like [`Self::ask`], and also gives the queries that the answer rests on.
+    pub async fn trace<T>(&self, question: impl Fn(&View) -> Known<T>) -> (Result<T, Fault>, BTreeSet<Query>) {
+        loop {
+            let unread: Vec<_> = {
+                let inventory = lock(&self.inventory);
+                let view = View::new(&inventory);
+                let result = question(&view);
+                let asked = view.into_asked();
+                match result {
+                    Ok(value) => return (Ok(value), asked),
+                    Err(Unknown::Failed(fault)) => return (Err(fault), asked),
+                    Err(Unknown::Unread) => asked.into_iter().filter(|query| !inventory.contains_key(query)).collect(),
+                }
+            };
+            self.refresh(&unread, Tick::default()).await;
+        }
+    }
+
+    /// Reads again each query that has not been read since `since`.
+    pub async fn refresh<'q>(&self, queries: impl IntoIterator<Item = &'q Query>, since: Tick) {
+        let reads: Vec<_> = queries.into_iter().map(|query| self.refresh_one(query, since)).collect();
+        join_all(reads).await;
+    }
+
+    /// Reads again whatever these operations may have changed.
+    pub async fn refresh_after(&self, ops: &[Op]) {
+        let outdated: Vec<_> =
+            lock(&self.reads).keys().filter(|query| ops.iter().any(|op| op.outdates(query))).cloned().collect();
+        self.refresh(&outdated, self.tick()).await;
+    }
+
+    async fn refresh_one(&self, query: &Query, since: Tick) {
+        let given = matches!(query, Query::Aws(_)) && self.aws.is_none() && lock(&self.inventory).contains_key(query);
+        let slot = lock(&self.reads).entry(query.clone()).or_default().clone();
+        let mut last_read = slot.lock().await;
+        if given || *last_read > since {
+            return;
+        }
+        let began = self.tick();
+        let answer = self.read(query).await.map(Arc::new);
+        lock(&self.inventory).insert(query.clone(), answer);
+        *last_read = began;
+    }
+
+    async fn read(&self, query: &Query) -> Result<Answer, Fault> {
+        tracing::trace!(?query, "read");
+        match query {
+            Query::Aws(query) => self.aws.as_ref().ok_or_else(|| unavailable("AWS"))?.read(query).await,
+            Query::Kube(query) => self.kube.as_ref().ok_or_else(|| unavailable("the cluster"))?.read(query).await,
+        }
+    }
+
+    pub async fn write(&self, op: &Op) -> Result<Receipt, Fault> {
+        match op {
+            Op::Aws(op) => self.aws.as_ref().ok_or_else(|| unavailable("AWS"))?.write(op).await,
+            Op::Kube(op) => {
+                self.kube.as_ref().ok_or_else(|| unavailable("the cluster"))?.write(op).await.map(|()| None)
+            }
+        }
+    }
+}
