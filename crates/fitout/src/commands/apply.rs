@@ -1,0 +1,126 @@
+//! `apply` and `destroy`: the passes that a person consents to.
+
+use std::io::{IsTerminal, Write as _};
+
+use fitout_engine::{Options, Patience};
+use fitout_plan::{Impact, Intent, Plan};
+use tokio::time::Instant;
+
+use super::fleet::{Fleet, Job};
+use crate::cli::{self, Format};
+use crate::exit::Exit;
+use crate::output::{self, Display, Summary};
+use crate::session::Failure;
+
+struct Attended<'a> {
+    intent: Intent,
+    yes: bool,
+    patience: Patience,
+    write: &'a cli::Write,
+}
+
+pub async fn apply(args: &cli::Apply) -> anyhow::Result<Exit> {
+    let intent = Intent { adopt: args.adopt, ..Intent::default() };
+    let patience = if args.no_wait { Patience::Needed } else { Patience::Full };
+    let vet = |plan: &Plan| {
+        if plan.entries.iter().any(|entry| entry.is_conflict()) {
+            return Err("some of the file's resources belong to another owner".into());
+        }
+        if args.expect.as_ref().is_some_and(|digests| !digests.contains(&plan.digest())) {
+            return Err(format!(
+                "the plan's digest is {}, and not the one given to --expect. Review the plan again",
+                plan.digest()
+            ));
+        }
+        let allowed = |impact: &Impact| args.allow.as_ref().is_none_or(|allow| allow.contains(impact));
+        match plan.impacts().into_iter().find(|impact| !allowed(impact)) {
+            Some(impact) => Err(format!("the plan has a {} change, which --allow does not list", impact.name())),
+            None => Ok(()),
+        }
+    };
+    Attended { intent, yes: args.yes, patience, write: &args.write }.run(vet).await
+}
+
+pub async fn destroy(args: &cli::Destroy) -> anyhow::Result<Exit> {
+    let intent = Intent { destroy: Some(args.delete_data.clone()), ..Intent::default() };
+    let vet = |plan: &Plan| {
+        // Half a destroy would leave volumes without their nodes or roles.
+        if plan.has_errors() {
+            return Err("the stack cannot be removed whole".into());
+        }
+        let owned: Vec<_> = plan.entries.iter().filter_map(|entry| entry.address.strip_prefix("FileSystem/")).collect();
+        // One that the file owns and AWS no longer has was deleted by an earlier run.
+        let deleted = |name: &String| plan.basis.stack.file_systems.get(name).is_some_and(|it| it.id.is_none());
+        match args.delete_data.iter().find(|name| !owned.contains(&name.as_str()) && !deleted(name)) {
+            Some(name) => Err(format!(
+                "--delete-data names {name}, which is no file system that this stack owns. It owns: {}",
+                owned.join(", ")
+            )),
+            None => Ok(()),
+        }
+    };
+    Attended { intent, yes: args.yes, patience: Patience::Full, write: &args.write }.run(vet).await
+}
+
+impl Attended<'_> {
+    /// `vet` gives the reason, if there is one, to stop before any write.
+    async fn run(&self, vet: impl Fn(&Plan) -> Result<(), String>) -> anyhow::Result<Exit> {
+        let can_ask = std::io::stdin().is_terminal() && !crate::stacks::is_stdin(&self.write.target.files.file);
+        anyhow::ensure!(self.yes || can_ask, "there is no terminal to ask on. Review the plan, and pass --yes");
+        let display = Display::new();
+        let fleet = Fleet { one_at_a_time: !self.yes, ..self.write.target.fleet() };
+        fleet.run(async |job| self.one(job, &vet, &display).await).await
+    }
+
+    async fn one(
+        &self,
+        job: Job,
+        vet: impl Fn(&Plan) -> Result<(), String>,
+        display: &Display,
+    ) -> Result<Summary, Failure> {
+        let (session, store, plan) = job.plan(&self.intent).await?;
+        let planned = Summary::of_plan(&job.file, &plan, self.write.show_sensitive);
+        if let Err(reason) = vet(&plan) {
+            return Ok(Summary {
+                error: Some(format!("{reason}. Nothing was written")),
+                exit: Exit::Failure,
+                ..planned
+            });
+        }
+        let mut deadline = job.deadline;
+        if !planned.changes.is_empty() {
+            match self.write.target.output.format {
+                Format::Text => display.above(|| output::say(&output::text::plan(&planned))),
+                Format::Json if !self.yes => output::warn_styled(&output::text::plan(&planned)),
+                Format::Json => {}
+            }
+            if !self.yes {
+                let asked = Instant::now();
+                self.ask(&job).await?;
+                deadline += asked.elapsed();
+            }
+        }
+        let progress = display.for_stack(job.among_others.then(|| job.file.id()));
+        let options = Options { patience: self.patience, deadline, stop: job.stop.clone(), progress: &progress };
+        let mut report = session.carry_out(&store, plan, self.write.locking, &options).await?;
+        if self.patience == Patience::Full {
+            fitout_engine::await_health(&store, &mut report, &options).await;
+        }
+        let mut summary =
+            Summary { digest: planned.digest, ..Summary::of_report(&job.file, &report, self.write.show_sensitive) };
+        if !summary.held.is_empty() {
+            summary.exit = Exit::Failure;
+        }
+        Ok(summary)
+    }
+
+    async fn ask(&self, job: &Job) -> Result<(), Failure> {
+        let verb = if self.intent.destroy.is_some() { "Destroy" } else { "Apply this plan to" };
+        let _ = write!(std::io::stderr(), "{verb} {}? Type yes to go on: ", job.file.id());
+        let answer = tokio::task::spawn_blocking(|| std::io::stdin().lines().next());
+        match job.stop.run_until_cancelled(answer).await {
+            Some(Ok(Some(Ok(line)))) if line.trim().eq_ignore_ascii_case("yes") => Ok(()),
+            _ => Err(Failure::new("cancelled. Nothing was written")),
+        }
+    }
+}

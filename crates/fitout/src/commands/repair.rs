@@ -1,0 +1,37 @@
+//! `repair`: one unattended pass.
+
+use fitout_engine::{Options, Patience};
+use fitout_plan::Intent;
+
+use crate::cli::Repair;
+use crate::exit::Exit;
+use crate::output::{Display, Summary};
+
+pub async fn run(args: &Repair) -> anyhow::Result<Exit> {
+    let (write, display) = (&args.write, Display::new());
+    let intent = Intent { unattended: true, ..Intent::default() };
+    let fleet = write.target.fleet();
+    fleet
+        .run(async |job| {
+            let (session, store, plan) = job.plan(&intent).await?;
+            let mut summary = if args.dry_run {
+                Summary::of_plan(&job.file, &plan, write.show_sensitive)
+            } else {
+                let progress = display.for_stack(job.among_others.then(|| job.file.id()));
+                let options = Options {
+                    patience: Patience::Needed,
+                    deadline: job.deadline,
+                    stop: job.stop.clone(),
+                    progress: &progress,
+                };
+                let report = session.carry_out(&store, plan, write.locking, &options).await?;
+                Summary::of_report(&job.file, &report, write.show_sensitive)
+            };
+            let deferred = summary.unfinished.iter().any(|it| it.status == "deferred");
+            if deferred || !summary.held.is_empty() || (args.dry_run && !summary.changes.is_empty()) {
+                summary.exit = summary.exit.max(Exit::Attention);
+            }
+            Ok(summary)
+        })
+        .await
+}

@@ -1,0 +1,22 @@
+//! `status`.
+
+use fitout_plan::Intent;
+
+use crate::cli::Inspect;
+use crate::exit::Exit;
+use crate::output::Summary;
+
+pub async fn run(args: &Inspect) -> anyhow::Result<Exit> {
+    args.fleet()
+        .run(async |job| {
+            let (_session, store) = job.open(false).await?;
+            job.reading(async {
+                let basis =
+                    fitout_engine::establish(&store, &job.file.stack, &job.file.loaded.digest, &Intent::default())
+                        .await?;
+                Ok(Summary::of_health(&job.file, &basis, fitout_engine::health(&store, &basis).await))
+            })
+            .await
+        })
+        .await
+}

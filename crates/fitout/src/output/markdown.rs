@@ -1,0 +1,70 @@
+//! A plan as a pull request comment. All but fitout's own words stands in code blocks, where it stays text.
+
+use fitout_spec::Escaped;
+
+use super::summary::Summary;
+use super::text;
+
+/// GitHub takes 65,536 characters in a comment. Past this many, the field differences are left out.
+const MAX_CHARS: usize = 60_000;
+
+fn block(language: &str, lines: &[String]) -> String {
+    let body = lines.join("\n");
+    let longest = body.split(|c| c != '`').map(str::len).max().unwrap_or_default();
+    let fence = "`".repeat(longest.max(2) + 1);
+    format!("{fence}{language}\n{body}\n{fence}")
+}
+
+fn plan(summary: &Summary, with_fields: bool) -> String {
+    let mut parts = vec![format!("### fitout plan: `{}`", summary.stack.as_deref().unwrap_or("unreadable stack file"))];
+    if let Some(error) = &summary.error {
+        parts.push(format!(
+            "**Failed.**\n\n{}",
+            block("text", &error.lines().map(|line| Escaped(line).to_string()).collect::<Vec<_>>())
+        ));
+        return parts.join("\n\n");
+    }
+    let digest = summary.digest.as_deref().unwrap_or_default();
+    let count = if summary.changes.is_empty() { "No changes".into() } else { text::tally(&summary.changes) };
+    parts.push(format!("**{count}.** To apply this plan and no other: `fitout apply --expect {digest}`"));
+    let address = |address: &str| Escaped(address).to_string().replace(['`', '|'], "?");
+    if !summary.changes.is_empty() {
+        let rows = summary
+            .changes
+            .iter()
+            .map(|it| format!("\n| `{}` | {} | {} |", address(&it.address), it.action.name(), it.impact.name()));
+        parts.push(format!("| Resource | Action | Impact |\n| --- | --- | --- |{}", rows.collect::<String>()));
+    }
+    let sections = [
+        ("Errors", text::remarks(&summary.errors)),
+        ("Warnings", text::remarks(&summary.warnings)),
+        ("Retained", text::remarks(&summary.retained)),
+        ("Notes", text::remarks(&summary.notes)),
+        ("Paused or ignored", text::holds(summary)),
+    ];
+    parts.extend(
+        sections
+            .iter()
+            .filter(|(_, lines)| !lines.is_empty())
+            .map(|(title, lines)| format!("**{title}**\n\n{}", block("text", lines))),
+    );
+    let detailed = summary.changes.iter().filter(|change| !change.differences.is_empty());
+    let fields: Vec<_> = detailed
+        .flat_map(|it| {
+            [format!("@@ {} @@", address(&it.address))].into_iter().chain(it.differences.iter().map(text::difference))
+        })
+        .collect();
+    match (fields.is_empty(), with_fields) {
+        (true, _) => {}
+        (false, true) => parts
+            .push(format!("<details><summary>Field by field</summary>\n\n{}\n\n</details>", block("diff", &fields))),
+        (false, false) => parts.push("The fields are too many for a comment; `fitout plan` shows them.".into()),
+    }
+    parts.join("\n\n")
+}
+
+pub fn plans(summaries: &[Summary]) -> String {
+    let all =
+        |with_fields: bool| summaries.iter().map(|summary| plan(summary, with_fields)).collect::<Vec<_>>().join("\n\n");
+    Some(all(true)).filter(|text| text.chars().count() <= MAX_CHARS).unwrap_or_else(|| all(false))
+}

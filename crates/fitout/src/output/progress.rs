@@ -1,0 +1,72 @@
+//! Progress on stderr: a live line for each resource on a terminal, plain lines elsewhere.
+
+use std::collections::BTreeMap;
+use std::sync::{Mutex, PoisonError};
+use std::time::Duration;
+
+use fitout_engine::Progress;
+use fitout_spec::Escaped;
+use indicatif::{MultiProgress, ProgressBar, ProgressStyle};
+
+pub struct Display {
+    bars: MultiProgress,
+    /// What is at work, with its latest activity.
+    active: Mutex<BTreeMap<String, (ProgressBar, String)>>,
+}
+
+impl Display {
+    pub fn new() -> Self {
+        Self { bars: MultiProgress::new(), active: Mutex::default() }
+    }
+
+    /// Prints without tearing the live lines.
+    pub fn above(&self, print: impl FnOnce()) {
+        self.bars.suspend(print);
+    }
+
+    /// `stack` tells the lines apart when several stacks are at work.
+    pub fn for_stack(&self, stack: Option<String>) -> impl Fn(Progress) + Sync + '_ {
+        let prefix = stack.map(|stack| format!("{stack} ")).unwrap_or_default();
+        move |progress| self.show(&prefix, progress)
+    }
+
+    fn show(&self, prefix: &str, progress: Progress) {
+        let mut active = self.active.lock().unwrap_or_else(PoisonError::into_inner);
+        match progress {
+            Progress::Working { address, activity } => {
+                let name = format!("{prefix}{address}");
+                let (bar, shown) = active.entry(name.clone()).or_insert_with(|| (self.bar(&name), String::new()));
+                if shown == activity {
+                    return;
+                }
+                activity.clone_into(shown);
+                bar.set_message(Escaped(activity).to_string());
+                if self.bars.is_hidden() {
+                    super::warn(&format!("{name}: {}", Escaped(activity)));
+                }
+            }
+            Progress::Rested(outcome) => {
+                let name = format!("{prefix}{}", outcome.address);
+                let started = active.remove(&name).inspect(|(bar, _)| {
+                    bar.finish_and_clear();
+                    self.bars.remove(bar);
+                });
+                let status =
+                    if outcome.held.is_empty() || outcome.status.is_failure() { outcome.status.name() } else { "held" };
+                let time = started.map(|_| format!(" after {:.1}s", outcome.elapsed.as_secs_f64())).unwrap_or_default();
+                let reason = outcome.status.reason().map(|reason| format!(": {}", Escaped(reason))).unwrap_or_default();
+                self.above(|| super::warn(&format!("{name}: {status}{time}{reason}")));
+            }
+        }
+    }
+
+    fn bar(&self, name: &str) -> ProgressBar {
+        let style = ProgressStyle::with_template("{spinner} {elapsed:>4} {prefix:.bold}  {wide_msg}");
+        let bar = ProgressBar::new_spinner().with_style(style.unwrap_or_else(|_| ProgressStyle::default_spinner()));
+        let bar = self.bars.add(bar.with_prefix(Escaped(name).to_string()));
+        if !self.bars.is_hidden() {
+            bar.enable_steady_tick(Duration::from_millis(120));
+        }
+        bar
+    }
+}

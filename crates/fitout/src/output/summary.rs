@@ -1,0 +1,237 @@
+//! One stack's result. Its JSON is a promise to users, and text and Markdown are made from it.
+
+use std::collections::BTreeMap;
+
+use fitout_engine::{Report, Status};
+use fitout_plan::{Action, Basis, Change, Fault, Health, Impact, Pause, Plan, Pruning, Record, Shown};
+use jiff::Timestamp;
+use serde::Serialize;
+use serde_json::Value;
+
+use crate::exit::Exit;
+use crate::session::Failure;
+use crate::stacks::StackFile;
+
+#[derive(Clone, Copy, Debug, Default, PartialEq)]
+pub enum Subject {
+    #[default]
+    Nothing,
+    Plan,
+    /// A person's run, whose plan has been shown.
+    Applied,
+    Repaired,
+    Health,
+    Pauses,
+}
+
+#[derive(Clone, Debug, Default, Serialize)]
+#[serde(rename_all = "camelCase")]
+pub struct Summary {
+    #[serde(skip)]
+    pub subject: Subject,
+    #[serde(skip)]
+    pub exit: Exit,
+    pub stack: Option<String>,
+    pub file: String,
+    /// What kept the command from running, or from running to its end.
+    pub error: Option<String>,
+    pub digest: Option<String>,
+    /// Why unattended writers with this file only report.
+    pub report_only: Option<String>,
+    pub pauses: Vec<Pause>,
+    pub ignored: Vec<Ignored>,
+    /// Planned, or made.
+    pub changes: Vec<ChangeSummary>,
+    pub held: Vec<ChangeSummary>,
+    pub unfinished: Vec<Standing>,
+    pub errors: Vec<Remark>,
+    pub warnings: Vec<Remark>,
+    pub notes: Vec<Remark>,
+    pub retained: Vec<Remark>,
+    pub health: Vec<Standing>,
+    pub outputs: BTreeMap<String, BTreeMap<&'static str, String>>,
+}
+
+#[derive(Clone, Debug, Serialize)]
+pub struct Ignored {
+    pub address: String,
+    /// None for the whole resource.
+    pub fields: Vec<String>,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize)]
+pub struct Remark {
+    /// `None` when it is about the whole stack.
+    pub address: Option<String>,
+    pub message: String,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize)]
+pub struct Standing {
+    pub address: String,
+    pub status: &'static str,
+    pub reason: Option<String>,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize)]
+#[serde(rename_all = "camelCase")]
+pub struct ChangeSummary {
+    pub address: String,
+    pub action: Action,
+    pub impact: Impact,
+    pub differences: Vec<DifferenceSummary>,
+    /// Why it is held.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub reason: Option<String>,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize)]
+#[serde(rename_all = "camelCase")]
+pub struct DifferenceSummary {
+    pub field: String,
+    pub from: Value,
+    pub to: Value,
+    pub known_after_apply: bool,
+    pub sensitive: bool,
+}
+
+impl ChangeSummary {
+    pub fn new(address: &str, change: &Change, reason: Option<String>, reveal: bool) -> Self {
+        let value = |shown: &Shown| match shown {
+            Shown::Absent | Shown::Unknown => Value::Null,
+            Shown::Value(value) => value.clone(),
+            Shown::Secret(secret) if reveal => secret.0.clone().into(),
+            Shown::Secret(secret) => format!("{secret:?}").into(),
+        };
+        let differences = change.differences.iter().map(|it| DifferenceSummary {
+            field: it.field.clone(),
+            from: value(&it.from),
+            to: value(&it.to),
+            known_after_apply: it.to == Shown::Unknown,
+            sensitive: [&it.from, &it.to].iter().any(|side| matches!(side, Shown::Secret(_))),
+        });
+        Self {
+            address: address.into(),
+            action: change.action,
+            impact: change.cost.impact(),
+            differences: differences.collect(),
+            reason,
+        }
+    }
+}
+
+impl Summary {
+    pub fn failed(stack: Option<String>, failure: &Failure) -> Self {
+        Self { stack, error: Some(failure.message.clone()), exit: failure.exit, ..Self::default() }
+    }
+
+    /// What every report begins with.
+    pub fn of_record(file: &StackFile, record: &Record) -> Self {
+        let ignored =
+            file.stack.ignore.iter().map(|it| Ignored { address: it.resource.clone(), fields: it.fields.clone() });
+        Self {
+            subject: Subject::Pauses,
+            stack: Some(file.id()),
+            report_only: record.objection(&file.loaded.digest),
+            pauses: record.active_pauses(Timestamp::now()).cloned().collect(),
+            ignored: ignored.collect(),
+            ..Self::default()
+        }
+    }
+
+    /// All that a plan says but its changes and errors.
+    fn of_findings(file: &StackFile, plan: &Plan) -> Self {
+        let mut summary =
+            Self { report_only: plan.objection(&plan.basis.record), ..Self::of_record(file, &plan.basis.record) };
+        for (address, found) in
+            plan.entries.iter().filter_map(|entry| Some((&entry.address, entry.result.as_ref().ok()?)))
+        {
+            let remark = |message: &String| Remark { address: Some(address.clone()), message: message.clone() };
+            summary.warnings.extend(found.warnings.iter().map(remark));
+            summary.notes.extend(found.notes.iter().map(remark));
+            summary.retained.extend(found.retained.iter().map(remark));
+            if !found.outputs.is_empty() {
+                summary.outputs.insert(address.clone(), found.outputs.clone());
+            }
+        }
+        summary.notes.dedup();
+        summary.warnings.dedup();
+        if let Pruning::Incomplete(cause) = &plan.pruning {
+            summary.errors.push(Remark {
+                address: None,
+                message: format!("nothing is pruned, as the inventory is incomplete: {cause}"),
+            });
+        }
+        summary
+    }
+
+    pub fn of_plan(file: &StackFile, plan: &Plan, reveal: bool) -> Self {
+        let mut summary = Self { subject: Subject::Plan, digest: Some(plan.digest()), ..Self::of_findings(file, plan) };
+        for (entry, change) in plan.changes() {
+            let hold = plan.hold(entry, change, &plan.basis.record, Timestamp::now());
+            let list = if hold.is_some() { &mut summary.held } else { &mut summary.changes };
+            list.push(ChangeSummary::new(&entry.address, change, hold, reveal));
+        }
+        let errors = plan.entries.iter().flat_map(|entry| {
+            entry
+                .errors()
+                .into_iter()
+                .map(|message| Remark { address: Some(entry.address.clone()), message: message.into() })
+        });
+        summary.errors.splice(..0, errors);
+        summary.exit = if plan.has_errors() { Exit::Failure } else { Exit::Done };
+        summary
+    }
+
+    pub fn of_report(file: &StackFile, report: &Report, reveal: bool) -> Self {
+        let mut summary = Self { subject: Subject::Repaired, ..Self::of_findings(file, &report.after) };
+        if !report.after.basis.intent.unattended {
+            // This run has just made its file the current one.
+            (summary.subject, summary.report_only) = (Subject::Applied, None);
+        }
+        for outcome in &report.outcomes {
+            let address = &outcome.address;
+            summary.changes.extend(outcome.made.iter().map(|change| ChangeSummary::new(address, change, None, reveal)));
+            summary.held.extend(
+                outcome
+                    .held
+                    .iter()
+                    .map(|(change, reason)| ChangeSummary::new(address, change, Some(reason.clone()), reveal)),
+            );
+            match &outcome.status {
+                Status::Settled => {}
+                Status::Failed(reason) => {
+                    summary.errors.push(Remark { address: Some(address.clone()), message: reason.clone() })
+                }
+                status => summary.unfinished.push(Standing {
+                    address: address.clone(),
+                    status: status.name(),
+                    reason: status.reason().map(Into::into),
+                }),
+            }
+        }
+        summary
+            .errors
+            .extend(report.record_fault.iter().map(|fault| Remark { address: None, message: fault.message.clone() }));
+        let interrupted = report.outcomes.iter().any(|outcome| matches!(outcome.status, Status::Pending(_)));
+        summary.exit = if report.failed() || interrupted { Exit::Failure } else { Exit::Done };
+        summary
+    }
+
+    pub fn of_health(file: &StackFile, basis: &Basis, health: Vec<Result<Health, Fault>>) -> Self {
+        let mut summary = Self { subject: Subject::Health, ..Self::of_record(file, &basis.record) };
+        for (resource, health) in basis.graph.resources.iter().zip(health) {
+            let (status, reason, exit) = match health {
+                Ok(Health::Ready) => ("ready", None, Exit::Done),
+                Ok(Health::Pending(wait)) => ("pending", Some(wait.reason), Exit::Attention),
+                Ok(Health::Idle(reason)) => ("idle", Some(reason), Exit::Attention),
+                Ok(Health::Failed(reason)) => ("failed", Some(reason), Exit::Attention),
+                Ok(Health::Missing) => ("missing", None, Exit::Attention),
+                Err(fault) => ("unknown", Some(fault.message), Exit::Failure),
+            };
+            summary.health.push(Standing { address: resource.address(), status, reason });
+            summary.exit = summary.exit.max(exit);
+        }
+        summary
+    }
+}

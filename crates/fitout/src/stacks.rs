@@ -1,0 +1,145 @@
+//! Finds, loads and checks the stack files that a command is given.
+
+use std::path::{Path, PathBuf};
+use std::sync::Arc;
+
+use anyhow::{Context, ensure};
+use fitout_plan::{Circumstances, Graph};
+use fitout_spec::{Errors, KeyPath, Loaded, Problem, Stack};
+
+use crate::cli::Files;
+
+/// A stack file that has passed every offline check.
+pub struct StackFile {
+    pub stack: Arc<Stack>,
+    /// As compiled offline.
+    pub graph: Graph,
+    pub loaded: Loaded,
+    pub warnings: Vec<Problem>,
+}
+
+/// A file, and what came of loading it.
+pub struct Found {
+    pub path: PathBuf,
+    pub result: Result<Arc<StackFile>, Errors>,
+}
+
+impl StackFile {
+    /// `REGION/CLUSTER/STACK`, which names the stack in reports, logs and metrics.
+    pub fn id(&self) -> String {
+        format!("{}/{}/{}", self.stack.cluster.region, self.stack.cluster.name, self.stack.name)
+    }
+
+    fn check(loaded: Loaded) -> Result<Self, Errors> {
+        let graph = Graph::compile(&loaded.stack, &Circumstances::default()).map_err(|mistakes| {
+            let path = |keys: &[String]| keys.iter().fold(KeyPath::default(), |path, key| path.key(key));
+            Errors(mistakes.iter().map(|mistake| loaded.problem(path(&mistake.path), &*mistake.message)).collect())
+        })?;
+        let mut warnings = loaded.warnings.clone();
+        // It may name an orphan that is to be kept, so it cannot be an error.
+        for (index, ignore) in
+            loaded.stack.ignore.iter().enumerate().filter(|(_, it)| graph.get(&it.resource).is_none())
+        {
+            let message = format!("{} is not in this stack; `fitout graph` shows the addresses", ignore.resource);
+            warnings.push(loaded.problem(KeyPath::default().key("ignore").index(index), message));
+        }
+        Ok(Self { stack: Arc::new(loaded.stack.clone()), graph, loaded, warnings })
+    }
+
+    /// Whether both would take the same resources for their own. Stacks whose accounts are not known
+    /// to differ may well share one.
+    fn shares_owner_with(&self, other: &Self) -> bool {
+        let (a, b) = (&*self.stack, &*other.stack);
+        let names = |stack: &Stack| {
+            [Some(stack.name.clone()), stack.former_name.clone()].into_iter().flatten().collect::<Vec<_>>()
+        };
+        let account = |stack: &Stack| {
+            let of_role = stack.cluster.role_arn.as_ref().and_then(|arn| arn.split(':').nth(4));
+            stack.cluster.account_id.as_deref().or(of_role).map(str::to_owned)
+        };
+        let assumes = |stack: &Stack| stack.cluster.role_arn.is_some();
+        let accounts_differ = match (account(a), account(b)) {
+            (Some(a), Some(b)) => a != b,
+            // One runs as the caller and the other in an account of its own choosing. Only AWS knows.
+            _ => assumes(a) != assumes(b),
+        };
+        (&a.cluster.name, &a.cluster.region) == (&b.cluster.name, &b.cluster.region)
+            && !accounts_differ
+            && names(a).iter().any(|name| names(b).contains(name))
+    }
+}
+
+pub fn is_stdin(path: &Path) -> bool {
+    path == Path::new("-")
+}
+
+/// The text of a file or of standard input, with the name by which errors call it.
+pub fn read_text(path: &Path) -> anyhow::Result<(String, String)> {
+    if is_stdin(path) {
+        return Ok(("<stdin>".into(), fitout_spec::read_text("<stdin>", std::io::stdin())?));
+    }
+    let origin = path.display().to_string();
+    let text =
+        fitout_spec::read_text(&origin, std::fs::File::open(path).with_context(|| format!("cannot read {origin}"))?)?;
+    Ok((origin, text))
+}
+
+pub fn load_one(path: &Path) -> Found {
+    let loaded = if is_stdin(path) {
+        fitout_spec::read_text("<stdin>", std::io::stdin()).and_then(|text| fitout_spec::load_str("<stdin>", &text))
+    } else {
+        fitout_spec::load(path)
+    };
+    Found { path: path.into(), result: loaded.and_then(StackFile::check).map(Arc::new) }
+}
+
+pub fn paths(files: &Files) -> anyhow::Result<Vec<PathBuf>> {
+    if is_stdin(&files.file) || !files.file.is_dir() {
+        return Ok(vec![files.file.clone()]);
+    }
+    fitout_spec::stack_files(&files.file).with_context(|| format!("cannot read the folder {}", files.file.display()))
+}
+
+/// Turns files that claim one owner into errors: each would prune what the other makes.
+pub fn refuse_rivals(found: &mut [Found]) {
+    let rival = |one: &Found| {
+        let file = one.result.as_ref().ok()?;
+        let other = found
+            .iter()
+            .find(|it| it.path != one.path && it.result.as_ref().is_ok_and(|it| it.shares_owner_with(file)))?;
+        let message =
+            format!("{} also claims the stack {}. Give one of them another `name`", other.path.display(), file.id());
+        Some(Errors(vec![file.loaded.problem(KeyPath::default().key("name"), message)]))
+    };
+    let errors: Vec<_> = found.iter().map(rival).collect();
+    for (one, errors) in found.iter_mut().zip(errors) {
+        if let Some(errors) = errors {
+            one.result = Err(errors);
+        }
+    }
+}
+
+impl Files {
+    pub fn picks(&self, file: &StackFile) -> bool {
+        self.clusters.is_empty() || self.clusters.contains(&file.stack.cluster.name)
+    }
+}
+
+/// A broken file is listed with its errors, and keeps no other from being used.
+pub fn load(files: &Files) -> anyhow::Result<Vec<Found>> {
+    let mut found: Vec<_> = paths(files)?.iter().map(|path| load_one(path)).collect();
+    ensure!(!found.is_empty(), "{} holds no stack file (.yaml, .yml or .json)", files.file.display());
+    found.retain(|it| it.result.as_ref().map_or(true, |file| files.picks(file)));
+    for cluster in &files.clusters {
+        let has = |it: &Found| it.result.as_ref().map_or(true, |file| file.stack.cluster.name == *cluster);
+        ensure!(found.iter().any(has), "no stack in {} is for the cluster {cluster}", files.file.display());
+    }
+    refuse_rivals(&mut found);
+    Ok(found)
+}
+
+pub fn are_of_one_cluster(found: &[Found]) -> bool {
+    let clusters =
+        found.iter().flat_map(|it| &it.result).map(|file| (&file.stack.cluster.region, &file.stack.cluster.name));
+    clusters.collect::<std::collections::BTreeSet<_>>().len() <= 1
+}

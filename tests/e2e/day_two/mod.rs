@@ -1,0 +1,1 @@
+//! Repair, pauses, pruning, destroy and adoption.

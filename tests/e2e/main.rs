@@ -1,0 +1,10 @@
+//! Scenarios that drive the real binary against the sandbox.
+
+mod harness;
+
+mod bootstrap;
+mod daemon;
+mod day_two;
+mod node_groups;
+mod onboarding;
+mod platform;

@@ -1,0 +1,1 @@
+//! Node groups over their whole life.

@@ -1,0 +1,1 @@
+//! `doctor` and `import`.

@@ -1,0 +1,1 @@
+//! Service accounts, access entries, add-ons and access points.
