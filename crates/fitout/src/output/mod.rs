@@ -2,7 +2,7 @@
 
 mod markdown;
 mod progress;
-mod summary;
+pub mod summary;
 pub mod text;
 
 use std::io::Write;
@@ -15,7 +15,7 @@ pub use self::summary::Summary;
 use crate::cli::PlanFormat;
 
 /// Raised only if a field is removed or changes its meaning.
-const FORMAT_VERSION: u32 = 1;
+pub const FORMAT_VERSION: u32 = 1;
 
 /// A closed pipe is no reason to stop in the middle of a write.
 pub fn say(text: &str) {
