@@ -153,6 +153,9 @@ impl<'a> Converger<'a> {
         if !change.moves_pods {
             self.turn = None;
         } else if self.turn.is_none() {
+            if !change.under_way && Instant::now() >= self.run.options.deadline {
+                return Err(Status::Failed("timed out before its pods could be moved".into()));
+            }
             // Another group may have begun while this one was assessed.
             self.turn = Some(self.run.turn.lock().await);
             self.run.store.refresh(&self.asked, self.run.store.tick()).await;

@@ -116,6 +116,10 @@ pub async fn await_health(store: &Store, report: &mut Report, options: &Options<
     // Until the nodes are up, a workload cannot tell "no nodes yet" from "no nodes at all".
     let (groups, rest): (Vec<_>, Vec<_>) = waiting.partition(|(entry, _)| entry.address.starts_with("NodeGroup/"));
     for phase in [groups, rest] {
+        // What was read while the groups were being made would still say that there are no nodes.
+        if phase.iter().any(|(_, outcome)| outcome.written_at.is_some()) {
+            store.refresh(&[KubeQuery::Nodes {}.into()], store.tick()).await;
+        }
         let waits: Vec<_> = phase.into_iter().map(|(entry, outcome)| run.see_healthy(entry, outcome)).collect();
         join_all(waits).await;
     }
@@ -169,7 +173,29 @@ impl<'a> Execution<'a> {
         drop(converger);
         outcome.status = status;
         outcome.elapsed += elapsed;
-        (self.options.progress)(Progress::Rested(outcome));
+        match self.health_to_await(entry, outcome).await {
+            Some(reason) => {
+                outcome.written_at = Some(Instant::now());
+                self.working(&entry.address, &reason);
+            }
+            None => {
+                outcome.written_at = None;
+                (self.options.progress)(Progress::Rested(outcome));
+            }
+        }
+    }
+
+    /// Why a written resource is not done yet, in a run that goes on to [`await_health`].
+    async fn health_to_await(&self, entry: &Entry, outcome: &Outcome) -> Option<String> {
+        let awaited = self.options.patience == Patience::Full && !self.plan.basis.intent.unattended;
+        if !awaited || entry.orphan || outcome.status != Status::Settled {
+            return None;
+        }
+        match self.health(&*entry.resource, outcome).await {
+            Ok(Health::Ready) => None,
+            Ok(Health::Pending(wait)) => Some(wait.reason),
+            _ => Some("waiting to become healthy".into()),
+        }
     }
 
     /// Waits until what `waiter` needs is written, and healthy if the edge asks for that.
@@ -188,9 +214,9 @@ impl<'a> Execution<'a> {
     }
 
     async fn see_healthy(&self, entry: &Entry, outcome: &mut Outcome) {
-        let began = Instant::now();
-        let at_once = self.health(&*entry.resource, outcome).await == Ok(Health::Ready);
-        if !at_once {
+        let written_at = outcome.written_at.take();
+        let began = written_at.unwrap_or_else(Instant::now);
+        if written_at.is_some() || self.health(&*entry.resource, outcome).await != Ok(Health::Ready) {
             outcome.status = self.until_healthy(&*entry.resource, outcome).await;
             outcome.elapsed += began.elapsed();
             (self.options.progress)(Progress::Rested(outcome));

@@ -3,6 +3,7 @@
 use std::time::Duration;
 
 use fitout_plan::{Action, Change, Op, Receipt};
+use tokio::time::Instant;
 
 #[derive(Clone, Debug, PartialEq)]
 pub enum Status {
@@ -63,6 +64,8 @@ pub struct Outcome {
     pub(crate) done: Vec<(Op, Receipt)>,
     /// Its only failure is a difference that fitout refuses to resolve, which harms nothing else.
     pub(crate) usable: bool,
+    /// When its writes ended, if it has yet to be seen healthy and reported as done.
+    pub(crate) written_at: Option<Instant>,
 }
 
 impl Outcome {
@@ -76,6 +79,7 @@ impl Outcome {
             elapsed: Duration::ZERO,
             done,
             usable: false,
+            written_at: None,
         }
     }
 

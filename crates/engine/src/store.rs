@@ -7,7 +7,11 @@ use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 use fitout_plan::{Answer, Fault, FaultKind, Inventory, Known, Op, Query, Receipt, Unknown, View};
 use futures::future::join_all;
 
+use crate::pace::next_retry;
 use crate::provider::{AwsProvider, KubeProvider};
+
+/// The steps of the back-off that a throttled read sits out: about 0.4 s and 0.8 s.
+const THROTTLED_READS: [u32; 2] = [3, 4];
 
 /// A point in a store's history. A read that began after it reflects all that was done before it.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord)]
@@ -96,7 +100,18 @@ impl Store {
         *last_read = began;
     }
 
+    /// Planning has no other retry, and a busy account throttles for longer than the SDK's own tries last.
     async fn read(&self, query: &Query) -> Result<Answer, Fault> {
+        for failures in THROTTLED_READS {
+            match self.read_once(query).await {
+                Err(fault) if fault.kind == FaultKind::Throttled => tokio::time::sleep(next_retry(failures)).await,
+                result => return result,
+            }
+        }
+        self.read_once(query).await
+    }
+
+    async fn read_once(&self, query: &Query) -> Result<Answer, Fault> {
         tracing::trace!(?query, "read");
         match query {
             Query::Aws(query) => self.aws.as_ref().ok_or_else(|| unavailable("AWS"))?.read(query).await,

@@ -37,8 +37,13 @@ impl Names<'_> {
         self.derive(&format!("fitout-{}-{}-{}-{key}", self.cluster, self.region, self.stack), key, 64)
     }
 
+    /// The IAM path under which all of the cluster's stacks keep their roles.
+    pub fn cluster_path(self) -> String {
+        format!("/fitout/{}/{}/", self.region, self.cluster)
+    }
+
     pub fn role_path(self) -> String {
-        format!("/fitout/{}/{}/{}/", self.region, self.cluster, self.stack)
+        format!("{}{}/", self.cluster_path(), self.stack)
     }
 
     /// Lower case, because EC2 ignores case in these names while its filters do not.

@@ -9,7 +9,7 @@ pub use crate::validate::iam::{policy_arn, policy_document, role, role_arn};
 
 /// Whether all of the text matches a pattern, which is compiled once.
 macro_rules! is_like {
-    ($pattern:literal, $text:expr) => {{
+    ($pattern:expr, $text:expr) => {{
         static PATTERN: std::sync::LazyLock<regex_lite::Regex> = std::sync::LazyLock::new(|| {
             regex_lite::Regex::new(concat!("^(?:", $pattern, ")$")).expect("the pattern is a valid literal")
         });
@@ -63,7 +63,8 @@ pub fn dns_label(problems: &mut Problems, at: &KeyPath, text: &str) {
 
 /// The name of most Kubernetes objects.
 pub fn dns_subdomain(problems: &mut Problems, at: &KeyPath, text: &str) {
-    let what = "a valid Kubernetes name: use up to 253 lower-case letters, digits, `-` and `.`, with a letter or digit at each end";
+    let what = "a valid Kubernetes name: use up to 253 lower-case letters, digits, `-` and `.`, with a letter or \
+        digit at each end";
     expect(problems, at, is_dns_subdomain(text), text, what);
 }
 
@@ -74,7 +75,8 @@ pub fn namespaced_name(problems: &mut Problems, at: &KeyPath, text: &str) {
 }
 
 pub fn label_key(problems: &mut Problems, at: &KeyPath, text: &str) {
-    let what = "a valid key: use up to 63 letters, digits and `-_.`, with a letter or digit at each end, after an optional `dns.prefix/`";
+    let what = "a valid key: use up to 63 letters, digits and `-_.`, with a letter or digit at each end, after an \
+        optional `dns.prefix/`";
     expect(problems, at, is_label_key(text), text, what);
 }
 
@@ -125,7 +127,10 @@ pub fn aws_id(problems: &mut Problems, at: &KeyPath, text: &str, prefix: &str) {
 
 pub fn kms_key(problems: &mut Problems, at: &KeyPath, text: &str) {
     let ok = is_like!(
-        r"(arn:aws[a-z-]*:kms:[a-z0-9-]+:\d{12}:(key|alias)/|alias/)[\w/:-]+|mrk-[0-9a-f]{32}|[0-9a-f]{8}(-[0-9a-f]{4}){3}-[0-9a-f]{12}",
+        concat!(
+            r"(arn:aws[a-z-]*:kms:[a-z0-9-]+:\d{12}:(key|alias)/|alias/)[\w/:-]+|",
+            "mrk-[0-9a-f]{32}|[0-9a-f]{8}(-[0-9a-f]{4}){3}-[0-9a-f]{12}"
+        ),
         text
     );
     expect(problems, at, ok, text, "a KMS key's id, ARN or `alias/NAME`");

@@ -81,7 +81,11 @@ impl Stack {
     /// The stack as a file, without the settings that have their default.
     pub fn to_yaml(&self) -> String {
         // Folding would rewrap long lines, which makes scripts hard to read.
-        let options = serde_saphyr::ser_options! { min_fold_chars: usize::MAX, folded_wrap_chars: usize::MAX, compact_list_indent: false };
+        let options = serde_saphyr::ser_options! {
+            min_fold_chars: usize::MAX,
+            folded_wrap_chars: usize::MAX,
+            compact_list_indent: false
+        };
         serde_saphyr::to_string_with_options(self, options).expect("a stack holds only text keys and plain values")
     }
 }

@@ -145,7 +145,10 @@ fn controller<'a>(cx: &Context, ebs: &'a EbsCsi) -> Pod<'a> {
         containers,
         spec: json!({
             "priorityClassName": "system-cluster-critical",
-            "tolerations": [exists("CriticalAddonsOnly"), {"operator": "Exists", "effect": "NoExecute", "tolerationSeconds": 300}],
+            "tolerations": [
+                exists("CriticalAddonsOnly"),
+                {"operator": "Exists", "effect": "NoExecute", "tolerationSeconds": 300},
+            ],
             "affinity": {
                 "nodeAffinity": {"preferredDuringSchedulingIgnoredDuringExecution": preferred},
                 "podAntiAffinity": csi::spread(CONTROLLER),

@@ -111,7 +111,8 @@ pub(crate) fn mount(volume: &str, path: &str) -> Value {
 
 /// The term that matches nodes of none of these EKS compute types.
 pub(crate) fn not_on(compute_types: &[&str]) -> Value {
-    json!({"matchExpressions": [{"key": "eks.amazonaws.com/compute-type", "operator": "NotIn", "values": compute_types}]})
+    let outside = json!({"key": "eks.amazonaws.com/compute-type", "operator": "NotIn", "values": compute_types});
+    json!({"matchExpressions": [outside]})
 }
 
 pub(crate) fn never_on(compute_types: &[&str]) -> Value {

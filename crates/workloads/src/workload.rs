@@ -66,7 +66,10 @@ impl Workload<'_> {
 
     pub fn grant(&self, account: &str, grant: &Grant) -> [Draft; 2] {
         let words = |text: &str| json!(text.split(' ').collect::<Vec<_>>());
-        let rule = |(group, resources, verbs): &Rule| json!({"apiGroups": [group], "resources": words(resources), "verbs": words(verbs)});
+        let rule = |(group, resources, verbs): &Rule| {
+            let (resources, verbs) = (words(resources), words(verbs));
+            json!({"apiGroups": [group], "resources": resources, "verbs": verbs})
+        };
         let rules = json!({"rules": grant.rules.iter().map(rule).collect::<Vec<_>>()});
         let role = match grant.scope {
             Scope::Namespace => self.object(RBAC, "Role", grant.role, rules),

@@ -6,7 +6,7 @@ use std::path::Path;
 use std::sync::Arc;
 
 use clap::CommandFactory;
-use fitout_plan::Graph;
+use fitout_plan::{Edge, Graph};
 use serde_json::{Value, json};
 
 use crate::cli::{Cli, Files, Format};
@@ -37,7 +37,7 @@ pub fn validate(files: &Files, format: Format) -> anyhow::Result<Exit> {
                             file.graph.resources.len()
                         ));
                     }
-                    Err(errors) => output::warn(&errors.to_string()),
+                    Err(errors) => output::error(&errors.to_string()),
                 }
             }
         }
@@ -75,15 +75,22 @@ pub fn schema() -> anyhow::Result<Exit> {
 }
 
 /// Each resource, and what it needs: the address, and whether that has to be ready.
-fn edges(graph: &Graph) -> Vec<(String, BTreeSet<fitout_plan::Edge>)> {
+fn edges(graph: &Graph) -> Vec<(String, BTreeSet<Edge>)> {
     graph.resources.iter().map(|resource| (resource.address(), resource.needs().into_iter().collect())).collect()
 }
 
 pub fn graph(files: &Files, format: Format) -> anyhow::Result<Exit> {
     let files = valid_stacks(files)?;
     if format == Format::Json {
-        let resource = |(address, needs): (String, BTreeSet<fitout_plan::Edge>)| json!({ "address": address, "needs": needs.iter().map(|it| json!({ "address": it.address, "ready": it.ready })).collect::<Value>() });
-        let stack = |file: &Arc<StackFile>| json!({ "stack": file.id(), "resources": edges(&file.graph).into_iter().map(resource).collect::<Value>() });
+        let need = |edge: &Edge| json!({ "address": edge.address, "ready": edge.ready });
+        let resource = |(address, needs): (String, BTreeSet<Edge>)| {
+            let needs: Value = needs.iter().map(need).collect();
+            json!({ "address": address, "needs": needs })
+        };
+        let stack = |file: &Arc<StackFile>| {
+            let resources: Value = edges(&file.graph).into_iter().map(resource).collect();
+            json!({ "stack": file.id(), "resources": resources })
+        };
         output::say_json(files.iter().map(stack).collect::<Vec<_>>());
         return Ok(Exit::Done);
     }
@@ -112,7 +119,8 @@ pub fn iam_policy(files: &Files, read_only: bool) -> anyhow::Result<Exit> {
     let widened = |statement: &Value| statement["Sid"].as_str().is_some_and(|sid| sid.ends_with("Widened"));
     if fitout_plan::document::statements(&policy).iter().any(widened) {
         output::warn(
-            "warning: to fit IAM's size limit, the statements whose Sid ends in Widened allow more than this stack needs",
+            "warning: to fit IAM's size limit, the statements whose Sid ends in Widened allow more than this \
+             stack needs",
         );
     }
     say(&format!("{policy:#}"));
@@ -161,4 +169,14 @@ pub fn man() -> anyhow::Result<Exit> {
     }
     say(page.trim_end());
     Ok(Exit::Done)
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn no_two_flags_clash() {
+        Cli::command().debug_assert();
+    }
 }

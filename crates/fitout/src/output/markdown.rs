@@ -26,7 +26,10 @@ fn plan(summary: &Summary, with_fields: bool) -> String {
     }
     let digest = summary.digest.as_deref().unwrap_or_default();
     let count = if summary.changes.is_empty() { "No changes".into() } else { text::tally(&summary.changes) };
-    parts.push(format!("**{count}.** To apply this plan and no other: `fitout apply --expect {digest}`"));
+    parts.push(match (summary.errors.is_empty(), summary.changes.is_empty()) {
+        (true, false) => format!("**{count}.** To apply this plan and no other: `fitout apply --expect {digest}`"),
+        _ => format!("**{count}{}.** Digest: `{digest}`", text::remainder(summary)),
+    });
     let address = |address: &str| Escaped(address).to_string().replace(['`', '|'], "?");
     if !summary.changes.is_empty() {
         let rows = summary

@@ -31,6 +31,13 @@ pub fn warn(text: &str) {
     warn_styled(&text.lines().map(|line| Escaped(line).to_string()).collect::<Vec<_>>().join("\n"));
 }
 
+/// Marks every line, so that a search for `error:` finds each of a file's problems.
+pub fn error(text: &str) {
+    for line in text.lines() {
+        warn(&format!("error: {line}"));
+    }
+}
+
 pub fn warn_of(warnings: &[Problem]) {
     for warning in warnings {
         warn(&format!("warning: {warning}"));
@@ -48,9 +55,9 @@ pub fn show_one(summary: &Summary, format: PlanFormat, among_others: bool) {
     {
         say(&text);
     }
-    if let Some(error) = &summary.error {
+    if let Some(message) = &summary.error {
         let stack = summary.stack.as_ref().filter(|_| among_others).map(|stack| format!("{stack}: "));
-        warn(&format!("error: {}{error}", stack.unwrap_or_default()));
+        error(&format!("{}{message}", stack.unwrap_or_default()));
     }
 }
 

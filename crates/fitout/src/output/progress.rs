@@ -2,16 +2,41 @@
 
 use std::collections::BTreeMap;
 use std::sync::{Mutex, PoisonError};
-use std::time::Duration;
+use std::time::{Duration, Instant};
 
 use fitout_engine::Progress;
 use fitout_spec::Escaped;
 use indicatif::{MultiProgress, ProgressBar, ProgressStyle};
 
+/// Plain output tells of a wait once it has lasted this long,
+const FIRST_LINE: Duration = Duration::from_secs(2);
+/// of a new reason this long after the last line,
+const NEXT_LINE: Duration = Duration::from_secs(10);
+/// and of the same one this often, since CI systems end a job that stays silent.
+const REMINDER: Duration = Duration::from_secs(60);
+
+/// A resource that is at work.
+struct Task {
+    bar: ProgressBar,
+    began: Instant,
+    /// The last plain line's time and activity.
+    told: Option<(Duration, String)>,
+}
+
+impl Task {
+    fn is_worth_a_line(&self, activity: &str) -> bool {
+        let due = match &self.told {
+            None => FIRST_LINE,
+            Some((at, told)) if told == activity => *at + REMINDER,
+            Some((at, _)) => *at + NEXT_LINE,
+        };
+        self.began.elapsed() >= due
+    }
+}
+
 pub struct Display {
     bars: MultiProgress,
-    /// What is at work, with its latest activity.
-    active: Mutex<BTreeMap<String, (ProgressBar, String)>>,
+    active: Mutex<BTreeMap<String, Task>>,
 }
 
 impl Display {
@@ -35,19 +60,18 @@ impl Display {
         match progress {
             Progress::Working { address, activity } => {
                 let name = format!("{prefix}{address}");
-                let (bar, shown) = active.entry(name.clone()).or_insert_with(|| (self.bar(&name), String::new()));
-                if shown == activity {
-                    return;
-                }
-                activity.clone_into(shown);
-                bar.set_message(Escaped(activity).to_string());
-                if self.bars.is_hidden() {
-                    super::warn(&format!("{name}: {}", Escaped(activity)));
+                let begin = || Task { bar: self.bar(&name), began: Instant::now(), told: None };
+                let task = active.entry(name.clone()).or_insert_with(begin);
+                task.bar.set_message(Escaped(activity).to_string());
+                if self.bars.is_hidden() && task.is_worth_a_line(activity) {
+                    let elapsed = task.began.elapsed();
+                    super::warn(&format!("{name}: {} ({}s)", Escaped(activity), elapsed.as_secs()));
+                    task.told = Some((elapsed, activity.into()));
                 }
             }
             Progress::Rested(outcome) => {
                 let name = format!("{prefix}{}", outcome.address);
-                let started = active.remove(&name).inspect(|(bar, _)| {
+                let started = active.remove(&name).inspect(|Task { bar, .. }| {
                     bar.finish_and_clear();
                     self.bars.remove(bar);
                 });

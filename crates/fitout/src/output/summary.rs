@@ -157,10 +157,17 @@ impl Summary {
         summary.notes.dedup();
         summary.warnings.dedup();
         if let Pruning::Incomplete(cause) = &plan.pruning {
-            summary.errors.push(Remark {
-                address: None,
-                message: format!("nothing is pruned, as the inventory is incomplete: {cause}"),
+            // A cause that a resource reports too is not told twice.
+            let told = plan.entries.iter().any(|entry| {
+                let errors = entry.errors();
+                errors.contains(&cause.as_str()) || (!errors.is_empty() && cause.starts_with(&entry.address))
             });
+            let (list, message) = if told {
+                (&mut summary.warnings, "nothing is pruned while there are errors".into())
+            } else {
+                (&mut summary.errors, format!("nothing is pruned, as the inventory is incomplete: {cause}"))
+            };
+            list.push(Remark { address: None, message });
         }
         summary
     }

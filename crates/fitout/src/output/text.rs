@@ -122,7 +122,7 @@ impl Page {
 }
 
 /// What follows the count of changes.
-fn remainder(summary: &Summary) -> String {
+pub fn remainder(summary: &Summary) -> String {
     let counts =
         [(summary.held.len(), "held"), (summary.unfinished.len(), "unfinished"), (summary.errors.len(), "with errors")];
     counts.iter().filter(|(count, _)| *count > 0).map(|(count, what)| format!("; {count} {what}")).collect()

@@ -43,7 +43,8 @@ impl Resource for OidcProvider {
             if !accepts {
                 out.refusals.push(format!(
                     "the cluster's OIDC provider is not this stack's and lacks the client id {client_id}. Run `aws iam \
-                     add-client-id-to-open-id-connect-provider --open-id-connect-provider-arn {arn} --client-id {client_id}`"
+                     add-client-id-to-open-id-connect-provider --open-id-connect-provider-arn {arn} \
+                     --client-id {client_id}`"
                 ));
             }
             return Ok(());

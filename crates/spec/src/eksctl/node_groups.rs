@@ -122,7 +122,8 @@ fn network(draft: &mut Draft, file: &Source, group: &Source, to: &KeyPath) {
     }
     draft.copy_items(group, "availabilityZones", &to.key("zones"));
     if draft.switched_on(group, "privateNetworking").is_none() && subnets.is_empty() {
-        let reason = "eksctl puts this group in public subnets and fitout's default is private ones; to keep those, list them under `subnets`";
+        let reason = "eksctl puts this group in public subnets and fitout's default is private ones; to keep \
+            those, list them under `subnets`";
         draft.note(group.path.key("privateNetworking"), reason);
     }
     if let Some(groups) = draft.get(group, "securityGroups") {

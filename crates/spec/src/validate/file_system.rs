@@ -125,7 +125,8 @@ impl Checker<'_> {
         let (here, group) = (at.key("securityGroup"), &system.security_group);
         if let Some(name) = &group.name {
             let ok = name.len() <= 255 && !name.starts_with("sg-") && is_like!(r"[\w .:/()#,@\[\]+=&;{}!$*-]+", name);
-            let what = "a security group's name: up to 255 letters, digits, spaces and `._-:/()#,@[]+=&;{}!$*`, not starting with `sg-`";
+            let what = "a security group's name: up to 255 letters, digits, spaces and `._-:/()#,@[]+=&;{}!$*`, \
+                not starting with `sg-`";
             self.expect(&here.key("name"), ok, name, what);
             self.claim(&here.key("name"), "security group name", name);
         }
@@ -200,7 +201,8 @@ impl Checker<'_> {
     fn access_point(&mut self, at: &KeyPath, point: &AccessPoint) {
         let ok =
             point.path.len() <= 100 && is_like!(r"/|(/[^./$#<>;`|&?{}^*\n][^/$#<>;`|&?{}^*\n]*){1,4}", &point.path);
-        let what = "an absolute path of up to four levels and 100 characters, with no level that starts with a dot and no `/` at the end";
+        let what = "an absolute path of up to four levels and 100 characters, with no level that starts with a \
+            dot and no `/` at the end";
         self.expect(&at.key("path"), ok, &point.path, what);
         self.refuse_if(point.secondary_gids.len() > 16, at.key("secondaryGids"), "EFS takes at most 16");
         if point.uid.is_none() {

@@ -62,7 +62,10 @@ pub fn role(problems: &mut Problems, at: &KeyPath, role: &Role) {
     if size > MAX_INLINE_POLICIES {
         problems.add(
             at.key(if role.policy.is_some() { "policy" } else { "inlinePolicies" }),
-            format!("the inline policies have {size} characters and IAM allows {MAX_INLINE_POLICIES}; move some to a managed policy"),
+            format!(
+                "the inline policies have {size} characters and IAM allows {MAX_INLINE_POLICIES}; move some \
+             to a managed policy"
+            ),
         );
     }
     for (index, trust) in role.extra_trust.iter().enumerate() {

@@ -178,7 +178,8 @@ impl Checker<'_> {
         );
         for (key, name) in [("name", Some(&stack.name)), ("formerName", stack.former_name.as_ref())] {
             let Some(name) = name else { continue };
-            let what = "a valid stack name: use up to 40 lower-case letters, digits and `-`, with a letter or digit at each end";
+            let what = "a valid stack name: use up to 40 lower-case letters, digits and `-`, with a letter or \
+                digit at each end";
             self.expect(&[key].into(), name.len() <= 40 && check::is_dns_label(name), name, what);
         }
         self.refuse_if(

@@ -62,7 +62,8 @@ impl Checker<'_> {
                 self.role(&at.key("role"), role);
             }
             let borrowed = group.role.as_ref().unwrap_or(&self.stack.node_role).arn.is_some();
-            let message = "needs a policy on the node role, which is borrowed; attach AmazonSSMManagedInstanceCore to it yourself and remove this";
+            let message = "needs a policy on the node role, which is borrowed; attach \
+                AmazonSSMManagedInstanceCore to it yourself and remove this";
             self.refuse_if(group.ssm && borrowed, at.key("ssm"), message);
         }
     }
@@ -148,7 +149,8 @@ impl Checker<'_> {
             let here = here.key("type");
             let is_al2 = is_like!("AL2_(x86_64(_GPU)?|ARM_64)", name);
             let is_linux = is_like!(
-                "AL2023_((x86_64|ARM_64)_(STANDARD|NVIDIA)|x86_64_NEURON)|BOTTLEROCKET_(x86_64|ARM_64)(_NVIDIA)?(_FIPS)?",
+                "AL2023_((x86_64|ARM_64)_(STANDARD|NVIDIA)|x86_64_NEURON)|\
+                 BOTTLEROCKET_(x86_64|ARM_64)(_NVIDIA)?(_FIPS)?",
                 name
             );
             let needs_template = name == "CUSTOM" || is_like!("WINDOWS_(CORE|FULL)_20(19|22|25)_x86_64", name);
@@ -193,7 +195,8 @@ impl Checker<'_> {
                 "EKS takes label keys of at most 63 characters",
             );
             self.refuse_if(value.is_empty(), at.clone(), "EKS takes no label with an empty value");
-            let message = "EKS refuses node labels under kubernetes.io, k8s.io and eks.amazonaws.com; use `node.kubernetes.io/` or your own prefix";
+            let message = "EKS refuses node labels under kubernetes.io, k8s.io and eks.amazonaws.com; use \
+                `node.kubernetes.io/` or your own prefix";
             self.refuse_if(is_reserved_label(key), at, message);
         }
         self.refuse_if(group.taints.len() > 50, at.key("taints"), "EKS takes at most 50 taints");

@@ -17,7 +17,8 @@ fn layout_quoting_and_meaningless_order_leave_the_digest_alone() {
     assert_eq!(
         digest("{instanceTypes: [m5.large], zones: [us-east-1a, us-east-1b], version: 1.30, role: {}}"),
         digest(
-            "# why\r\n    role:\r\n    version: '1.30'\r\n    zones: [us-east-1b, us-east-1a]\r\n    instanceTypes:\r\n    - \"m5.large\"\r\n"
+            "# why\r\n    role:\r\n    version: '1.30'\r\n    zones: [us-east-1b, \
+             us-east-1a]\r\n    instanceTypes:\r\n    - \"m5.large\"\r\n"
         ),
     );
 }

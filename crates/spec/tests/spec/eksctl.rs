@@ -92,7 +92,8 @@ fn an_access_policy_is_never_widened_to_the_cluster() {
     for scope in ["{type: namespace}", "{type: namespace, namespaces: []}", "{type: namespace, namespaces: ['${NS}']}"]
     {
         let result = imported(&format!(
-            "accessConfig: {{accessEntries: [{{principalARN: 'arn:aws:iam::111122223333:role/r', accessPolicies: [{{policyARN: P, accessScope: {scope}}}]}}]}}"
+            "accessConfig: {{accessEntries: [{{principalARN: 'arn:aws:iam::111122223333:role/r', accessPolicies: \
+             [{{policyARN: P, accessScope: {scope}}}]}}]}}"
         ));
         assert_eq!(result.stack.access_entries["r"].policies, []);
         assert_eq!(paths(&result), ["accessConfig.accessEntries[0].accessPolicies[0]"]);

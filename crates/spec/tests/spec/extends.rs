@@ -17,9 +17,17 @@ fn load_first(files: &[(&str, &str)]) -> Result<Loaded, String> {
 #[test]
 fn maps_merge_and_lists_replace_through_a_chain_of_bases() {
     let loaded = load_first(&[
-        ("prod.yaml", "extends: bases/eu.yaml\ncluster: {name: demo}\ntags:\nnodeGroups: {a: {instanceTypes: [c6i.large], scaling: {max: 9}}}"),
+        (
+            "prod.yaml",
+            "extends: bases/eu.yaml\ncluster: {name: demo}\ntags:\nnodeGroups: {a: {instanceTypes: \
+         [c6i.large], scaling: {max: 9}}}",
+        ),
         ("bases/eu.yaml", "extends: all.yaml\ncluster: {region: us-east-1}"),
-        ("bases/all.yaml", "apiVersion: fitout/v1\ntags: {k: v}\nnodeGroups: {a: {instanceTypes: [m5.large], scaling: {min: 2, max: 3}}}"),
+        (
+            "bases/all.yaml",
+            "apiVersion: fitout/v1\ntags: {k: v}\nnodeGroups: {a: {instanceTypes: [m5.large], \
+         scaling: {min: 2, max: 3}}}",
+        ),
     ])
     .unwrap();
     let flat = format!(

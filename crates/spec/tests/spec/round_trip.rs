@@ -57,7 +57,11 @@ proptest! {
     }
 
     #[test]
-    fn whatever_an_import_returns_is_valid(at in 0..crate::eksctl::PRODUCTION.len(), cut in 0..9usize, added in text()) {
+    fn whatever_an_import_returns_is_valid(
+        at in 0..crate::eksctl::PRODUCTION.len(),
+        cut in 0..9usize,
+        added in text(),
+    ) {
         let file = crate::eksctl::PRODUCTION;
         let damaged = format!("{}{added}{}", &file[..at], &file[file.len().min(at + cut)..]);
         if let Ok(imported) = fitout_spec::eksctl::import("cluster.yaml", &damaged) {

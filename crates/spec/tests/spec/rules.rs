@@ -32,8 +32,8 @@ fn names_tags_and_windows_are_checked() {
             ("tags.a", "tags: {a: 'b,c'}"),
             ("tags.a", &format!("tags: {{a: {}}}", "v".repeat(257))),
             ("tags.team", "tags: {Team: a, team: b}"),
-            ("tags", &tags(0..46)),
-            ("nodeRole.tags", &format!("{}\nnodeRole: {{{}}}", tags(0..30), tags(30..46))),
+            ("tags", &tags(0..44)),
+            ("nodeRole.tags", &format!("{}\nnodeRole: {{{}}}", tags(0..30), tags(30..44))),
             ("nodeRole.tags.team", "tags: {Team: a}\nnodeRole: {tags: {team: b}}"),
             ("fileSystems.a.b", "fileSystems: {a.b: }"),
             ("fileSystems.a", "fileSystems: {A: , a: }"),
@@ -200,7 +200,8 @@ fn two_entries_cannot_claim_one_thing() {
             ("fileSystems.b.storageClass", "fileSystems: {a: {storageClass: }, b: {storageClass: {name: a}}}"),
             (
                 "workloads.ebsCsi.storageClasses.b.default",
-                "fileSystems: {a: {storageClass: {default: true}}}\nworkloads: {ebsCsi: {storageClasses: {b: {default: true}}}}",
+                "fileSystems: {a: {storageClass: {default: true}}}\nworkloads: {ebsCsi: {storageClasses: {b: \
+                 {default: true}}}}",
             ),
             ("addons.aws-ebs-csi-driver", "workloads: {ebsCsi: }\naddons: {aws-ebs-csi-driver: }"),
             (

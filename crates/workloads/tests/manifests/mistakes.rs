@@ -33,7 +33,8 @@ fn shared_settings_are_checked_for_every_workload() {
                     "NoExecute",
                 ),
                 (
-                    "node: {affinity: {podAffinity: {requiredDuringSchedulingIgnoredDuringExecution: [{namespaces: [a]}]}}}",
+                    "node: {affinity: {podAffinity: {requiredDuringSchedulingIgnoredDuringExecution: \
+                     [{namespaces: [a]}]}}}",
                     "node.affinity.podAffinity.requiredDuringSchedulingIgnoredDuringExecution",
                     "topologyKey",
                 ),
@@ -87,7 +88,8 @@ fn what_would_stop_the_handler_or_leak_its_webhook_is_refused() {
 fn entries_that_clash_with_each_other_are_refused() {
     let with_class = |class: &str| {
         format!(
-            "workloads: {{efsCsi: {{}}, ebsCsi: {{storageClasses: {{gp3: {{default: true}}}}}}}}\nfileSystems: {{a: {{storageClass: {class}}}}}"
+            "workloads: {{efsCsi: {{}}, ebsCsi: {{storageClasses: {{gp3: {{default: true}}}}}}}}\nfileSystems: \
+             {{a: {{storageClass: {class}}}}}"
         )
     };
     assert_refused(&with_class("{default: true}"), "", "default");
@@ -99,7 +101,8 @@ fn entries_that_clash_with_each_other_are_refused() {
         "workloads.ebsCsi",
     );
     assert_refused(
-        "workloads: {ebsCsi: {namespace: a, createNamespace: true}, efsCsi: {namespace: a, createNamespace: true, networkPolicies: false}}",
+        "workloads: {ebsCsi: {namespace: a, createNamespace: true}, efsCsi: {namespace: a, createNamespace: true, \
+         networkPolicies: false}}",
         "workloads.efsCsi.networkPolicies",
         "`ebsCsi`",
     );

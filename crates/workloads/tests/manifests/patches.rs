@@ -15,10 +15,12 @@ fn pod_patch(spec: &str) -> String {
 #[test]
 fn containers_variables_and_volumes_merge_by_name() {
     let patch = pod_patch(
-        "{hostNetwork: false, affinity: null, volumes: [{name: socket-dir, hostPath: {path: /run/csi}}, {name: tmp, emptyDir: {}}],
+        "{hostNetwork: false, affinity: null, volumes: [{name: socket-dir, hostPath: {path: /run/csi}}, {name: \
+         tmp, emptyDir: {}}],
           containers: [
             {name: ebs-plugin, resources: {limits: {cpu: 0.5}}, volumeMounts: [{name: tmp, mountPath: /tmp}], env: [
-              {name: CSI_NODE_NAME, value: '$(IP)'}, {name: ON, value: true}, {name: IP, valueFrom: {fieldRef: {fieldPath: status.podIP}}}]},
+              {name: CSI_NODE_NAME, value: '$(IP)'}, {name: ON, value: true}, {name: IP, valueFrom: {fieldRef: \
+               {fieldPath: status.podIP}}}]},
             {name: csi-resizer, $patch: delete},
             {name: proxy, image: 'proxy:1', ports: [{containerPort: 8000}]}]}",
     );
@@ -62,7 +64,8 @@ fn the_efs_driver_patches_its_namespace_and_the_file_systems_objects() {
         "fileSystems: {shared: {storageClass: {}}}
 workloads:
   ebsCsi: {namespace: csi, createNamespace: true}
-  efsCsi: {namespace: csi, patches: {StorageClass/shared: &team {metadata: {labels: {team: a}}}, Namespace/csi: *team}}",
+  efsCsi: {namespace: csi, patches: {StorageClass/shared: &team {metadata: {labels: {team: a}}}, Namespace/csi: \
+   *team}}",
     );
     for address in ["StorageClass/shared", "Namespace/csi"] {
         assert_eq!(objects.object(address)["metadata"]["labels"]["team"], "a");

@@ -10,7 +10,8 @@ fn an_ebs_class_is_encrypted_gp3_unless_told_otherwise() {
     let key = "arn:aws:kms:us-east-1:111122223333:key/1234abcd-12ab-34cd-56ef-1234567890ab";
     let objects = render(&format!(
         "workloads: {{ebsCsi: {{storageClasses: {{plain: {{default: true}},
-           fast: {{type: io2, iops: 9000, kmsKey: '{key}', fsType: xfs, reclaimPolicy: Retain, mountOptions: [noatime]}}}}}}}}"
+           fast: {{type: io2, iops: 9000, kmsKey: '{key}', fsType: xfs, reclaimPolicy: Retain, mountOptions: \
+            [noatime]}}}}}}}}"
     ));
     let (plain, fast) = (objects.object("StorageClass/plain"), objects.object("StorageClass/fast"));
     assert_eq!(plain["parameters"], json!({"type": "gp3", "encrypted": "true"}));
