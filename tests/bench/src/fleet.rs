@@ -1,0 +1,109 @@
+//! One daemon with many stacks, each for a cluster of its own.
+
+use std::fs;
+use std::time::{Duration, Instant};
+
+use anyhow::{Result, ensure};
+use clap::{Args, value_parser};
+use fitout_sandbox::{Cluster, REGION};
+use serde_json::{Value, json};
+
+use crate::rig::{self, LATENCY, Rig};
+use crate::running::{Daemon, Rest};
+use crate::{process, report};
+
+/// How much dearer a stack may be in a larger fleet, for noise.
+const TOLERANCE: f64 = 1.5;
+
+#[derive(Args)]
+#[group(id = "fleet")]
+pub struct Settings {
+    /// The sizes of fleet to measure
+    #[arg(long, value_delimiter = ',', default_value = "1,10,100", value_parser = value_parser!(u16).range(1..))]
+    stacks: Vec<u16>,
+    /// How long to watch each fleet at rest
+    #[arg(long, default_value = "2m", value_name = "TIME")]
+    watch: humantime::Duration,
+}
+
+struct Fleet {
+    stacks: u16,
+    first_passes: Duration,
+    rest: Rest,
+}
+
+pub fn run(rig: &Rig, settings: &Settings) -> Result<()> {
+    let mut sizes = settings.stacks.clone();
+    sizes.sort();
+    sizes.dedup();
+    let fleets = sizes.iter().map(|size| measure(rig, *size, *settings.watch)).collect::<Result<Vec<_>>>()?;
+    let row = |Fleet { stacks, first_passes, rest }: &Fleet| {
+        let Rest { percent_of_core, memory, passes, aws_calls, kube_calls, writes, .. } = rest;
+        format!(
+            "{stacks} | {:.1} s | {:.0} MiB | {percent_of_core:.2}% | {passes} | {aws_calls} | {kube_calls} | {writes}",
+            first_passes.as_secs_f64(),
+            memory.peak,
+        )
+    };
+    report::heading(&format!("A fleet ({} at rest)", settings.watch));
+    report::table(
+        "Stacks | First passes | Peak memory | Share of a core | Passes | AWS calls | Kubernetes calls | Writes",
+        fleets.iter().map(row),
+    );
+    let mut targets = Vec::new();
+    if let Some(Fleet { rest, .. }) = fleets.iter().find(|fleet| fleet.stacks == 100) {
+        targets.push((
+            "100 stacks stay under 250 MiB",
+            format!("{:.0} MiB", rest.memory.peak),
+            rest.memory.peak < 250.0,
+        ));
+    }
+    if let [.., small, large] = &fleets[..] {
+        ensure!(small.rest.passes > 0.0 && large.rest.passes > 0.0, "--watch is too short to see a pass");
+        let growth = |figure: fn(&Fleet) -> f64| figure(large) / figure(small);
+        let memory = growth(|it| it.rest.memory.peak / f64::from(it.stacks));
+        let cpu = growth(|it| it.rest.cpu_seconds / it.rest.passes);
+        let calls = growth(|it| it.rest.aws_calls as f64 / it.rest.passes);
+        let measured = format!(
+            "from {} to {} stacks: memory per stack {memory:.2}, CPU per pass {cpu:.2}, AWS calls per pass {calls:.2} times",
+            small.stacks, large.stacks
+        );
+        targets.push(("Cost grows in line with their number", measured, memory.max(cpu).max(calls) <= TOLERANCE));
+    }
+    report::targets(&targets);
+    Ok(())
+}
+
+fn measure(rig: &Rig, stacks: u16, watch: Duration) -> Result<Fleet> {
+    eprintln!("Bootstrapping a fleet of {stacks}");
+    rig.sandbox.reset();
+    let folder = tempfile::tempdir_in(rig.sandbox.folder())?;
+    for name in (0..stacks).map(|n| format!("team-{n}")) {
+        rig.sandbox.add_cluster(&Cluster::named(&name));
+        fs::write(folder.path().join(format!("{name}.yaml")), format!("{:#}", stack(&name)))?;
+    }
+    process::output(&mut rig.fitout("apply --yes", folder.path()))?;
+    rig.sandbox.set_latency(LATENCY);
+    eprintln!("Watching it at rest");
+    let start = Instant::now();
+    let daemon = Daemon::start(rig, folder.path(), stacks.into(), "60s")?;
+    let fleet = Fleet { stacks, first_passes: start.elapsed(), rest: daemon.rest(&rig.sandbox, watch)? };
+    daemon.stop()?;
+    Ok(fleet)
+}
+
+/// Without the drivers, whose objects have fixed names and would clash in the one apiserver.
+fn stack(name: &str) -> Value {
+    let group = json!({ "instanceTypes": ["m6i.large"], "scaling": { "min": 0, "desired": 0, "max": 6 } });
+    json!({
+        "apiVersion": "fitout/v1",
+        "name": name,
+        "cluster": { "name": name, "region": REGION },
+        "nodeGroups": { "main": group, "extra": group },
+        "fileSystems": { "shared": rig::file_system(name) },
+        "serviceAccounts": {
+            format!("default/{name}-web"): rig::service_account(),
+            format!("default/{name}-worker"): rig::service_account(),
+        },
+    })
+}

@@ -1,0 +1,71 @@
+//! Installs Terraform, and sets it up for the same resources as a stack.
+
+use std::fs::{self, File};
+use std::path::PathBuf;
+use std::process::Command;
+
+use anyhow::{Context, Result};
+use fitout_sandbox::{Cluster, Sandbox};
+use serde_json::json;
+
+use crate::rig::Stack;
+use crate::{CHECKOUT, process, translate};
+
+const PACKAGES: [&str; 3] =
+    ["terraform==1.15.5", "terraform-provider-aws==6.46.0", "terraform-provider-kubernetes==3.1.0"];
+
+pub struct Terraform<'a> {
+    sandbox: &'a Sandbox,
+    programs: PathBuf,
+    folder: PathBuf,
+}
+
+impl<'a> Terraform<'a> {
+    /// Installed, and with `terraform init` done.
+    pub fn new(sandbox: &'a Sandbox) -> Result<Self> {
+        let terraform = Self { sandbox, programs: install(sandbox)?, folder: sandbox.folder().join("terraform") };
+        fs::create_dir_all(&terraform.folder)?;
+        fs::write(terraform.folder.join("main.tf"), include_str!("../terraform/main.tf"))?;
+        process::output(terraform.command("init").arg("-plugin-dir").arg(terraform.programs.join("plugins")))?;
+        Ok(terraform)
+    }
+
+    /// Describes this stack in the sandbox's present network, with an empty state.
+    pub fn start_over(&self, stack: &Stack) -> Result<()> {
+        let subnets = self.sandbox.network(&Cluster::demo()).private_subnets;
+        let variables = json!({ "scale": stack.scale, "subnets": subnets });
+        fs::write(self.folder.join("terraform.tfvars.json"), variables.to_string())?;
+        fs::write(self.folder.join("kubernetes.tf.json"), format!("{:#}", translate::configuration(&stack.objects)))?;
+        Ok(fs::write(self.folder.join("terraform.tfstate"), "")?)
+    }
+
+    /// `args` is split at spaces.
+    pub fn command(&self, args: &str) -> Command {
+        let mut command = self.sandbox.command(self.programs.join("bin/terraform"));
+        process::remove_variables(&mut command, &["TF_", "KUBE"]);
+        command.args(args.split(' ')).args(["-input=false", "-no-color"]).current_dir(&self.folder);
+        command.env("CHECKPOINT_DISABLE", "1").env("TF_CLI_CONFIG_FILE", "/dev/null");
+        command
+    }
+}
+
+/// Beside the sandbox's own programs, and with its installer.
+fn install(sandbox: &Sandbox) -> Result<PathBuf> {
+    let sandbox_home = sandbox.kubectl_path().ancestors().nth(3).context("the sandbox's kubectl is not in a cache")?;
+    let home = sandbox_home.with_file_name(PACKAGES.join("_").replace("==", "-"));
+    fs::create_dir_all(&home)?;
+    let lock = File::create(home.join("lock"))?;
+    lock.lock()?;
+    if !home.join("complete").exists() {
+        eprintln!("Installing Terraform into {}; this happens once", home.display());
+        let mut python = Command::new(sandbox_home.join("venv/bin/python"));
+        python.arg(format!("{CHECKOUT}/tests/sandbox/python/fetch_programs.py"));
+        process::output(python.arg(&home).args(PACKAGES))?;
+        // Terraform hashes each provider whenever it starts, so this one's 360 MB of symbols would count against it.
+        let mut find = Command::new("find");
+        find.arg(home.join("programs/plugins")).args(["-type", "f", "-name", "terraform-provider-aws*"]);
+        process::output(find.args(["-exec", "strip", "{}", "+"]))?;
+        File::create(home.join("complete"))?;
+    }
+    Ok(home.join("programs"))
+}
