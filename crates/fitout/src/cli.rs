@@ -81,6 +81,8 @@ pub enum Command {
     Apply(Apply),
     /// Make one unattended pass, for a timer
     Repair(Repair),
+    /// Keep repairing drift, as a daemon
+    Run(crate::daemon::Run),
     /// Hold every unattended writer off the stack, or off one resource
     Pause(Pause),
     /// Lift a pause

@@ -2,6 +2,7 @@
 
 mod cli;
 mod commands;
+mod daemon;
 mod exit;
 mod logging;
 mod output;

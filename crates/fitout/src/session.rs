@@ -74,6 +74,15 @@ impl Session {
         Ok((session, store))
     }
 
+    /// Reads the cluster again, and follows it to a new endpoint or CA. Returns what that has read.
+    pub async fn relocate(&self, stack: &Stack) -> Result<Inventory, Fault> {
+        let (site, known) = locate(&self.aws, stack, false).await?;
+        if let Some((kube, cluster)) = self.kube.as_ref().zip(site.cluster.as_ref()) {
+            kube.retarget(cluster)?;
+        }
+        Ok(known)
+    }
+
     /// Without `reaches_aws`, a pass works from the AWS answers in `known`.
     pub fn store(&self, reaches_aws: bool, known: Inventory) -> Store {
         let aws = reaches_aws.then(|| self.aws.clone() as _);

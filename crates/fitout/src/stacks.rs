@@ -45,28 +45,30 @@ impl StackFile {
         }
         Ok(Self { stack: Arc::new(loaded.stack.clone()), graph, loaded, warnings })
     }
+}
 
-    /// Whether both would take the same resources for their own. Stacks whose accounts are not known
-    /// to differ may well share one.
-    fn shares_owner_with(&self, other: &Self) -> bool {
-        let (a, b) = (&*self.stack, &*other.stack);
-        let names = |stack: &Stack| {
-            [Some(stack.name.clone()), stack.former_name.clone()].into_iter().flatten().collect::<Vec<_>>()
-        };
-        let account = |stack: &Stack| {
-            let of_role = stack.cluster.role_arn.as_ref().and_then(|arn| arn.split(':').nth(4));
-            stack.cluster.account_id.as_deref().or(of_role).map(str::to_owned)
-        };
-        let assumes = |stack: &Stack| stack.cluster.role_arn.is_some();
-        let accounts_differ = match (account(a), account(b)) {
-            (Some(a), Some(b)) => a != b,
-            // One runs as the caller and the other in an account of its own choosing. Only AWS knows.
-            _ => assumes(a) != assumes(b),
-        };
-        (&a.cluster.name, &a.cluster.region) == (&b.cluster.name, &b.cluster.region)
-            && !accounts_differ
-            && names(a).iter().any(|name| names(b).contains(name))
-    }
+/// Whether both would take the same resources for their own. Stacks whose accounts are not known
+/// to differ may well share one.
+pub fn share_an_owner(a: &Stack, b: &Stack) -> bool {
+    let names =
+        |stack: &Stack| [Some(stack.name.clone()), stack.former_name.clone()].into_iter().flatten().collect::<Vec<_>>();
+    let account = |stack: &Stack| {
+        let of_role = stack.cluster.role_arn.as_ref().and_then(|arn| arn.split(':').nth(4));
+        stack.cluster.account_id.as_deref().or(of_role).map(str::to_owned)
+    };
+    let assumes = |stack: &Stack| stack.cluster.role_arn.is_some();
+    let accounts_differ = match (account(a), account(b)) {
+        (Some(a), Some(b)) => a != b,
+        // One runs as the caller and the other in an account of its own choosing. Only AWS knows.
+        _ => assumes(a) != assumes(b),
+    };
+    (&a.cluster.name, &a.cluster.region) == (&b.cluster.name, &b.cluster.region)
+        && !accounts_differ
+        && names(a).iter().any(|name| names(b).contains(name))
+}
+
+pub fn rivalry(other: &Path, id: &str) -> String {
+    format!("{} also claims the stack {id}. Give one of them another `name`", other.display())
 }
 
 pub fn is_stdin(path: &Path) -> bool {
@@ -104,11 +106,10 @@ pub fn paths(files: &Files) -> anyhow::Result<Vec<PathBuf>> {
 pub fn refuse_rivals(found: &mut [Found]) {
     let rival = |one: &Found| {
         let file = one.result.as_ref().ok()?;
-        let other = found
-            .iter()
-            .find(|it| it.path != one.path && it.result.as_ref().is_ok_and(|it| it.shares_owner_with(file)))?;
-        let message =
-            format!("{} also claims the stack {}. Give one of them another `name`", other.path.display(), file.id());
+        let other = found.iter().find(|it| {
+            it.path != one.path && it.result.as_ref().is_ok_and(|it| share_an_owner(&it.stack, &file.stack))
+        })?;
+        let message = rivalry(&other.path, &file.id());
         Some(Errors(vec![file.loaded.problem(KeyPath::default().key("name"), message)]))
     };
     let errors: Vec<_> = found.iter().map(rival).collect();

@@ -27,6 +27,7 @@ pub async fn dispatch(cli: Cli) -> anyhow::Result<Exit> {
         Command::Apply(args) => apply::apply(&args).await,
         Command::Destroy(args) => apply::destroy(&args).await,
         Command::Repair(args) => repair::run(&args).await,
+        Command::Run(args) => crate::daemon::run(args).await,
         Command::Pause(args) => pause::run(&args.scope, Some(&args)).await,
         Command::Resume(args) => pause::run(&args, None).await,
     }

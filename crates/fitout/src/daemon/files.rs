@@ -1,0 +1,241 @@
+//! The stack files as they change. It compares bytes, which works alike for an editor's rename, a ConfigMap's
+//! symlink swap and a network file system.
+
+use std::collections::{BTreeMap, BTreeSet};
+use std::fs::File;
+use std::hash::{DefaultHasher, Hash, Hasher};
+use std::path::{Path, PathBuf};
+use std::sync::Arc;
+
+use fitout_plan::live::ObjectKind;
+use fitout_spec::{Escaped, Stack};
+
+use crate::cli::Files;
+use crate::stacks::{self, Found};
+
+/// A broken file does not tell which bases it needs, so it is loaded again every so many looks.
+const RETRY_BROKEN: u64 = 3;
+
+/// What the daemon keeps of a good file.
+pub struct Wanted {
+    pub id: String,
+    pub stack: Arc<Stack>,
+    pub digest: String,
+    pub kinds: BTreeSet<ObjectKind>,
+}
+
+/// What one look at a file found.
+struct Reading {
+    /// The file and its bases.
+    sources: Vec<PathBuf>,
+    bytes: u64,
+    /// `None` when the file is gone.
+    result: Option<Result<Arc<Wanted>, String>>,
+    warnings: Vec<String>,
+}
+
+impl Reading {
+    fn take(path: &Path, known_sources: &[PathBuf]) -> Self {
+        let mut sources = if known_sources.is_empty() { vec![path.to_owned()] } else { known_sources.to_vec() };
+        // Before loading, so that a write in between shows at the next look.
+        let bytes = fingerprint(&sources);
+        let mut reading = if path.is_file() {
+            Self::of(stacks::load_one(path))
+        } else {
+            Self { sources: Vec::new(), bytes, result: None, warnings: Vec::new() }
+        };
+        if matches!(reading.result, Some(Ok(_))) {
+            sources = reading.sources;
+        }
+        (reading.sources, reading.bytes) = (sources, bytes);
+        reading
+    }
+
+    fn of(Found { path, result }: Found) -> Self {
+        let (sources, warnings) = match &result {
+            Ok(file) => (file.loaded.files.clone(), file.warnings.iter().map(ToString::to_string).collect()),
+            Err(_) => (vec![path], Vec::new()),
+        };
+        let result = result.map_err(|errors| errors.to_string()).map(|file| {
+            let (stack, digest) = (file.stack.clone(), file.loaded.digest.clone());
+            Arc::new(Wanted { id: file.id(), stack, digest, kinds: file.graph.object_kinds() })
+        });
+        Self { sources, bytes: 0, result: Some(result), warnings }
+    }
+
+    fn gist(&self) -> Option<Result<&str, &str>> {
+        self.result.as_ref().map(|result| result.as_ref().map(|it| &*it.digest).map_err(String::as_str))
+    }
+}
+
+fn fingerprint(sources: &[PathBuf]) -> u64 {
+    let mut hasher = DefaultHasher::new();
+    for source in sources {
+        // Opening a pipe would block.
+        let file = source.is_file().then(|| File::open(source).ok()).flatten();
+        file.map(|file| fitout_spec::read_text("", file).ok()).hash(&mut hasher);
+    }
+    hasher.finish()
+}
+
+#[derive(Default)]
+pub struct Tracked {
+    /// The last version that was good.
+    pub in_force: Option<Arc<Wanted>>,
+    pub error: Option<String>,
+    settled: Option<Reading>,
+    unsettled: Option<Reading>,
+}
+
+impl Tracked {
+    /// Whether it has a new settled reading.
+    fn look(&mut self, path: &Path, at_once: bool, retry: bool) -> bool {
+        let last = self.unsettled.as_ref().or(self.settled.as_ref());
+        let sources = last.map_or(&[][..], |it| &it.sources);
+        let quiet = self.settled.as_ref().is_some_and(|settled| {
+            let broken = matches!(settled.result, Some(Err(_)));
+            !(broken && retry) && settled.bytes == fingerprint(&settled.sources)
+        });
+        if quiet && !at_once && self.unsettled.is_none() {
+            return false;
+        }
+        let reading = Reading::take(path, sources);
+        let same = |other: &Reading| (other.bytes, other.gist()) == (reading.bytes, reading.gist());
+        let (steady, old) = (self.unsettled.take().as_ref().is_some_and(same), self.settled.as_ref().is_some_and(same));
+        if old {
+            return false;
+        }
+        *(if at_once || steady { &mut self.settled } else { &mut self.unsettled }) = Some(reading);
+        at_once || steady
+    }
+
+    fn latest(&self) -> Option<&Result<Arc<Wanted>, String>> {
+        self.settled.as_ref()?.result.as_ref()
+    }
+}
+
+pub struct Folder {
+    files: Files,
+    /// A kubeconfig reaches only the cluster that the first stacks were for.
+    only_cluster: Option<(String, String)>,
+    /// Standard input or a pipe, which can be read only once.
+    is_stream: bool,
+    looks: u64,
+    pub tracked: BTreeMap<PathBuf, Tracked>,
+    /// Why the folder cannot be listed.
+    pub error: Option<String>,
+}
+
+impl Folder {
+    /// Fails unless there is at least one stack to run.
+    pub fn open(files: Files, has_kubeconfig: bool) -> anyhow::Result<Self> {
+        let is_stream = stacks::is_stdin(&files.file) || !(files.file.is_file() || files.file.is_dir());
+        let mut folder = Self { files, only_cluster: None, is_stream, looks: 0, tracked: BTreeMap::new(), error: None };
+        for path in stacks::paths(&folder.files)? {
+            let reading = if is_stream { Reading::of(stacks::load_one(&path)) } else { Reading::take(&path, &[]) };
+            folder.tracked.insert(path, Tracked { settled: Some(reading), ..Tracked::default() });
+        }
+        let name = folder.files.file.display().to_string();
+        anyhow::ensure!(!folder.tracked.is_empty(), "{name} holds no stack file (.yaml, .yml or .json)");
+        let verdicts = folder.verdicts();
+        let good: Vec<_> = verdicts.values().flatten().flatten().map(|it| &it.stack.cluster).collect();
+        let errors: Vec<_> = verdicts.values().filter_map(|it| it.as_ref().err().cloned()).collect();
+        anyhow::ensure!(!good.is_empty() || errors.is_empty(), "{}", errors.join("\n"));
+        for cluster in &folder.files.clusters {
+            let found = good.iter().any(|it| it.name == *cluster) || !errors.is_empty();
+            anyhow::ensure!(found, "no stack in {name} is for the cluster {cluster}");
+        }
+        if has_kubeconfig {
+            let mut clusters: BTreeSet<_> = good.iter().map(|it| (it.region.clone(), it.name.clone())).collect();
+            folder.only_cluster = clusters.pop_first();
+            anyhow::ensure!(
+                clusters.is_empty(),
+                "--kubeconfig reaches one cluster, and these stacks are for several. Pick one with --cluster"
+            );
+        }
+        folder.settle();
+        Ok(folder)
+    }
+
+    /// With `at_once`, takes what is there without waiting for it to settle.
+    pub fn look(&mut self, at_once: bool) {
+        if self.is_stream {
+            return;
+        }
+        self.looks += 1;
+        let listed = stacks::paths(&self.files).map_err(|error| format!("{error:#}"));
+        if let Some(error) = listed.as_ref().err().filter(|error| self.error.as_ref() != Some(error)) {
+            tracing::error!("{}", Escaped(error));
+        }
+        self.error = listed.as_ref().err().cloned();
+        let Ok(listed) = listed else { return };
+        for path in &listed {
+            self.tracked.entry(path.clone()).or_default();
+        }
+        let retry = self.looks.is_multiple_of(RETRY_BROKEN);
+        let mut changed = false;
+        for (path, file) in &mut self.tracked {
+            changed |= file.look(path, at_once, retry);
+        }
+        if changed {
+            self.settle();
+        }
+        self.tracked.retain(|path, it| listed.contains(path) || it.latest().is_some() || it.unsettled.is_some());
+    }
+
+    /// For each settled file: the stack to run, none, or why it is refused.
+    fn verdicts(&self) -> BTreeMap<PathBuf, Result<Option<Arc<Wanted>>, String>> {
+        let verdict = |path: &Path, file: &Tracked| {
+            let wanted = match file.latest() {
+                None if path == self.files.file => return Err(format!("{} is gone", path.display())),
+                None => return Ok(None),
+                Some(result) => result.clone()?,
+            };
+            let cluster = &wanted.stack.cluster;
+            if !self.files.clusters.is_empty() && !self.files.clusters.contains(&cluster.name) {
+                return Ok(None);
+            }
+            if let Some((_, name)) =
+                self.only_cluster.as_ref().filter(|(region, name)| (region, name) != (&cluster.region, &cluster.name))
+            {
+                return Err(format!("{}: --kubeconfig reaches only the cluster {name}", path.display()));
+            }
+            let claims = |other: &Tracked| {
+                let stands_for = other.latest().and_then(|latest| latest.as_ref().ok().or(other.in_force.as_ref()));
+                stands_for.is_some_and(|it| stacks::share_an_owner(&it.stack, &wanted.stack))
+            };
+            match self.tracked.iter().find(|(other, file)| *other != path && claims(file)) {
+                Some((other, _)) => Err(format!("{}: {}", path.display(), stacks::rivalry(other, &wanted.id))),
+                None => Ok(Some(wanted)),
+            }
+        };
+        let settled = self.tracked.iter().filter(|(_, file)| file.settled.is_some());
+        settled.map(|(path, file)| (path.clone(), verdict(path, file))).collect()
+    }
+
+    fn settle(&mut self) {
+        for (path, verdict) in self.verdicts() {
+            let Some(file) = self.tracked.get_mut(&path) else { continue };
+            let name = Escaped(&path.to_string_lossy()).to_string();
+            if file.latest().is_none() || matches!(verdict, Ok(None)) {
+                if let Some(old) = file.in_force.take() {
+                    tracing::warn!(stack = old.id, "{name} no longer holds this stack; nothing of it is deleted");
+                }
+            }
+            let error = verdict.as_ref().err().cloned();
+            if let Some(error) = error.as_ref().filter(|_| error != file.error) {
+                let kept = if file.in_force.is_some() { " (its last good version stays in force)" } else { "" };
+                tracing::error!("{name} is not used{kept}: {}", Escaped(&error.replace('\n', "; ")));
+            }
+            let mended = std::mem::replace(&mut file.error, error).is_some();
+            let Ok(Some(wanted)) = verdict else { continue };
+            if mended || file.in_force.as_ref().is_none_or(|old| old.digest != wanted.digest) {
+                tracing::info!(stack = wanted.id, "loaded {name}");
+                for warning in file.settled.iter().flat_map(|it| &it.warnings) {
+                    tracing::warn!(stack = wanted.id, "{}", Escaped(warning));
+                }
+            }
+            file.in_force = Some(wanted);
+        }
+    }
+}

@@ -1,0 +1,35 @@
+//! The daemon's routes. All of them only read.
+
+use std::sync::Arc;
+
+use axum::extract::State;
+use axum::http::{StatusCode, header};
+use axum::response::IntoResponse;
+use axum::routing::get;
+use axum::{Json, Router};
+use tokio::net::TcpListener;
+
+use super::board::Board;
+use super::metrics;
+
+pub async fn serve(listener: TcpListener, board: Arc<Board>) -> std::io::Result<()> {
+    let routes = Router::new()
+        .route("/healthz", get(async || "ok\n"))
+        .route("/readyz", get(ready))
+        .route("/status", get(async |State(board): State<Arc<Board>>| Json(board.status())))
+        .route("/metrics", get(scrape));
+    axum::serve(listener, routes.with_state(board)).await
+}
+
+async fn ready(State(board): State<Arc<Board>>) -> impl IntoResponse {
+    if board.is_ready() {
+        (StatusCode::OK, "ok\n")
+    } else {
+        (StatusCode::SERVICE_UNAVAILABLE, "not ready: see /status\n")
+    }
+}
+
+async fn scrape(State(board): State<Arc<Board>>) -> impl IntoResponse {
+    let text = board.metrics().map_err(|_| StatusCode::INTERNAL_SERVER_ERROR);
+    text.map(|text| ([(header::CONTENT_TYPE, metrics::CONTENT_TYPE)], text))
+}

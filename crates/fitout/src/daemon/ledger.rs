@@ -1,0 +1,253 @@
+//! Where each resource of a stack stands between passes, and when it is next due.
+
+use std::collections::{BTreeMap, BTreeSet};
+use std::time::Duration;
+
+use fitout_engine::{Outcome, Report, Scope, Status};
+use fitout_plan::live::ObjectKind;
+use fitout_plan::{Entry, FaultKind, Plan, Pruning};
+use tokio::time::Instant;
+
+use super::rivals::{Contest, object_at};
+use crate::output::summary::{ChangeSummary, Standing};
+
+const FIRST_BACKOFF: Duration = Duration::from_secs(2);
+const LONGEST_BACKOFF: Duration = Duration::from_secs(300);
+const FIRST_FOLLOW_UP: Duration = Duration::from_secs(1);
+const SLOWEST_FOLLOW_UP: Duration = Duration::from_secs(20);
+/// Why a change is kept out of a pass. It never reaches a user.
+const RESTING: &str = "it is backing off";
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub enum Lane {
+    Aws,
+    Kubernetes,
+}
+
+impl Lane {
+    pub const ALL: [Self; 2] = [Self::Aws, Self::Kubernetes];
+
+    pub fn name(self) -> &'static str {
+        match self {
+            Self::Aws => "aws",
+            Self::Kubernetes => "kubernetes",
+        }
+    }
+}
+
+/// `first`, doubled `times` up to `longest`, less some jitter.
+pub fn doubling(first: Duration, times: u32, longest: Duration) -> Duration {
+    first.saturating_mul(1 << times.min(20)).min(longest).mul_f64(1.0 - fastrand::f64() / 10.0)
+}
+
+struct Line {
+    status: Status,
+    orphan: bool,
+    /// Seen to differ, and not settled since.
+    differs: bool,
+    held: Vec<ChangeSummary>,
+    /// What could be repaired and has not been.
+    drift: Vec<ChangeSummary>,
+    due: Option<(Lane, Instant)>,
+    /// The AWS lane has it waiting for an input, which a pass over this object alone would not see.
+    waits_for_input: bool,
+    waiting_since: Option<Instant>,
+    failures: u32,
+    retry: Option<Instant>,
+    contest: Option<Contest>,
+}
+
+impl Default for Line {
+    fn default() -> Self {
+        Self {
+            status: Status::Settled,
+            orphan: false,
+            differs: false,
+            held: Vec::new(),
+            drift: Vec::new(),
+            due: None,
+            waits_for_input: false,
+            waiting_since: None,
+            failures: 0,
+            retry: None,
+            contest: None,
+        }
+    }
+}
+
+impl Line {
+    fn slowed_until(&self) -> Option<Instant> {
+        self.contest.as_ref().filter(|it| it.is_undone()).and_then(Contest::next_repair)
+    }
+
+    fn rests_until(&self) -> Option<Instant> {
+        self.retry.max(self.slowed_until())
+    }
+
+    fn enter(&mut self, entry: &Entry, outcome: &Outcome, lane: Lane, interval: Duration) {
+        let (address, now) = (&entry.address, Instant::now());
+        let own_lane = if object_at(address).is_some() && !entry.orphan { lane } else { Lane::Aws };
+        let (resting, held): (Vec<_>, Vec<_>) = outcome.held.iter().partition(|(_, reason)| reason == RESTING);
+        let summary = |change, reason| ChangeSummary::new(address, change, reason, false);
+        self.held = held.iter().map(|(change, reason)| summary(change, Some(reason.clone()))).collect();
+        let is_held = |change: &&fitout_plan::Change| {
+            held.iter().any(|(it, _)| (it.action, it.cost) == (change.action, change.cost))
+        };
+        self.drift = entry.changes().iter().filter(|it| !is_held(it)).map(|it| summary(it, None)).collect();
+        (self.orphan, self.differs) = (entry.orphan, !entry.changes().is_empty());
+        if !resting.is_empty() {
+            self.due = Some((own_lane, self.rests_until().unwrap_or(now)));
+            return;
+        }
+
+        // The Kubernetes lane lacks an answer from AWS.
+        let unanswered =
+            entry.result.as_ref().err().filter(|it| lane == Lane::Kubernetes && it.kind == FaultKind::Busy);
+        self.status = unanswered.map_or_else(|| outcome.status.clone(), |it| Status::Pending(it.message.clone()));
+        let outrun = matches!(&self.status, Status::Failed(reason) if reason.starts_with("another writer"));
+        // Steps of one long change are no repeated repair.
+        if !outcome.made.is_empty() && (outrun || self.waiting_since.is_none()) && !entry.orphan {
+            let done = matches!(self.status, Status::Settled | Status::Started(_));
+            if done || outrun {
+                self.contest = Some(Contest::after(self.contest.take(), address, &outcome.made, interval));
+            }
+        }
+        if let Some(contest) = self.contest.as_mut().filter(|_| outrun) {
+            contest.escalate();
+            self.status = Status::Settled;
+        }
+        self.waits_for_input = lane == Lane::Aws && matches!(self.status, Status::Pending(_) | Status::Blocked(_));
+        let (failures, since) = (std::mem::take(&mut self.failures), self.waiting_since.take().unwrap_or(now));
+        self.retry = None;
+        self.due = match &self.status {
+            Status::Pending(_) | Status::Started(_) => {
+                self.waiting_since = Some(since);
+                Some((Lane::Aws, now + (since.elapsed() / 10).clamp(FIRST_FOLLOW_UP, SLOWEST_FOLLOW_UP)))
+            }
+            Status::Failed(_) | Status::Blocked(_) => {
+                let retry = now + doubling(FIRST_BACKOFF, failures, LONGEST_BACKOFF);
+                self.failures = failures + 1;
+                // A blocked resource goes on as soon as its input does, and a failed read has written nothing.
+                self.retry = (self.differs && matches!(self.status, Status::Failed(_))).then_some(retry);
+                Some((if self.waits_for_input { Lane::Aws } else { own_lane }, retry))
+            }
+            _ => self.slowed_until().filter(|_| outrun).map(|at| (own_lane, at)),
+        };
+    }
+
+    fn standing(&self, address: &str) -> Standing {
+        let contest = self.contest.as_ref().filter(|it| it.next_repair().is_some());
+        let (status, reason) = match (&self.status, contest, self.held.first()) {
+            (Status::Settled, Some(contest), _) => ("contested", Some(contest.describe())),
+            (Status::Settled, _, Some(held)) => ("held", held.reason.clone()),
+            (Status::Settled, ..) if !self.drift.is_empty() => ("drifted", None),
+            (Status::Settled, ..) => ("synced", None),
+            (status, ..) => (status.name(), status.reason().map(Into::into)),
+        };
+        Standing { address: address.into(), status, reason }
+    }
+}
+
+pub struct Ledger {
+    lines: BTreeMap<String, Line>,
+    interval: Duration,
+}
+
+impl Ledger {
+    pub fn new(interval: Duration) -> Self {
+        Self { lines: BTreeMap::new(), interval }
+    }
+
+    pub fn due(&self, lane: Lane) -> Option<Instant> {
+        self.lines.values().filter_map(|line| line.due).filter(|due| due.0 == lane).map(|due| due.1).min()
+    }
+
+    /// All that is unfinished goes into one follow-up, so that the order between its parts holds.
+    pub fn unsettled(&self) -> Scope {
+        let lines = self.lines.iter().filter(|(_, line)| line.due.is_some() || !line.held.is_empty());
+        if lines.clone().any(|(_, line)| line.orphan && line.due.is_some()) {
+            return Scope::Whole;
+        }
+        Scope::Only(lines.map(|(address, _)| address.clone()).collect())
+    }
+
+    pub fn of_kind(&self, kind: ObjectKind) -> impl Iterator<Item = String> {
+        self.lines.keys().filter(move |address| object_at(address).is_some_and(|it| it.kind == kind)).cloned()
+    }
+
+    /// Of the objects that changed or are due, those that the Kubernetes lane can repair alone.
+    pub fn for_kubernetes(&self, changed: &BTreeSet<String>) -> BTreeSet<String> {
+        let is_due = |line: &Line| line.due.is_some_and(|(lane, at)| lane == Lane::Kubernetes && at <= Instant::now());
+        let lines = self.lines.iter().filter(|(address, line)| changed.contains(*address) || is_due(line));
+        lines.filter(|(_, line)| !line.orphan && !line.waits_for_input).map(|(address, _)| address.clone()).collect()
+    }
+
+    pub fn was_repaired(&self, address: &str) -> bool {
+        self.lines.get(address).is_some_and(|line| line.contest.is_some())
+    }
+
+    /// Holds the changes of resources that are backing off. They stay in the plan, so none becomes an orphan.
+    /// Returns the resources that have newly drifted.
+    pub fn restrain(&mut self, plan: &mut Plan, mut writers: BTreeMap<String, String>, lane: Lane) -> Vec<String> {
+        let mut drifted = Vec::new();
+        for entry in &mut plan.entries {
+            let (line, Ok(found)) = (self.lines.entry(entry.address.clone()).or_default(), &mut entry.result) else {
+                continue;
+            };
+            if !found.changes.is_empty() && !std::mem::replace(&mut line.differs, true) {
+                drifted.push(entry.address.clone());
+            }
+            // The other lane may have repaired an object since this one read it.
+            if lane == Lane::Kubernetes || object_at(&entry.address).is_none() {
+                line.contest.take_if(|contest| !contest.observe(&found.changes));
+            } else {
+                line.contest
+                    .take_if(|contest| found.changes.is_empty() && !contest.is_undone() && !contest.observe(&[]));
+            }
+            if let Some(contest) = &mut line.contest {
+                contest.rival = writers.remove(&entry.address).or(contest.rival.take());
+            }
+            if line.rests_until().is_some_and(|until| until > Instant::now()) {
+                for change in &mut found.changes {
+                    change.needs_person.get_or_insert_with(|| RESTING.into());
+                }
+            }
+        }
+        drifted
+    }
+
+    /// Takes in a pass, and tells whether none of its resources is failing.
+    pub fn enter(&mut self, report: &Report, lane: Lane, scope: &Scope) -> bool {
+        let plan = &report.after;
+        self.lines.retain(|address, line| {
+            let covered = plan.entries.iter().any(|entry| entry.address == *address);
+            // An orphan that this pass could not look for waits for the next whole one.
+            if !covered && *scope == Scope::Whole {
+                line.due = None;
+            }
+            covered || !matches!(plan.pruning, Pruning::Complete(_))
+        });
+        let mut sound = true;
+        for (entry, outcome) in plan.entries.iter().zip(&report.outcomes) {
+            let line = self.lines.entry(entry.address.clone()).or_default();
+            line.enter(entry, outcome, lane, self.interval);
+            sound &= !line.status.is_failure();
+            if line.orphan && !line.differs && line.status == Status::Settled {
+                self.lines.remove(&entry.address);
+            }
+        }
+        sound
+    }
+
+    pub fn standings(&self) -> Vec<Standing> {
+        self.lines.iter().map(|(address, line)| line.standing(address)).collect()
+    }
+
+    pub fn held(&self) -> Vec<ChangeSummary> {
+        self.lines.values().flat_map(|line| line.held.clone()).collect()
+    }
+
+    pub fn drift(&self) -> Vec<ChangeSummary> {
+        self.lines.values().flat_map(|line| line.drift.clone()).collect()
+    }
+}

@@ -1,0 +1,101 @@
+//! The metrics, drawn from the board at each scrape so that a stack that has left leaves no series behind.
+//! Their names and labels are a promise to users.
+
+use fitout_plan::Impact;
+use prometheus_client::metrics::counter::Counter;
+use prometheus_client::metrics::family::Family;
+use prometheus_client::metrics::gauge::Gauge;
+use prometheus_client::metrics::histogram::Histogram;
+use prometheus_client::registry::{Metric, Registry};
+
+use super::board::{Card, Role};
+use super::ledger::Lane;
+
+pub const CONTENT_TYPE: &str = "application/openmetrics-text; version=1.0.0; charset=utf-8";
+
+pub type Durations = Family<[(&'static str, &'static str); 1], Histogram>;
+type Labels = Vec<(&'static str, String)>;
+
+pub fn durations() -> Durations {
+    let family =
+        Durations::new_with_constructor(|| Histogram::new([0.05, 0.1, 0.25, 0.5, 1., 2.5, 5., 10., 30., 120.]));
+    for lane in Lane::ALL {
+        drop(family.get_or_create(&[("scope", lane.name())]));
+    }
+    family
+}
+
+fn family<M: Default>(registry: &mut Registry, name: &str, help: &str) -> Family<Labels, M>
+where
+    Family<Labels, M>: Metric,
+{
+    let family = Family::default();
+    registry.register(name, help, family.clone());
+    family
+}
+
+pub fn render(
+    cards: &[Card],
+    file_errors: usize,
+    durations: &Durations,
+    aws_counts: &[(&str, u64, u64)],
+) -> Result<String, std::fmt::Error> {
+    let mut registry = Registry::with_prefix("fitout");
+    let mut counter = |name, help| family::<Counter>(&mut registry, name, help);
+    let passes = counter("passes", "Passes that have ended");
+    let drift = counter("drift", "Times that a resource was found to differ from the file");
+    let repairs = counter("repairs", "Changes made");
+    let calls = counter("aws_calls", "Requests to AWS, with pages and retries");
+    let throttles = counter("aws_throttles", "Requests that AWS throttled");
+    let mut gauge = |name, help| family::<Gauge>(&mut registry, name, help);
+    let last_success = gauge("last_success_timestamp_seconds", "When a whole pass last went well, or 0");
+    let held = gauge("held_changes", "Changes that wait for a person, a window or the end of a pause");
+    let failing = gauge("failing_resources", "Resources that failed, or need one that did");
+    let contested = gauge("contested_resources", "Resources whose repair another writer keeps undoing");
+    let leader = gauge("leader", "Whether this replica is the stack's active one");
+    let paused = gauge("paused", "Pauses in force on the stack or its resources");
+    let config_errors: Gauge = Gauge::default();
+    config_errors.set(file_errors as i64);
+    registry.register("config_errors", "Stack files that cannot be used", config_errors);
+    registry.register("pass_duration_seconds", "How long passes take", durations.clone());
+
+    for (service, made, throttled) in aws_counts {
+        let labels = vec![("service", service.to_string())];
+        calls.get_or_create(&labels).inc_by(*made);
+        throttles.get_or_create(&labels).inc_by(*throttled);
+    }
+    // Clusters of one name in two accounts share their series, so values add up.
+    for card in cards.iter().map(Card::lock) {
+        let labels = |more: &[(&'static str, &str)]| -> Labels {
+            [("stack", &*card.stack)].iter().chain(more).map(|(key, value)| (*key, value.to_string())).collect()
+        };
+        for lane in Lane::ALL {
+            for (ok, result) in [(true, "ok"), (false, "failed")] {
+                let count = card.counts.passes.get(&(lane, ok)).copied().unwrap_or(0);
+                passes.get_or_create(&labels(&[("scope", lane.name()), ("result", result)])).inc_by(count);
+            }
+        }
+        // A counter that is born at 1 hides its first step from `increase`.
+        let kinds = card.resources.iter().filter_map(|it| Some((it.address.split('/').next()?, &0)));
+        for (family, counts) in [(&drift, &card.counts.drift), (&repairs, &card.counts.repairs)] {
+            for (kind, count) in counts.iter().map(|(kind, count)| (&**kind, count)).chain(kinds.clone()) {
+                family.get_or_create(&labels(&[("kind", kind)])).inc_by(*count);
+            }
+        }
+        for impact in Impact::ALL {
+            let count = card.held.iter().filter(|it| it.impact == impact).count();
+            held.get_or_create(&labels(&[("impact", impact.name())])).inc_by(count as i64);
+        }
+        let standing = |wanted: &[&str]| card.resources.iter().filter(|it| wanted.contains(&it.status)).count() as i64;
+        failing.get_or_create(&labels(&[])).inc_by(standing(&["failed", "blocked"]));
+        contested.get_or_create(&labels(&[])).inc_by(standing(&["contested"]));
+        leader.get_or_create(&labels(&[])).inc_by((card.role == Role::Leader).into());
+        paused.get_or_create(&labels(&[])).inc_by(card.pauses.len() as i64);
+        let second = card.last_success.map_or(0, |time| time.as_second());
+        let earlier = last_success.get(&labels(&[])).map(|it| it.get());
+        last_success.get_or_create(&labels(&[])).set(earlier.map_or(second, |earlier| earlier.min(second)));
+    }
+    let mut text = String::new();
+    prometheus_client::encoding::text::encode(&mut text, &registry)?;
+    Ok(text)
+}

@@ -1,0 +1,134 @@
+//! `run`: the long-lived reconciler.
+
+mod board;
+mod files;
+mod fleet;
+mod http;
+mod journal;
+mod lanes;
+mod ledger;
+mod metrics;
+mod pass;
+mod rivals;
+mod systemd;
+mod worker;
+
+use std::net::SocketAddr;
+use std::path::PathBuf;
+use std::rc::Rc;
+use std::sync::Arc;
+use std::time::Duration;
+
+use anyhow::Context;
+use clap::Args;
+use fitout_aws::Shared;
+use tokio::net::TcpListener;
+use tokio::signal::unix::{SignalKind, signal};
+use tokio::sync::Semaphore;
+use tokio::task::LocalSet;
+use tokio::time::{MissedTickBehavior, timeout};
+
+use self::board::Board;
+use self::files::Folder;
+use self::fleet::Fleet;
+use self::systemd::Systemd;
+use crate::cli::{self, Access, Files, Locking};
+use crate::exit::Exit;
+
+/// A file has settled when two looks in a row find the same bytes.
+const LOOK_EVERY: Duration = Duration::from_secs(1);
+/// Within the 30 s that Kubernetes gives a pod to stop.
+const STOP_WITHIN: Duration = Duration::from_secs(25);
+/// Passes over a whole stack that may start together. Their peak is what a fleet costs in memory.
+const LARGE_PASSES: usize = 6;
+
+#[derive(Clone, Debug, Args)]
+pub struct Run {
+    #[command(flatten)]
+    files: Files,
+    /// Where to serve /healthz, /readyz, /status and /metrics
+    #[arg(long, default_value = "127.0.0.1:9464", value_name = "ADDR")]
+    listen: String,
+    /// How often to look for drift in AWS
+    #[arg(long, default_value = "60s", value_parser = interval, value_name = "DURATION")]
+    interval: Duration,
+    /// Only report
+    #[arg(long)]
+    dry_run: bool,
+    /// Assume this role, in place of the file's cluster.roleArn
+    #[arg(long, value_name = "ARN", help_heading = "Access")]
+    role_arn: Option<String>,
+    /// Reach the cluster through this kubeconfig, and not through what EKS reports
+    #[arg(long, value_name = "PATH", help_heading = "Access")]
+    kubeconfig: Option<PathBuf>,
+    /// Give up on a pass after this long
+    #[arg(long, default_value = "10m", value_parser = cli::duration, value_name = "DURATION", help_heading = "Access")]
+    timeout: Duration,
+    #[command(flatten)]
+    locking: Locking,
+}
+
+fn interval(text: &str) -> Result<Duration, String> {
+    cli::duration(text)
+        .and_then(|it| if it < Duration::from_secs(1) { Err("the shortest is 1s".into()) } else { Ok(it) })
+}
+
+/// What the stacks of a process share.
+struct Daemon {
+    interval: Duration,
+    dry_run: bool,
+    access: Access,
+    locking: Locking,
+    shared: Shared,
+    board: Arc<Board>,
+    large_passes: Semaphore,
+}
+
+pub async fn run(args: Run) -> anyhow::Result<Exit> {
+    let stop = crate::signals::on_stop()?;
+    let mut hangups = signal(SignalKind::hangup())?;
+    let Run { files, listen, interval, dry_run, role_arn, kubeconfig, timeout: patience, locking } = args;
+    let mut folder = Folder::open(files, kubeconfig.is_some())?;
+    let listener = TcpListener::bind(&listen).await.with_context(|| {
+        format!("cannot listen on {listen}. Give --listen a free address and port, such as 127.0.0.1:9465")
+    })?;
+    let address: SocketAddr = listener.local_addr()?;
+    tracing::info!("listening on http://{address}");
+
+    let shared = Shared::new();
+    let board = Arc::new(Board::new(shared.clone()));
+    let access = Access { role_arn, kubeconfig, timeout: patience };
+    let large_passes = Semaphore::new(LARGE_PASSES);
+    let daemon = Daemon { interval, dry_run, access, locking, shared, board: board.clone(), large_passes };
+    let mut fleet = Fleet::new(Rc::new(daemon), stop.clone());
+    let supervise = async {
+        fleet.follow(&folder);
+        tokio::spawn(http::serve(listener, board.clone()));
+        let systemd = Systemd::ready();
+        let mut looks = tokio::time::interval(LOOK_EVERY);
+        looks.set_missed_tick_behavior(MissedTickBehavior::Delay);
+        loop {
+            tokio::select! {
+                () = stop.cancelled() => break,
+                _ = looks.tick() => {
+                    folder.look(false);
+                    fleet.follow(&folder);
+                }
+                _ = hangups.recv() => {
+                    tracing::info!("reloading on SIGHUP");
+                    systemd.reloading(|| folder.look(true));
+                    fleet.follow(&folder);
+                    fleet.wake();
+                }
+            }
+        }
+        tracing::info!("stopping");
+        systemd.stopping();
+        board.stop();
+        if timeout(STOP_WITHIN, fleet.stopped()).await.is_err() {
+            tracing::warn!("a call is still unanswered; its stack's leases are left to expire");
+        }
+    };
+    LocalSet::new().run_until(supervise).await;
+    Ok(Exit::Done)
+}

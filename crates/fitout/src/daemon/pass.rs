@@ -1,0 +1,233 @@
+//! One pass: the same plan and execution as `repair`, with nothing waited for.
+
+use std::cell::{Cell, RefCell};
+use std::collections::BTreeMap;
+use std::rc::{Rc, Weak};
+use std::time::Duration;
+
+use fitout_engine::{Options, Patience, Report, Scope, Store};
+use fitout_plan::live::ObjectRef;
+use fitout_plan::{Intent, Inventory, Pause, Plan, Record, Site};
+use futures::future::join_all;
+use jiff::Timestamp;
+use tokio::sync::Notify;
+use tokio::time::{Instant, sleep, timeout, timeout_at};
+use tokio_util::sync::CancellationToken;
+
+use super::Daemon;
+use super::files::Wanted;
+use super::journal::{self, Journal};
+use super::ledger::{Lane, Ledger};
+use super::rivals;
+use crate::exit::Exit;
+use crate::session::{Failure, Session};
+
+/// A pass over more resources than this waits its turn among the fleet's.
+const SMALL_PASS: usize = 4;
+/// A pass that takes longer gives up its place, so that a stuck stack holds up no other.
+const LONGEST_TURN: Duration = Duration::from_secs(2);
+const EVENT_TIMEOUT: Duration = Duration::from_secs(2);
+
+/// What outlasts a change of the file.
+#[derive(Default)]
+pub struct Memory {
+    aws_answers: RefCell<Inventory>,
+    /// Of the cluster that the stack was set up in.
+    cluster_created: Cell<Option<Timestamp>>,
+}
+
+/// A stack under one version of its file, while this replica leads it.
+pub struct Term<'a> {
+    pub daemon: &'a Daemon,
+    pub session: &'a Session,
+    pub wanted: &'a Wanted,
+    pub stop: CancellationToken,
+    pub ledger: RefCell<Ledger>,
+    /// Asks the AWS lane for a whole pass.
+    pub look_at_all: Notify,
+    /// When the first pause runs out.
+    pub next_resume: Cell<Option<Instant>>,
+    memory: &'a Memory,
+    journal: &'a Journal,
+    rescheduled: [Notify; 2],
+    /// The AWS lane's store during a pass, whose answers are newer than those remembered.
+    in_flight: RefCell<Weak<Store>>,
+    /// What in the record held writers off when it was last read.
+    restraints: RefCell<(Vec<Pause>, Option<String>)>,
+}
+
+impl<'a> Term<'a> {
+    pub fn new(
+        daemon: &'a Daemon,
+        session: &'a Session,
+        wanted: &'a Wanted,
+        memory: &'a Memory,
+        journal: &'a Journal,
+        stop: CancellationToken,
+    ) -> Self {
+        Self {
+            daemon,
+            session,
+            wanted,
+            stop,
+            memory,
+            journal,
+            ledger: RefCell::new(Ledger::new(daemon.interval)),
+            look_at_all: Notify::new(),
+            next_resume: Cell::new(None),
+            rescheduled: Default::default(),
+            in_flight: RefCell::default(),
+            restraints: RefCell::default(),
+        }
+    }
+
+    /// Fires when what is due in this lane may have changed.
+    pub fn rescheduled(&self, lane: Lane) -> &Notify {
+        &self.rescheduled[lane as usize]
+    }
+
+    /// Whether it ran to its end, although some resources may have failed.
+    pub async fn pass(&self, lane: Lane, scope: &Scope) -> bool {
+        let mut turn = None;
+        if !matches!(scope, Scope::Only(addresses) if addresses.len() <= SMALL_PASS) {
+            turn = self.stop.run_until_cancelled(self.daemon.large_passes.acquire()).await;
+        }
+        let give_way = async {
+            sleep(LONGEST_TURN).await;
+            drop(turn);
+            std::future::pending().await
+        };
+        let began = Instant::now();
+        let result = tokio::select! {
+            result = self.attempt(lane, scope) => result,
+            never = give_way => never,
+        };
+        match &result {
+            _ if self.stop.is_cancelled() => {}
+            Err(Failure { exit: Exit::Locked, .. }) => self.journal.locked_out(),
+            _ => {
+                self.daemon.board.time_pass(lane, began.elapsed());
+                self.journal.passed(lane, scope, result.as_ref().map(|sound| *sound).map_err(|it| &*it.message));
+            }
+        }
+        self.rescheduled.iter().for_each(Notify::notify_one);
+        result.is_ok()
+    }
+
+    /// Whether every resource that it covered is sound.
+    async fn attempt(&self, lane: Lane, scope: &Scope) -> Result<bool, Failure> {
+        let deadline = Instant::now() + self.daemon.access.timeout;
+        let (store, mut plan) = match self.stop.run_until_cancelled(timeout_at(deadline, self.plan(lane, scope))).await
+        {
+            Some(Ok(planned)) => planned?,
+            _ => return Err(Failure::new("timed out while reading from AWS and the cluster")),
+        };
+        self.notice_recreation(&mut plan);
+        self.notice_restraints(&plan, scope);
+        let drifted = self.drifted(&store, &plan).await;
+        let drift = self.ledger.borrow_mut().restrain(&mut plan, drifted, lane);
+        self.journal.drifted(&drift);
+
+        let report = if self.daemon.dry_run {
+            Report::unexecuted(plan, Timestamp::now())
+        } else {
+            let options = Options { patience: Patience::None, deadline, stop: self.stop.clone(), progress: &|_| {} };
+            self.session.carry_out(&store, plan, self.daemon.locking, &options).await?
+        };
+        if lane == Lane::Aws {
+            let mut answers = self.memory.aws_answers.borrow_mut();
+            if *scope == Scope::Whole && !report.failed() {
+                answers.clear();
+            }
+            answers.extend(store.aws_answers());
+        }
+        self.journal.repaired(&report);
+        let mut sound = true;
+        if !self.stop.is_cancelled() {
+            let mut ledger = self.ledger.borrow_mut();
+            sound = ledger.enter(&report, lane, scope) && !report.failed();
+            self.journal.publish(&ledger, &report, scope);
+        }
+        let _ = timeout(EVENT_TIMEOUT, self.announce(&store, &report)).await;
+        Ok(sound)
+    }
+
+    async fn plan(&self, lane: Lane, scope: &Scope) -> Result<(Rc<Store>, Plan), Failure> {
+        let Wanted { stack, digest, .. } = self.wanted;
+        let store = Rc::new(match lane {
+            Lane::Aws => self.session.store(true, self.session.relocate(stack).await?),
+            Lane::Kubernetes => {
+                let mut answers = self.memory.aws_answers.borrow().clone();
+                answers.extend(self.in_flight.borrow().upgrade().iter().flat_map(|store| store.aws_answers()));
+                self.session.store(false, answers)
+            }
+        });
+        if lane == Lane::Aws {
+            self.in_flight.replace(Rc::downgrade(&store));
+        }
+        let intent = Intent { unattended: true, ..Intent::default() };
+        let basis = fitout_engine::establish(&store, stack, digest, &intent).await?;
+        let plan = fitout_engine::plan(&store, basis, scope).await;
+        Ok((store, plan))
+    }
+
+    /// A stack with nothing in AWS has no marks to tell that its cluster was replaced. A person's apply ends it.
+    fn notice_recreation(&self, plan: &mut Plan) {
+        let (known, created) = (&self.memory.cluster_created, plan.basis.site.cluster.as_ref().map(|it| it.created_at));
+        if known.get().is_none() || plan.basis.record.state.is_some() {
+            known.set(created);
+        }
+        plan.cluster_recreated |= known.get() != created;
+    }
+
+    /// When a pause or an objection comes or goes, everything is looked at again.
+    fn notice_restraints(&self, plan: &Plan, scope: &Scope) {
+        let (record, now) = (&plan.basis.record, Timestamp::now());
+        let pauses: Vec<_> = record.active_pauses(now).cloned().collect();
+        let first_end = pauses.iter().filter_map(|pause| pause.until).min();
+        self.next_resume.set(first_end.map(|end| Instant::now() + end.duration_since(now).unsigned_abs()));
+        let restraints = (pauses, plan.objection(record));
+        if self.restraints.replace(restraints.clone()) != restraints && *scope != Scope::Whole {
+            self.look_at_all.notify_one();
+        }
+    }
+
+    /// Who last wrote to each object that has drifted. After the repair, nothing would tell.
+    async fn drifted(&self, store: &Store, plan: &Plan) -> BTreeMap<String, String> {
+        let mut writers = BTreeMap::new();
+        for (entry, change) in plan.changes().filter(|(entry, _)| self.ledger.borrow().was_repaired(&entry.address)) {
+            let Some(target) = rivals::object_at(&entry.address) else { continue };
+            let live = live(store, &plan.basis.site, &target).await;
+            writers.extend(live.and_then(|it| rivals::writer(&it, change)).map(|name| (entry.address.clone(), name)));
+        }
+        writers
+    }
+
+    /// An Event for each repair: on the object, or on the stack's record for what is in AWS.
+    async fn announce(&self, store: &Store, report: &Report) {
+        let (Some(kube), site) = (&self.session.kube, &report.after.basis.site) else { return };
+        let made = report.outcomes.iter().flat_map(|it| it.made.iter().map(move |change| (&it.address, change)));
+        let events = made.map(async |(address, change)| {
+            let about = rivals::object_at(address).unwrap_or_else(|| Record::target(&site.stack));
+            let live = live(store, site, &about).await;
+            let uid = live.as_ref().and_then(|it| it["uid"].as_str());
+            if let Err(fault) = kube.event(&about, uid, "Repaired", &journal::describe(address, change)).await {
+                tracing::debug!(stack = self.wanted.id, "{fault}");
+            }
+        });
+        join_all(events).await;
+    }
+}
+
+/// An object's metadata, from the reads that the pass has made anyway.
+async fn live(store: &Store, site: &Site, target: &ObjectRef) -> Option<serde_json::Value> {
+    let found = store.ask(|view| {
+        let object = if *target == Record::target(&site.stack) {
+            view.object(target.clone())?.as_ref()
+        } else {
+            view.objects(target.kind, site.selector())?.iter().find(|it| ObjectRef::of(target.kind, it) == *target)
+        };
+        Ok(object.map(|it| it["metadata"].clone()))
+    });
+    found.await.ok().flatten()
+}

@@ -1,0 +1,108 @@
+//! One stack's life: connect, wait for its Lease, lead.
+
+use std::rc::Rc;
+use std::sync::Arc;
+use std::time::Duration;
+
+use fitout_cluster::{Lease, LeaseError};
+use fitout_plan::{Fault, names};
+use tokio::sync::watch;
+use tokio_util::sync::CancellationToken;
+
+use super::Daemon;
+use super::board::{Card, Role};
+use super::files::Wanted;
+use super::journal::Journal;
+use super::lanes;
+use super::ledger::doubling;
+use super::pass::{Memory, Term};
+use crate::session::{self, Session};
+
+const SLOWEST_RETRY: Duration = Duration::from_secs(15);
+/// Longer than a Lease lasts, so that one stamped by a fast clock is seen to stand still.
+const STANDBY_PATIENCE: Duration = Duration::from_secs(600);
+
+pub struct Worker {
+    daemon: Rc<Daemon>,
+    wanted: watch::Receiver<Arc<Wanted>>,
+    journal: Journal,
+    stop: CancellationToken,
+}
+
+impl Worker {
+    pub fn new(daemon: Rc<Daemon>, wanted: watch::Receiver<Arc<Wanted>>, card: Card, stop: CancellationToken) -> Self {
+        Self { daemon, wanted, journal: Journal::new(card), stop }
+    }
+
+    pub async fn run(mut self) {
+        let (daemon, stack) = (self.daemon.clone(), self.wanted.borrow().stack.clone());
+        let open = async || Session::open(&stack, &daemon.access, &daemon.shared, false).await;
+        let Some((session, _)) = self.persist(open).await else { return };
+        let memory = Memory::default();
+        while !self.stop.is_cancelled() {
+            let mut failed_before = false;
+            let elect = async || {
+                // The endpoint or its CA may be what has changed.
+                if std::mem::replace(&mut failed_before, true) {
+                    session.relocate(&stack).await?;
+                }
+                self.elect(&session, &stack.name).await
+            };
+            let Some(lease) = self.persist(elect).await else { return };
+            self.journal.role(if daemon.dry_run { Role::Observer } else { Role::Leader }, None);
+            let lost = lease.as_ref().map(Lease::lost).unwrap_or_default();
+            while !self.stop.is_cancelled() && !lost.is_cancelled() {
+                self.lead(&session, &memory, &lost).await;
+            }
+            match lease {
+                Some(_) if lost.is_cancelled() => self.journal.role(Role::Connecting, None),
+                Some(lease) => lease.release().await,
+                None => {}
+            }
+        }
+    }
+
+    /// Tries until it works; `None` once stopped.
+    async fn persist<T>(&self, mut attempt: impl AsyncFnMut() -> Result<T, Fault>) -> Option<T> {
+        let (mut failures, mut woken) = (0, self.wanted.clone());
+        loop {
+            woken.mark_unchanged();
+            match self.stop.run_until_cancelled(Box::pin(attempt())).await? {
+                Ok(value) => return Some(value),
+                Err(fault) => self.journal.disconnected(&fault.message),
+            }
+            let delay = doubling(Duration::from_secs(1), failures, SLOWEST_RETRY);
+            let _ = self.stop.run_until_cancelled(tokio::time::timeout(delay, woken.changed())).await?;
+            failures += 1;
+        }
+    }
+
+    /// Waits until this replica is the active one. A dry run needs no Lease.
+    async fn elect(&self, session: &Session, stack: &str) -> Result<Option<Lease>, Fault> {
+        let Some(kube) = session.kube.as_ref().filter(|_| !self.daemon.dry_run) else { return Ok(None) };
+        let mut patience = Duration::ZERO;
+        loop {
+            match kube.acquire(&names::leader_lease(stack), &session::holder(), patience).await {
+                Ok(lease) => return Ok(Some(lease)),
+                Err(LeaseError::Held { holder }) => self.journal.role(Role::Standby, Some(&holder)),
+                Err(LeaseError::Fault(fault)) => return Err(fault),
+            }
+            patience = STANDBY_PATIENCE;
+        }
+    }
+
+    /// Reconciles one version of the file. Its passes end before the next version's begin, so the two never fight.
+    async fn lead(&mut self, session: &Session, memory: &Memory, lost: &CancellationToken) {
+        let (wanted, stop) = (self.wanted.borrow_and_update().clone(), self.stop.child_token());
+        let term = Term::new(&self.daemon, session, &wanted, memory, &self.journal, stop.clone());
+        let end = async {
+            tokio::select! {
+                _ = self.wanted.changed() => {}
+                () = lost.cancelled() => {}
+                () = stop.cancelled() => {}
+            }
+            stop.cancel();
+        };
+        tokio::join!(lanes::run(&term), end);
+    }
+}
