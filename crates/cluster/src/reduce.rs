@@ -57,7 +57,7 @@ parts! {
     pub struct BudgetSpec { selector: Value }
     pub struct BudgetStatus { disruptions_allowed: i32, desired_healthy: i32, expected_pods: i32 }
 
-    pub struct VolumeSpec { csi: Option<Csi>, aws_elastic_block_store: Value, claim_ref: Option<Claim> }
+    pub struct VolumeSpec { csi: Option<Csi>, aws_elastic_block_store: Value, nfs: Value, claim_ref: Option<Claim> }
     struct Csi { driver: String, volume_handle: String }
     struct Claim { namespace: String, name: String, uid: String }
     pub struct VolumeStatus { phase: String }
@@ -137,7 +137,8 @@ pub fn volume(Object { mut metadata, spec, status }: Object<VolumeSpec, VolumeSt
     let (driver, handle) = match (spec.csi, spec.aws_elastic_block_store["volumeID"].as_str()) {
         (Some(csi), _) => (Some(csi.driver), csi.volume_handle),
         (None, Some(id)) => (Some("ebs.csi.aws.com".into()), id.into()),
-        (None, None) => (None, String::new()),
+        // Plain NFS can mount an EFS file system by its DNS name.
+        (None, None) => (None, spec.nfs["server"].as_str().unwrap_or_default().into()),
     };
     // Binding writes the claim's uid before the phase, and a released volume keeps naming the claim that it lost.
     let claim = spec.claim_ref.filter(|claim| match &*status.phase {
