@@ -42,6 +42,11 @@ impl Moment<'_> {
     }
 }
 
+/// Whether `ignore` names the whole resource.
+pub(crate) fn is_ignored(stack: &Stack, address: &str) -> bool {
+    stack.ignore.iter().any(|ignore| ignore.resource == address && ignore.fields.is_empty())
+}
+
 impl Basis {
     pub fn establish(stack: &Arc<Stack>, digest: &str, intent: &Intent, view: &View, now: Timestamp) -> Known<Self> {
         let site = Site::find(stack, view, intent.destroy.is_some())?;
@@ -95,23 +100,28 @@ impl Basis {
     }
 
     pub fn context<'a>(&'a self, view: &'a View<'a>, moment: Moment<'a>) -> Context<'a> {
-        let state = self.record.state.as_ref();
         Context {
             view,
+            stack: &self.stack,
             site: &self.site,
             intent: &self.intent,
             record: &self.record,
             now: moment.now,
             done: moment.done,
             executing: moment.executing,
-            new_release: state
-                .is_some_and(|state| state.defaults_from != VERSION && state.current.contains(&self.digest)),
+            new_release: self.is_new_release(),
         }
+    }
+
+    /// Another release of fitout set the stack up, and the file is one that has been used before.
+    pub(crate) fn is_new_release(&self) -> bool {
+        let state = self.record.state.as_ref();
+        state.is_some_and(|state| state.defaults_from != VERSION && state.current.contains(&self.digest))
     }
 
     /// Whether `ignore` names the whole resource.
     pub fn is_ignored(&self, address: &str) -> bool {
-        self.stack.ignore.iter().any(|ignore| ignore.resource == address && ignore.fields.is_empty())
+        is_ignored(&self.stack, address)
     }
 
     pub fn assess(&self, resource: &dyn Resource, view: &View, moment: Moment) -> Known<Assessment> {
@@ -122,6 +132,9 @@ impl Basis {
         let unfinished = !moment.done.is_empty()
             || self.record.state.as_ref().is_some_and(|state| state.unfinished.contains(&address));
         if self.is_ignored(&address) && !unfinished && !out.conflict && self.intent.destroy.is_none() {
+            if self.graph.get(&address).is_none() && !out.is_settled() {
+                out.retained = Some("`ignore` names it".into());
+            }
             out.changes.retain(|change| change.action == Action::Create);
             out.refusals.clear();
         }

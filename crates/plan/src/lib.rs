@@ -27,8 +27,8 @@ pub use change::{Action, Assessment, Change, Cost, Difference, Health, Impact, S
 pub use fault::{Fault, FaultKind};
 pub use graph::{Circumstances, Graph, Mistake};
 pub use op::{AwsOp, KubeOp, NodeGroupConfig, Op, Receipt, RollTarget, Taggable};
-pub use plan::{Entry, Plan, Pruning, removals};
-pub use prune::{Owned, survey};
+pub use plan::{Entry, Plan, Pruning};
+pub use prune::{Owned, removals, survey};
 pub use query::{Answer, AwsQuery, KubeQuery, Query};
 pub use record::{Claim, Pause, Record, State, VERSION};
 pub use resource::{Context, Edge, Intent, Resource};

@@ -28,6 +28,8 @@ pub const PART_LABEL: &str = "fitout/part";
 pub const STAMP: &str = "fitout/hash";
 /// On a recreated object: the labels and annotations of others that were carried over.
 pub const CARRIED: &str = "fitout/carried";
+/// The ignored fields whose live values fitout's last write repeated.
+pub const IGNORED: &str = "fitout/ignored";
 /// On an adopted workload: the service account that it came with.
 pub const KEPT_ACCOUNT: &str = "fitout/service-account";
 /// On nodes: the group's name in the file, whatever its generation.

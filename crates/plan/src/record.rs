@@ -51,6 +51,8 @@ pub struct State {
     /// Digests of the files that a person has since replaced, oldest first.
     pub superseded: Vec<String>,
     pub destroyed: bool,
+    /// An unattended writer began this record for a stack that already had resources, and no person has applied since.
+    pub rebuilt: bool,
     pub renamed_to: Option<String>,
     /// The default image tags in force, which only a person's apply moves.
     pub default_images: BTreeMap<String, String>,

@@ -1,5 +1,6 @@
 //! What every kind of resource offers the planner.
 
+use fitout_spec::Stack;
 use jiff::Timestamp;
 
 use crate::change::{Action, Assessment, Cost, Health, Shown};
@@ -54,6 +55,7 @@ pub struct Intent {
 #[derive(Clone, Copy)]
 pub struct Context<'a> {
     pub view: &'a View<'a>,
+    pub stack: &'a Stack,
     pub site: &'a Site,
     pub intent: &'a Intent,
     /// As it was when the pass began.
@@ -97,9 +99,28 @@ impl Context<'_> {
         self.done.iter().rev().find(|(op, _)| matches!(op, Op::Aws(op) if matches(op))).map(|(_, receipt)| receipt)
     }
 
+    /// Whether something that the file asks for is the stack's. One mark that was removed is drift, as long as the
+    /// others all agree. Pruning never goes by this: it takes every mark.
+    pub(crate) fn owns(&self, tags: &Tags) -> bool {
+        let (cluster, stack) = (tags.get(marks::CLUSTER), tags.get(marks::STACK));
+        let one_lost = match (cluster, stack) {
+            (Some(cluster), None) => *cluster == self.site.cluster_arn,
+            (None, Some(stack)) => *stack == self.site.stack,
+            _ => false,
+        };
+        let made_here = tags.get(marks::CLUSTER_CREATED).cloned() == self.site.cluster_created();
+        self.site.owned_as(tags).is_some()
+            || (one_lost && made_here && tags.contains_key(marks::NAME) && self.has_applied())
+    }
+
+    /// A stack that has never written has lost no marks.
+    pub(crate) fn has_applied(&self) -> bool {
+        self.record.state.as_ref().is_some_and(|state| !state.destroyed)
+    }
+
     /// Whether the stack may change this resource: it owns it, or is adopting it. If not, notes the conflict.
     pub(crate) fn may_change(&self, what: &str, tags: &Tags, out: &mut Assessment) -> bool {
-        self.site.owned_as(tags).is_some() || self.may_adopt(what, &Stranger::of_resource(tags), out)
+        self.owns(tags) || self.may_adopt(what, &Stranger::of_resource(tags), out)
     }
 
     pub(crate) fn may_adopt(&self, what: &str, owner: &Stranger, out: &mut Assessment) -> bool {

@@ -36,6 +36,11 @@ impl FileSystem {
             };
             found = all.iter().filter(named).filter(|live| !self.is_another_entry(cx, live)).collect();
         }
+        if found.is_empty() {
+            // A renamed one keeps its token and its `Name`, so only the record leads to it once a mark is gone.
+            let unnamed = |live: &&live::FileSystem| cx.owns(&live.tags) && !self.is_another_entry(cx, live);
+            found = all.iter().filter(unnamed).filter(|live| self.remembered(cx).any(|id| id == live.id)).collect();
+        }
         match found[..] {
             [] => Ok(None),
             [one] => Ok(Some(one)),
@@ -115,36 +120,51 @@ impl FileSystem {
         (!wanted.is_empty()).then(|| json!({ "Version": "2012-10-17", "Id": id, "Statement": wanted }))
     }
 
-    /// The id of an earlier file system that the record or a StorageClass says this entry had.
-    fn vanished(&self, cx: &Context) -> Known<Option<String>> {
-        let ours = |name: &str| name == self.key.name || Some(name) == self.key.former.as_deref();
-        let remembered = cx.record.known().filter_map(|claim| match claim {
-            Claim::FileSystem(name, id) if ours(name) => Some(id.as_str()),
+    fn names(&self) -> impl Iterator<Item = &String> {
+        [&self.key.name].into_iter().chain(&self.key.former)
+    }
+
+    fn remembered<'a>(&self, cx: &Context<'a>) -> impl Iterator<Item = &'a str> {
+        cx.record.known().filter_map(|claim| match claim {
+            Claim::FileSystem(name, id) if self.names().any(|own| own == name) => Some(id.as_str()),
             _ => None,
+        })
+    }
+
+    /// The id that the record, a StorageClass or a static volume says this entry had.
+    fn earlier_id(&self, cx: &Context) -> Known<Option<String>> {
+        let kinds = [ObjectKind::StorageClass, ObjectKind::PersistentVolume];
+        let objects = crate::all(kinds.map(|kind| cx.view.objects(kind, cx.site.selector())))?;
+        let named = objects.into_iter().flatten().filter_map(|object| {
+            let part = object["metadata"]["labels"][marks::PART_LABEL].as_str()?;
+            let id = object["parameters"]["fileSystemId"].as_str().or(object["spec"]["csi"]["volumeHandle"].as_str())?;
+            id.split(':').next().filter(|_| self.names().any(|name| super::object::file_system_part(name) == part))
         });
-        let classes = cx.view.objects(ObjectKind::StorageClass, cx.site.selector())?;
-        let named = classes.iter().filter_map(|class| {
-            let part = class["metadata"]["labels"][marks::PART_LABEL].as_str()?;
-            let mut names = [&self.key.name].into_iter().chain(&self.key.former);
-            names
-                .any(|name| super::object::file_system_part(name) == part)
-                .then_some(class["parameters"]["fileSystemId"].as_str()?)
-        });
+        Ok(self.remembered(cx).chain(named).next().map(Into::into))
+    }
+
+    /// The id of an earlier file system that EFS no longer has.
+    fn vanished(&self, cx: &Context) -> Known<Option<String>> {
         let all = cx.view.file_systems()?;
-        Ok(remembered.chain(named).find(|id| all.iter().all(|live| live.id != *id)).map(Into::into))
+        Ok(self.earlier_id(cx)?.filter(|id| all.iter().all(|live| live.id != *id)))
     }
 
     fn assess_creation(&self, cx: &Context, out: &mut Assessment) -> Known<()> {
-        let mut cost = Cost::Safe;
+        let earlier = self.earlier_id(cx)?;
         if let Some(id) = self.vanished(cx)? {
             let volumes = cx.view.volumes()?.iter().filter(|volume| volume.handle.contains(&id)).count();
             out.warnings.push(format!(
                 "FILE SYSTEM {id} HAS VANISHED, and {volumes} volume(s) name it. Restore it from a backup and adopt \
                  that, or apply to make a new, empty one"
             ));
-            out.claims.insert(Claim::FileSystem(self.key.name.clone(), id));
-            cost = Cost::ATTENDED;
+        } else if let Some(id) = &earlier {
+            out.warnings.push(format!(
+                "this entry was the file system {id}, which is not marked as it. Give that one's `id`, or its `name` \
+                 with --adopt, or apply to make a new, empty one"
+            ));
         }
+        let cost = if earlier.is_some() { Cost::ATTENDED } else { Cost::Safe };
+        out.claims.extend(earlier.map(|id| Claim::FileSystem(self.key.name.clone(), id)));
         let mut tags = cx.site.marked(&self.key.name, &self.tags);
         tags.entry("Name".into()).or_insert_with(|| self.name_tag(cx));
         let (spec, throughput) = (&self.spec, self.wanted_throughput());
@@ -230,8 +250,11 @@ impl FileSystem {
         let throughput = self.wanted_throughput();
         let (have, want) = (describe_throughput(&live.throughput), describe_throughput(&throughput));
         out.update("throughputMode", have, want, AwsOp::SetThroughput { file_system: id(), throughput });
-        if !leaves_archive {
+        if !leaves_archive && (live.throughput.mode == "elastic" || out.ignores("throughputMode")) {
             set_lifecycle(out);
+        } else if !leaves_archive {
+            // It has to wait for the new mode, which a cooldown may put off.
+            out.differ(Cost::Safe, "lifecycle", Shown::of(&from), Shown::of(&to));
         }
         Ok(())
     }

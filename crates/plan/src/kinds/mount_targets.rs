@@ -1,7 +1,7 @@
 //! A file system's mount targets: one for each zone.
 //!
-//! Targets carry no tags. One is the stack's if it has the stack's security group, or had it when
-//! the record was last written. Any other is borrowed.
+//! Targets carry no tags. One is the stack's if it has the stack's security group (on a borrowed file
+//! system, no other), or had it when the record was last written. Any other is borrowed.
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Arc;
@@ -10,7 +10,7 @@ use super::file_system::FileSystem;
 use super::security_group::SecurityGroup;
 use super::subnets;
 use crate::change::{Action, Assessment, Cost, Health, Shown, Wait};
-use crate::live::{MountTarget, Subnet};
+use crate::live::{self, MountTarget, Subnet};
 use crate::op::AwsOp;
 use crate::query::AwsQuery;
 use crate::record::Claim;
@@ -77,8 +77,11 @@ impl Placement {
     }
 }
 
-pub fn is_ours(cx: &Context, target: &MountTarget, group: Option<&String>) -> bool {
-    group.is_some_and(|id| target.groups.as_ref().is_some_and(|groups| groups.contains(id)))
+pub fn is_ours(cx: &Context, parent: &live::FileSystem, target: &MountTarget, group: Option<&String>) -> bool {
+    let adopted = cx.intent.adopt && cx.stack.file_systems.values().all(|it| it.id.as_ref() != Some(&parent.id));
+    // People let the cluster into a borrowed file system by adding the stack's group to the targets that it has.
+    let enough = |groups: &BTreeSet<String>| groups.len() == 1 || cx.site.owned_as(&parent.tags).is_some() || adopted;
+    group.is_some_and(|id| target.groups.as_ref().is_some_and(|groups| groups.contains(id) && enough(groups)))
         || cx.record.known().any(|claim| matches!(claim, Claim::MountTarget(id) if *id == target.id))
 }
 
@@ -142,12 +145,13 @@ impl Resource for MountTargets {
     fn assess(&self, cx: &Context, out: &mut Assessment) -> Known<()> {
         let (uncovered, group) = (self.placement.uncovered(cx), self.group.locate(cx));
         let (uncovered, group) = (uncovered?, group?);
-        let adopting = group.is_some_and(|group| cx.site.owned_as(&group.tags).is_none());
+        let adopting = group.is_some_and(|group| !cx.owns(&group.tags));
         if adopting && !cx.intent.adopt {
             return Ok(());
         }
         let group = group.map(|group| &group.id);
-        let id = self.placement.file_system.id(cx)?;
+        let parent = self.placement.file_system.locate(cx)?;
+        let id = parent.map(|parent| parent.id.clone());
         for (zone, candidates) in uncovered {
             let subnet = self.placement.choose(cx, &candidates)?.id.clone();
             let change = out.create().set(format!("{zone}.subnet"), &subnet);
@@ -155,7 +159,7 @@ impl Resource for MountTargets {
                 change.run(AwsOp::CreateMountTarget { file_system: id.clone(), subnet, group: group.clone() });
             }
         }
-        let Some(id) = id else { return Ok(()) };
+        let (Some(id), Some(parent)) = (id, parent) else { return Ok(()) };
         let targets = cx.view.mount_targets(&id)?;
         for target in targets {
             if target.state == "deleting" && self.placement.candidates(cx)?.contains_key(&*target.zone) {
@@ -163,7 +167,7 @@ impl Resource for MountTargets {
                 out.claims.insert(Claim::MountTarget(target.id.clone()));
                 let change = out.change(Action::Replace, Cost::Safe).wait(until_settled(&id, target));
                 change.show(format!("{}.state", target.zone), Shown::of(&target.state), Shown::of("available"));
-            } else if is_ours(cx, target, group) {
+            } else if is_ours(cx, parent, target, group) {
                 self.assess_own(cx, &id, target, group, out)?;
             } else if target.groups.is_some() {
                 out.notes.push(format!(

@@ -35,9 +35,11 @@ impl SecurityGroup {
             Some(name) => group.name.eq_ignore_ascii_case(name),
             None => file_system.key.marks(cx.site, &group.tags),
         };
-        match marked.iter().filter(|group| group.vpc_id == *vpc).find(wanted) {
+        // A copy has the marks too, so the one with the expected name comes first.
+        let name = self.name(cx);
+        match marked.iter().filter(|group| group.vpc_id == *vpc).filter(wanted).min_by_key(|group| group.name != name) {
             Some(group) => Ok(Some(group)),
-            None => Ok(cx.view.security_group_named(vpc, self.name(cx))?.as_ref()),
+            None => Ok(cx.view.security_group_named(vpc, name)?.as_ref()),
         }
     }
 

@@ -5,17 +5,21 @@
 
 mod cloud;
 mod objects;
+mod order;
 mod storage;
 mod survey;
 
 use std::collections::BTreeSet;
 use std::sync::Arc;
 
+use fitout_spec::Stack;
 pub use objects::claim_on;
+pub use order::removals;
 pub use survey::{Owned, survey};
 
 use crate::change::{Assessment, Health, Step};
 use crate::live::{ObjectRef, Volume};
+use crate::marks;
 use crate::record::Claim;
 use crate::resource::{Context, Edge, Resource};
 use crate::view::Known;
@@ -67,6 +71,8 @@ impl Keeping {
 pub struct Removal {
     pub address: String,
     pub thing: Thing,
+    /// It has lost the mark that names its entry.
+    pub nameless: bool,
     pub after: Vec<Edge>,
     pub keeping: Arc<Keeping>,
 }
@@ -81,6 +87,17 @@ pub fn driver_of(name: &str) -> Option<&'static str> {
         "efs-csi" | "aws-efs-csi-driver" | "kube-system/efs-csi-controller-sa" => Some(EFS_DRIVER),
         _ => None,
     }
+}
+
+/// Every role that the file describes or borrows.
+fn roles_in(stack: &Stack) -> impl Iterator<Item = &fitout_spec::Role> {
+    let workloads = &stack.workloads;
+    std::iter::once(&stack.node_role)
+        .chain(stack.node_groups.values().filter_map(|group| group.role.as_ref()))
+        .chain(stack.addons.values().filter_map(|addon| addon.role.as_ref()))
+        .chain(stack.service_accounts.values().map(|account| &account.role))
+        .chain(workloads.ebs_csi().map(|driver| &driver.role))
+        .chain(workloads.efs_csi().map(|driver| &driver.role))
 }
 
 /// Describes the matching volumes. One of the stack's own that no claim is bound to does not count.
@@ -145,6 +162,17 @@ impl Resource for Removal {
     }
 
     fn assess(&self, cx: &Context, out: &mut Assessment) -> Known<()> {
+        if self.nameless && cx.intent.destroy.is_none() {
+            out.retained = Some(format!(
+                "it has lost its {} tag, so it may still be in the file. Put the tag back, or delete it by hand",
+                marks::NAME
+            ));
+            // The record may be the only way to find it again.
+            if let Thing::Role(name) = &self.thing {
+                out.claims.insert(Claim::Role(name.clone()));
+            }
+            return Ok(());
+        }
         match &self.thing {
             Thing::Object(target) => self.object(cx, target, out),
             Thing::Addon(name) => self.addon(cx, name, out),

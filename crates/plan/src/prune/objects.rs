@@ -2,7 +2,8 @@
 
 use serde_json::Value;
 
-use super::{Removal, refuse_removal, some_of};
+use super::{Removal, driver_of, refuse_removal, some_of};
+use crate::basis::is_ignored;
 use crate::change::Assessment;
 use crate::kinds::object;
 use crate::live::{ObjectKind, ObjectRef};
@@ -18,6 +19,25 @@ pub fn claim_on(cx: &Context, target: &ObjectRef) -> Known<Option<String>> {
     }
     let volume = cx.view.volumes()?.iter().find(|volume| volume.name == target.name);
     Ok(volume.and_then(|volume| volume.claim.as_ref()).map(|claim| format!("the claim {claim}")))
+}
+
+/// A copy of one of fitout's objects has its labels too, but fitout never wrote it.
+pub fn is_written_by_fitout(object: &Value) -> bool {
+    let entries = object["metadata"]["managedFields"].as_array();
+    entries.into_iter().flatten().any(|entry| entry["manager"] == marks::MANAGER)
+}
+
+/// The tool that has taken the object over and left the stack's label on it.
+fn new_manager(object: &Value) -> Option<&str> {
+    object["metadata"]["labels"][marks::MANAGED_BY_LABEL].as_str().filter(|name| *name != marks::MANAGER)
+}
+
+/// The driver that an object is part of. One label that is gone must not lift the guard.
+fn driver_part<'a>(target: &'a ObjectRef, live: &'a Value) -> &'a str {
+    let labels = [marks::PART_LABEL, "app.kubernetes.io/name"].map(|label| live["metadata"]["labels"][label].as_str());
+    let by_name = ["ebs-csi", "efs-csi"].into_iter().find(|part| target.name.replace('.', "-").starts_with(part));
+    let known = labels.into_iter().flatten().find(|name| driver_of(name).is_some());
+    known.or(by_name.filter(|_| labels[0].is_none())).unwrap_or_default()
 }
 
 /// What Kubernetes or the stack's workloads put in a namespace by themselves.
@@ -42,7 +62,13 @@ impl Removal {
             out.delete().wait(object::until_gone(cx, target));
             return Ok(());
         }
-        if self.guards_driver(cx, metadata["labels"][marks::PART_LABEL].as_str().unwrap_or_default(), out)? {
+        if let Some(manager) = new_manager(live) {
+            let label = marks::STACK_LABEL;
+            out.retained =
+                Some(format!("{manager} manages it now. Take the label {label} off it to finish the handover"));
+            return Ok(());
+        }
+        if self.guards_driver(cx, driver_part(target, live), out)? {
             return Ok(());
         }
         if let Some(claim) = claim_on(cx, target)? {
@@ -56,7 +82,11 @@ impl Removal {
                 format!("{kind}/{}/{name}", target.name)
             };
             let goes = |it: &Value| {
-                cx.site.owns_object(it) && !self.keeping.claims.contains(&crate::Claim::Listed(address(it)))
+                let kind = it["kind"].as_str().and_then(ObjectKind::named);
+                let pruned = kind.is_some_and(|kind| kind != ObjectKind::ConfigMap) && new_manager(it).is_none();
+                let ignored = cx.intent.destroy.is_none() && is_ignored(cx.stack, &address(it));
+                let wanted = self.keeping.claims.contains(&crate::Claim::Listed(address(it)));
+                cx.site.owns_object(it) && is_written_by_fitout(it) && pruned && !ignored && !wanted
             };
             let contents = cx.view.namespace_contents(&target.name)?.iter();
             let staying: Vec<_> = contents.filter(|it| !is_by_product(it) && !goes(it)).map(address).collect();

@@ -4,7 +4,7 @@
 use super::{Removal, refuse_removal, some_of, volumes_in_use};
 use crate::change::{Action, Assessment, Cost, Shown, Wait};
 use crate::kinds::{access_point, file_system::until_available, mount_targets};
-use crate::live::{FileSystem, MountTarget, Tags};
+use crate::live::{FileSystem, MountTarget, NetworkInterface, Tags};
 use crate::marks;
 use crate::op::{AwsOp, Taggable};
 use crate::query::AwsQuery;
@@ -47,14 +47,15 @@ fn retain(cx: &Context, reason: String, target: Taggable, tags: &Tags, out: &mut
     out.update(&format!("tags.{}", marks::STACK), tags.get(marks::STACK), &cx.site.stack, tag);
 }
 
-fn split_targets<'a>(cx: &Context<'a>, id: &str) -> Known<(Vec<&'a MountTarget>, Vec<&'a MountTarget>)> {
+fn split_targets<'a>(cx: &Context<'a>, live: &FileSystem) -> Known<(Vec<&'a MountTarget>, Vec<&'a MountTarget>)> {
     let groups = cx.view.marked_security_groups(&cx.site.cluster_arn)?;
     let own: Vec<_> =
         groups.iter().filter(|group| cx.site.owned_as(&group.tags).is_some()).map(|group| Some(&group.id)).collect();
     let ours = |target: &&MountTarget| {
-        target.state == "deleting" || own.iter().chain([&None]).any(|group| mount_targets::is_ours(cx, target, *group))
+        target.state == "deleting"
+            || own.iter().chain([&None]).any(|group| mount_targets::is_ours(cx, live, target, *group))
     };
-    Ok(cx.view.mount_targets(id)?.iter().partition(ours))
+    Ok(cx.view.mount_targets(&live.id)?.iter().partition(ours))
 }
 
 pub fn file_system(cx: &Context, id: &str, out: &mut Assessment) -> Known<()> {
@@ -68,8 +69,18 @@ pub fn file_system(cx: &Context, id: &str, out: &mut Assessment) -> Known<()> {
         return Ok(());
     }
     let users = users(cx, live)?;
-    let borrowed: Vec<_> = split_targets(cx, id)?.1.iter().map(|target| target.id.clone()).collect();
-    if !users.is_empty() {
+    let borrowed: Vec<_> = split_targets(cx, live)?.1.iter().map(|target| target.id.clone()).collect();
+    // A restored backup may come with the tags of the original.
+    let namesakes = cx.view.file_systems()?.iter().filter(|other| cx.site.owned_as(&other.tags) == Some(name));
+    let namesakes: Vec<_> = namesakes.map(|other| &*other.id).collect();
+    if namesakes.len() > 1 {
+        let (ids, tag) = (namesakes.join(" and "), marks::STACK);
+        refuse_removal(
+            cx,
+            format!("{ids} are each marked as {name}. Take the {tag} tag off those that are to stay"),
+            out,
+        );
+    } else if !users.is_empty() {
         refuse_removal(cx, format!("{id} is used by {}. Delete the volumes first", some_of(&users)), out);
     } else if !borrowed.is_empty() {
         refuse_removal(
@@ -89,7 +100,7 @@ pub fn file_system(cx: &Context, id: &str, out: &mut Assessment) -> Known<()> {
 
 pub fn mount_targets(cx: &Context, id: &str, out: &mut Assessment) -> Known<()> {
     let Some(live) = find(cx, id)? else { return Ok(()) };
-    let (ours, _) = split_targets(cx, id)?;
+    let (ours, _) = split_targets(cx, live)?;
     if !is_unmounted(cx, live)? {
         out.retained = (!ours.is_empty()).then(|| format!("they keep {id} mountable"));
         return Ok(());
@@ -136,41 +147,40 @@ impl Removal {
         let Some(live) = groups.iter().find(|it| it.id == id && cx.site.owned_as(&it.tags).is_some()) else {
             return Ok(());
         };
-        // By the time it runs, only lingering interfaces are left, and EC2 itself refuses until they go.
-        if !cx.executing {
-            let mut leaving = 0;
-            for parent in cx.view.file_systems()? {
-                let Some(name) = entry_name(cx, parent) else { continue };
-                let in_group = |target: &&MountTarget| target.groups.as_ref().is_some_and(|groups| groups.contains(id));
-                let targets = cx.view.mount_targets(&parent.id)?.iter().filter(in_group).count();
-                if self.keeping.file_system(&parent.id) || is_unmounted(cx, parent)? {
-                    leaving += targets;
-                } else if targets > 0 {
-                    out.claims.insert(Claim::FileSystem(name.into(), parent.id.clone()));
-                    retain(
-                        cx,
-                        format!("{id} keeps {} mountable", parent.id),
-                        Taggable::SecurityGroup { id: id.into() },
-                        &live.tags,
-                        out,
-                    );
-                    return Ok(());
-                }
-            }
-            let interfaces = cx.view.interfaces_in(id)?;
-            if interfaces.len() > leaving {
-                let users: Vec<_> = interfaces.iter().map(|it| format!("{} ({})", it.id, it.description)).collect();
-                retain(
-                    cx,
-                    format!("{id} is in use by {}", users.join(", ")),
-                    Taggable::SecurityGroup { id: id.into() },
-                    &live.tags,
-                    out,
-                );
-                return Ok(());
-            }
+        let mut reasons = Vec::new();
+        for interface in cx.view.interfaces_in(id)? {
+            reasons.extend(self.stays_because(cx, interface, out)?);
         }
-        out.delete().show("id", Shown::of(id), Shown::Absent).run(AwsOp::DeleteSecurityGroup { id: id.into() });
+        reasons.dedup();
+        if reasons.is_empty() {
+            // EC2 refuses until the interfaces that are on their way out have gone.
+            out.delete().show("id", Shown::of(id), Shown::Absent).run(AwsOp::DeleteSecurityGroup { id: id.into() });
+        } else {
+            let target = Taggable::SecurityGroup { id: id.into() };
+            retain(cx, format!("{id} {}", some_of(&reasons)), target, &live.tags, out);
+        }
         Ok(())
+    }
+
+    /// Why an interface keeps its security group; `None` if it is a mount target that goes, or gets another group.
+    fn stays_because(&self, cx: &Context, interface: &NetworkInterface, out: &mut Assessment) -> Known<Option<String>> {
+        let in_use = format!("is in use by {} ({})", interface.id, interface.description);
+        let Some(of_target) = interface.description.strip_prefix("EFS mount target for ") else {
+            return Ok(Some(in_use));
+        };
+        let id = of_target.split(' ').next().unwrap_or_default();
+        let Some(parent) = find(cx, id)? else { return Ok(None) };
+        let targets = cx.view.mount_targets(id)?;
+        let target = targets.iter().find(|target| of_target.contains(&target.id) && target.state != "deleting");
+        let Some(target) = target else { return Ok(None) };
+        let Some(name) = entry_name(cx, parent) else { return Ok(Some(in_use)) };
+        let moves = self.keeping.claims.contains(&Claim::MountTarget(target.id.clone()));
+        if moves || (is_unmounted(cx, parent)? && split_targets(cx, parent)?.0.iter().any(|it| it.id == target.id)) {
+            return Ok(None);
+        }
+        if !self.keeping.file_system(id) {
+            out.claims.insert(Claim::FileSystem(name.into(), id.into()));
+        }
+        Ok(Some(format!("keeps {id} mountable")))
     }
 }

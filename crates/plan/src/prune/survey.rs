@@ -1,6 +1,6 @@
 //! Everything that carries the stack's marks.
 
-use std::collections::BTreeSet;
+use std::collections::{BTreeMap, BTreeSet};
 
 use super::{Rank, Thing};
 use crate::kinds::{addon, node_group, role};
@@ -19,6 +19,8 @@ pub struct Owned {
     pub claim: Claim,
     pub thing: Thing,
     pub rank: Rank,
+    /// It has lost the mark that names its entry.
+    pub nameless: bool,
     /// It was made for an earlier cluster of this name.
     pub from_earlier_cluster: bool,
 }
@@ -50,6 +52,7 @@ fn marked(cx: &Context, kind: &str, id: &str, tags: &Tags, claim: Claim, thing: 
         claim,
         thing,
         rank,
+        nameless: !tags.contains_key(marks::NAME),
         from_earlier_cluster: created.is_some_and(|(then, now)| *then != now),
     })
 }
@@ -82,20 +85,17 @@ fn objects(cx: &Context) -> Known<Vec<Owned>> {
             claim,
             thing: Thing::Object(target),
             rank,
+            nameless: false,
             from_earlier_cluster: false,
         }
     };
-    // A copy of one of fitout's objects has its labels too, but fitout never wrote it.
-    let written = |object: &&serde_json::Value| {
-        object["metadata"]["managedFields"]
-            .as_array()
-            .into_iter()
-            .flatten()
-            .any(|entry| entry["manager"] == marks::MANAGER)
-    };
     Ok(lists
         .into_iter()
-        .flat_map(|(kind, list)| list.iter().filter(written).map(move |object| owned(kind, object)))
+        .flat_map(|(kind, list)| {
+            list.iter()
+                .filter(|object| super::objects::is_written_by_fitout(object))
+                .map(move |object| owned(kind, object))
+        })
         .collect())
 }
 
@@ -142,6 +142,7 @@ fn storage(cx: &Context) -> Known<Vec<Owned>> {
                 claim,
                 thing: Thing::MountTargets { file_system: id.clone() },
                 rank: Rank::MountTargets,
+                nameless: false,
                 from_earlier_cluster: false,
             });
         }
@@ -180,7 +181,11 @@ fn security_groups(cx: &Context) -> Known<Vec<Owned>> {
 }
 
 fn roles(cx: &Context) -> Known<Vec<Owned>> {
-    let owned = role::owned(cx)?.into_iter().filter_map(|it| {
+    // An adopted role lies outside the stack's path, and the record that lists it may be gone.
+    let named = super::roles_in(cx.stack).filter_map(|role| role.name.as_ref()).filter(|_| cx.intent.destroy.is_some());
+    let (named, listed) = (all(named.map(|name| cx.view.role(name))), role::owned(cx));
+    let roles: BTreeMap<_, _> = named?.into_iter().flatten().chain(listed?).map(|it| (&it.arn, it)).collect();
+    let owned = roles.into_values().filter_map(|it| {
         marked(
             cx,
             "IamRole",

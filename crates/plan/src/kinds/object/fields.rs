@@ -8,13 +8,14 @@ use std::collections::BTreeSet;
 use serde_json::{Value, json};
 
 use super::path::{Part, Path, merge_key};
-use crate::marks::{MANAGER, STACK_LABEL};
+use crate::marks::{IGNORED, MANAGER, PART_LABEL, STACK_LABEL};
 
 /// Field managers that stand for a person. Any other is taken for a controller, whose additions stay.
-const HAND_TOOLS: [&str; 11] = [
+const HAND_TOOLS: [&str; 12] = [
     "kubectl",
     "k9s",
     "curl",
+    "python",
     "oc",
     "node-fetch",
     "lens",
@@ -148,7 +149,8 @@ impl Departures {
     pub fn find(want: &Value, live: &Value, stamped: bool, adopting: bool) -> Self {
         let mut found = Self::default();
         let own = entries(live).find(|entry| is_own_apply(entry)).map_or(&Value::Null, |entry| &entry["fieldsV1"]);
-        compare(&Path::default(), want, live, if stamped { own } else { &Value::Null }, &mut found.changed);
+        let trusted = if stamped { own } else { &Value::Null };
+        compare(&Path::default(), want, live, trusted, &unstamped(live), &mut found.changed);
         unwanted(&Path::default(), own, want, live, &mut found.dropped);
         for entry in entries(live).filter(|entry| is_hand(entry, adopting)) {
             let mut added = BTreeSet::new();
@@ -166,7 +168,18 @@ impl Departures {
     }
 }
 
-fn compare(path: &Path, want: &Value, have: &Value, own: &Value, changed: &mut Vec<Path>) {
+/// The places that the stamp does not vouch for: the marks, what is taken from other live objects, and what was ignored.
+fn unstamped(live: &Value) -> Vec<String> {
+    let ignored = live["metadata"]["annotations"][IGNORED].as_str().and_then(|list| serde_json::from_str(list).ok());
+    let mut places: Vec<String> = ignored.unwrap_or_default();
+    places.extend([STACK_LABEL, PART_LABEL].map(|label| format!("metadata.labels.{label}")));
+    places.push("spec.selector".into());
+    places
+}
+
+/// A field that fitout still owns can differ only by a webhook's doing, so it counts as it is wanted.
+fn compare(path: &Path, want: &Value, have: &Value, own: &Value, unstamped: &[String], changed: &mut Vec<Path>) {
+    let own = if !own.is_null() && unstamped.contains(&path.to_string()) { &Value::Null } else { own };
     if is_atomic(path, want) {
         if own.is_null() && !equal(want, have) {
             changed.push(path.clone());
@@ -179,7 +192,7 @@ fn compare(path: &Path, want: &Value, have: &Value, own: &Value, changed: &mut V
             let owned =
                 own.as_object().into_iter().flatten().find(|(key, _)| part_named(path, key).as_ref() == Some(&part));
             let own = owned.map_or(&Value::Null, |(_, fields)| fields);
-            compare(&path.join(part.clone()), part.of(want), part.of(have), own, changed);
+            compare(&path.join(part.clone()), part.of(want), part.of(have), own, unstamped, changed);
         }
     }
 }

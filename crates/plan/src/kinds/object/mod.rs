@@ -1,21 +1,27 @@
 //! Kubernetes objects of any kind.
 
+mod carried;
 mod fields;
 mod path;
 mod readiness;
+mod shown;
+#[cfg(test)]
+mod tests;
+mod update;
 
 use std::sync::Arc;
 
-use fitout_workloads::{EFS_NODE_DAEMON_SET, Owner};
-use serde_json::{Value, json};
+use fitout_workloads::Owner;
+use serde_json::Value;
 
-use self::fields::Departures;
+use self::carried::keep_carried;
 use self::path::Path;
+use self::shown::shown;
 use super::access_point::AccessPoint;
 use super::file_system::FileSystem;
 use super::role::RoleRef;
-use crate::change::{Action, Assessment, Cost, Difference, Health, Shown, Wait};
-use crate::live::{ObjectKind, ObjectRef, Sensitive};
+use crate::change::{Assessment, Health, Shown, Wait};
+use crate::live::{ObjectKind, ObjectRef};
 use crate::marks::{self, Stranger};
 use crate::names;
 use crate::op::KubeOp;
@@ -81,32 +87,12 @@ pub fn until_gone(cx: &Context, target: &ObjectRef) -> Wait {
     Wait::new(format!("{target} is terminating"), poll)
 }
 
-fn is_immutable(kind: ObjectKind, path: &Path) -> bool {
-    let fields: &[&str] = match kind {
-        ObjectKind::StorageClass => &["provisioner", "parameters", "reclaimPolicy", "volumeBindingMode"],
-        ObjectKind::ClusterRoleBinding | ObjectKind::RoleBinding => &["roleRef"],
-        ObjectKind::CSIDriver => &["attachRequired", "volumeLifecycleModes"],
-        ObjectKind::PersistentVolume => &["csi", "volumeMode"],
-        _ => &[],
-    };
-    !path.passes("metadata") && fields.iter().any(|field| path.passes(field))
-}
-
-/// What a person put in a pod's environment may be a secret, and a whole container is too long to read.
-fn shown(path: &Path, value: &Value) -> Shown {
-    match value {
-        Value::String(text) if text == UNKNOWN => Shown::Unknown,
-        Value::Null => Shown::Absent,
-        Value::String(text) if text.parse::<bool>().is_ok() || text.parse::<i16>().is_ok() => Shown::of(text),
-        _ if path.passes("env") => Shown::Secret(Sensitive(value.to_string())),
-        Value::Object(container) if container.contains_key("image") => {
-            Shown::of(json!({ "image": container["image"] }))
-        }
-        Value::Array(containers) if path.last_field().ends_with("ontainers") => Shown::of(
-            containers.iter().map(|it| json!({ "name": it["name"], "image": it["image"] })).collect::<Vec<_>>(),
-        ),
-        _ => Shown::of(value),
-    }
+/// Whether only that label is gone from an object that fitout wrote from this very manifest.
+fn lost_its_stack_label(live: &Value, want: &Value) -> bool {
+    let same = |map: &str, key: &str| live["metadata"][map][key] == want["metadata"][map][key];
+    live["metadata"]["labels"][marks::STACK_LABEL].is_null()
+        && same("labels", marks::MANAGED_BY_LABEL)
+        && same("annotations", marks::STAMP)
 }
 
 impl Object {
@@ -198,137 +184,6 @@ impl Object {
         }
         Ok(())
     }
-
-    fn cost(&self, differences: &[Difference], by_hand: bool, out: &Assessment) -> Cost {
-        let touches = |test: &dyn Fn(&Difference) -> bool| differences.iter().any(test);
-        let tag = |image: &Shown| match image {
-            Shown::Value(Value::String(image)) => image.rsplit(':').next().map(str::to_owned),
-            _ => None,
-        };
-        let revokes =
-            |it: &Difference| ["rules", "subjects", "roleRef"].contains(&&*it.field) && !is_widening(&it.from, &it.to);
-        let efs_nodes = self.target.kind == ObjectKind::DaemonSet && self.target.name == EFS_NODE_DAEMON_SET;
-        if (!by_hand && touches(&|it| ["parameters.fileSystemId", "spec.csi.volumeHandle"].contains(&&*it.field)))
-            || (out.adopting && touches(&revokes))
-        {
-            Cost::ATTENDED
-        } else if (efs_nodes && touches(&|it| it.field.starts_with("spec.template")))
-            || (!by_hand && touches(&|it| it.field.ends_with("].image") && tag(&it.from) != tag(&it.to)))
-        {
-            Cost::UPGRADE
-        } else {
-            Cost::Safe
-        }
-    }
-
-    fn assess_update(
-        &self,
-        cx: &Context,
-        mut want: Value,
-        live: &Value,
-        complete: bool,
-        out: &mut Assessment,
-    ) -> Known<()> {
-        let stamp = |object: &Value| object["metadata"]["annotations"][marks::STAMP].clone();
-        let stamped = stamp(&want) == stamp(live);
-        let mut departures = Departures::find(&want, live, stamped, out.adopting);
-        let ignored: Vec<_> =
-            departures.all().into_iter().filter(|path| out.ignores(&path.to_string())).cloned().collect();
-        for path in departures.changed.iter().filter(|path| ignored.contains(path)) {
-            path.set(&mut want, path.get(live).clone());
-        }
-        departures.changed.retain(|path| !ignored.contains(path));
-        departures.added.retain(|path| !ignored.contains(path));
-        departures.dropped.retain(|path| !ignored.contains(path));
-        let paths = departures.all();
-        if paths.is_empty() {
-            return Ok(());
-        }
-        let difference = |path: &&Path| Difference {
-            field: path.to_string(),
-            from: shown(path, path.get(live)),
-            to: shown(path, path.get(&want)),
-        };
-        let worth_showing = |path: &&&Path| paths.len() == 1 || path.last_field() != marks::STAMP;
-        let differences: Vec<_> = paths.iter().filter(worth_showing).map(difference).collect();
-
-        let (target, uid) = (self.target.clone(), uid(live));
-        let recreates = paths.iter().any(|path| is_immutable(target.kind, path));
-        if recreates && let Some(claim) = crate::prune::claim_on(cx, &target)? {
-            return refuse(format!(
-                "Kubernetes cannot change a volume's source, and {claim} is bound to this one. Give the new volume another name"
-            ));
-        }
-        let cost = self.cost(&differences, stamped, out);
-        let adopting = out.adopting;
-        // One write does it all, so an adoption is one change at the whole cost.
-        let mut adoption = std::mem::take(&mut out.changes).into_iter().flat_map(|change| change.differences).collect();
-        let change = out.change(if recreates && !adopting { Action::Replace } else { Action::Update }, cost);
-        change.differences.append(&mut adoption);
-        change.differences.extend(differences);
-        if cx.new_release && !stamped {
-            change.needs_person = Some("this comes from a new release of fitout, and waits for `fitout apply`".into());
-        }
-        match () {
-            () if !complete => {}
-            () if recreates => {
-                _ = change.run(KubeOp::Recreate { target, uid, object: with_others_metadata(want, live, &departures) })
-            }
-            () => {
-                if adopting || !departures.added.is_empty() {
-                    change.run(KubeOp::Overwrite {
-                        target: target.clone(),
-                        object: fields::corrected(&want, live, &departures, adopting),
-                    });
-                }
-                change.run(KubeOp::Apply { target, uid, object: want });
-            }
-        }
-        Ok(())
-    }
-}
-
-/// Whether a list only gains items.
-fn is_widening(from: &Shown, to: &Shown) -> bool {
-    match (from, to) {
-        (Shown::Value(Value::Array(from)), Shown::Value(Value::Array(to))) => from.iter().all(|item| to.contains(item)),
-        (from, _) => *from == Shown::Absent,
-    }
-}
-
-/// Others' labels and annotations outlive a recreation. They are listed, since the new object would
-/// otherwise show them as fitout's own, to be dropped by the next apply.
-fn with_others_metadata(mut want: Value, live: &Value, departures: &Departures) -> Value {
-    let mut carried = Vec::new();
-    for map in ["labels", "annotations"] {
-        for (key, value) in live["metadata"][map].as_object().into_iter().flatten() {
-            let field = format!("metadata.{map}.{key}");
-            if want["metadata"][map][key].is_null() && departures.dropped.iter().all(|path| path.to_string() != field) {
-                want["metadata"][map][key] = value.clone();
-                carried.push(json!([map, key]));
-            }
-        }
-    }
-    carried.retain(|item| item[1] != marks::CARRIED);
-    if !carried.is_empty() {
-        want["metadata"]["annotations"][marks::CARRIED] = json!(carried).to_string().into();
-    }
-    want
-}
-
-/// Keeps what an earlier recreation carried over.
-fn keep_carried(want: &mut Value, live: &Value) {
-    let list = &live["metadata"]["annotations"][marks::CARRIED];
-    let Some(carried) = list.as_str().and_then(|text| serde_json::from_str::<Vec<(String, String)>>(text).ok()) else {
-        return;
-    };
-    want["metadata"]["annotations"][marks::CARRIED] = list.clone();
-    for (map, key) in carried.iter().filter(|(map, _)| map == "labels" || map == "annotations") {
-        let value = &live["metadata"][map][key];
-        if want["metadata"][map][key].is_null() && !value.is_null() {
-            want["metadata"][map][key] = value.clone();
-        }
-    }
 }
 
 impl Resource for Object {
@@ -356,7 +211,8 @@ impl Resource for Object {
         let mut want = self.filled(&cx.site.stack, &values);
         self.keep_selector(cx, &mut want, live)?;
         let Some(live) = live else { return self.assess_creation(cx, want, complete, out) };
-        if !cx.site.owns_object(live) && !cx.may_adopt(&self.address(), &Stranger::of_object(live), out) {
+        let owned = cx.site.owns_object(live) || (cx.has_applied() && lost_its_stack_label(live, &want));
+        if !owned && !cx.may_adopt(&self.address(), &Stranger::of_object(live), out) {
             return Ok(());
         }
         if !live["metadata"]["deletionTimestamp"].is_null() {

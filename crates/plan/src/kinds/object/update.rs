@@ -1,0 +1,150 @@
+//! Bringing a live object in line: what that costs, and whether it takes a recreation.
+
+use fitout_workloads::EFS_NODE_DAEMON_SET;
+use serde_json::{Value, json};
+
+use super::carried::with_others_metadata;
+use super::fields::{self, Departures};
+use super::path::Path;
+use super::shown::shown;
+use super::{Object, uid};
+use crate::change::{Action, Assessment, Cost, Difference, Shown};
+use crate::live::ObjectKind;
+use crate::marks;
+use crate::op::KubeOp;
+use crate::resource::Context;
+use crate::view::{Known, refuse};
+
+fn is_immutable(kind: ObjectKind, path: &Path) -> bool {
+    let fields: &[&str] = match kind {
+        ObjectKind::StorageClass => &["provisioner", "parameters", "reclaimPolicy", "volumeBindingMode"],
+        ObjectKind::ClusterRoleBinding | ObjectKind::RoleBinding => &["roleRef"],
+        ObjectKind::CSIDriver => &["attachRequired", "volumeLifecycleModes"],
+        ObjectKind::PersistentVolume => &["csi", "volumeMode"],
+        _ => &[],
+    };
+    !path.passes("metadata") && fields.iter().any(|field| path.passes(field))
+}
+
+/// Whether a list only gains items.
+fn is_widening(from: &Shown, to: &Shown) -> bool {
+    match (from, to) {
+        (Shown::Value(Value::Array(from)), Shown::Value(Value::Array(to))) => from.iter().all(|item| to.contains(item)),
+        (from, _) => *from == Shown::Absent,
+    }
+}
+
+/// Takes what `ignore` names out of the departures. A write then repeats the live values, which makes them look like
+/// the file's own, so it lists them: they are compared by value once they are no longer ignored.
+fn leave_ignored(want: &mut Value, live: &Value, departures: &mut Departures, out: &Assessment) {
+    let ignored = |path: &Path| out.ignores(&path.to_string());
+    let repeated: Vec<_> = departures.changed.iter().chain(&departures.dropped).filter(|path| ignored(path)).collect();
+    for path in &repeated {
+        path.set(want, path.get(live).clone());
+    }
+    if !repeated.is_empty() {
+        let list: Vec<_> = repeated.iter().map(ToString::to_string).collect();
+        want["metadata"]["annotations"][marks::IGNORED] = json!(list).to_string().into();
+    }
+    departures.changed.retain(|path| !ignored(path));
+    departures.added.retain(|path| !ignored(path));
+    departures.dropped.retain(|path| !ignored(path) && path.last_field() != marks::IGNORED);
+}
+
+/// Changing the claim of a volume that has been bound would take its data from one claim and give it to another.
+fn keep_binding(want: &mut Value, live: &Value, out: &mut Assessment) {
+    let bound = &live["spec"]["claimRef"];
+    if bound["uid"].is_null() {
+        return;
+    }
+    let kept = json!({ "namespace": bound["namespace"], "name": bound["name"] });
+    let wanted = std::mem::replace(&mut want["spec"]["claimRef"], kept.clone());
+    if !wanted.is_null() && wanted != kept {
+        out.warnings.push(format!("it stays with the claim {}. Give the new volume another name", kept["name"]));
+    }
+}
+
+impl Object {
+    fn cost(&self, differences: &[Difference], by_hand: bool, out: &Assessment) -> Cost {
+        let touches = |test: &dyn Fn(&Difference) -> bool| differences.iter().any(test);
+        let tag = |image: &Shown| match image {
+            Shown::Value(Value::String(image)) => image.rsplit(':').next().map(str::to_owned),
+            _ => None,
+        };
+        let revokes =
+            |it: &Difference| ["rules", "subjects", "roleRef"].contains(&&*it.field) && !is_widening(&it.from, &it.to);
+        let efs_nodes = self.target.kind == ObjectKind::DaemonSet && self.target.name == EFS_NODE_DAEMON_SET;
+        if (!by_hand && touches(&|it| ["parameters.fileSystemId", "spec.csi.volumeHandle"].contains(&&*it.field)))
+            || (out.adopting && touches(&revokes))
+        {
+            Cost::ATTENDED
+        } else if (efs_nodes && touches(&|it| it.field.starts_with("spec.template")))
+            || (!by_hand && touches(&|it| it.field.ends_with("].image") && tag(&it.from) != tag(&it.to)))
+        {
+            Cost::UPGRADE
+        } else {
+            Cost::Safe
+        }
+    }
+
+    pub(super) fn assess_update(
+        &self,
+        cx: &Context,
+        mut want: Value,
+        live: &Value,
+        complete: bool,
+        out: &mut Assessment,
+    ) -> Known<()> {
+        let stamp = |object: &Value| object["metadata"]["annotations"][marks::STAMP].clone();
+        let stamped = stamp(&want) == stamp(live);
+        keep_binding(&mut want, live, out);
+        let mut departures = Departures::find(&want, live, stamped, out.adopting);
+        departures.added.retain(|path| !path.passes("claimRef") || live["spec"]["claimRef"]["uid"].is_null());
+        leave_ignored(&mut want, live, &mut departures, out);
+        let paths = departures.all();
+        if paths.is_empty() {
+            return Ok(());
+        }
+        let difference = |path: &&Path| Difference {
+            field: path.to_string(),
+            from: shown(path, path.get(live)),
+            to: shown(path, path.get(&want)),
+        };
+        let worth_showing = |path: &&&Path| paths.len() == 1 || path.last_field() != marks::STAMP;
+        let differences: Vec<_> = paths.iter().filter(worth_showing).map(difference).collect();
+
+        let (target, uid) = (self.target.clone(), uid(live));
+        let recreates = paths.iter().any(|path| is_immutable(target.kind, path));
+        if recreates && let Some(claim) = crate::prune::claim_on(cx, &target)? {
+            return refuse(format!(
+                "Kubernetes cannot change a volume's source, and {claim} is bound to this one. Give the new volume another name"
+            ));
+        }
+        let cost = self.cost(&differences, stamped, out);
+        let adopting = out.adopting;
+        // One write does it all, so an adoption is one change at the whole cost.
+        let mut adoption = std::mem::take(&mut out.changes).into_iter().flat_map(|change| change.differences).collect();
+        let change = out.change(if recreates && !adopting { Action::Replace } else { Action::Update }, cost);
+        change.differences.append(&mut adoption);
+        change.differences.extend(differences);
+        if cx.new_release && !stamped && complete {
+            change.needs_person = Some("this comes from a new release of fitout, and waits for `fitout apply`".into());
+        }
+        match () {
+            () if !complete => {}
+            () if recreates => {
+                _ = change.run(KubeOp::Recreate { target, uid, object: with_others_metadata(want, live, &departures) })
+            }
+            () => {
+                if adopting || !departures.added.is_empty() {
+                    change.run(KubeOp::Overwrite {
+                        target: target.clone(),
+                        object: fields::corrected(&want, live, &departures, adopting),
+                    });
+                }
+                change.run(KubeOp::Apply { target, uid, object: want });
+            }
+        }
+        Ok(())
+    }
+}

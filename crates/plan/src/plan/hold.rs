@@ -1,0 +1,95 @@
+//! Which changes an unattended writer may make.
+
+use fitout_spec::Permit;
+use jiff::Timestamp;
+
+use super::{Entry, Plan, Pruning};
+use crate::change::{Change, Cost};
+use crate::record::Record;
+
+fn permit_name(permit: Permit) -> String {
+    serde_json::json!(permit).as_str().unwrap_or_default().into()
+}
+
+impl Plan {
+    /// Why an unattended writer may only report, given the record as it now is.
+    pub fn objection(&self, record: &Record) -> Option<String> {
+        record.objection(&self.basis.digest).or_else(|| {
+            (self.cluster_recreated && record.state.is_none())
+                .then(|| "the cluster was recreated under the same name; `fitout apply` sets up the new one".into())
+        })
+    }
+
+    /// Why an unattended writer may not make this change now; `None` if it may, or a person is there.
+    pub fn hold(&self, entry: &Entry, change: &Change, record: &Record, now: Timestamp) -> Option<String> {
+        if !self.basis.intent.unattended {
+            return None;
+        }
+        let paused = || record.pause_on(&entry.address, now).map(ToString::to_string);
+        if let Some(reason) = self.objection(record).or_else(paused).or_else(|| change.needs_person.clone()) {
+            return Some(reason);
+        }
+        let unattended = &self.basis.stack.unattended;
+        let permit = match change.cost {
+            Cost::Safe => return None,
+            Cost::Disruptive(Some(permit)) => permit,
+            Cost::Delete => Permit::Delete,
+            Cost::Disruptive(None) | Cost::DataLoss => return Some("only a person's `fitout apply` does this".into()),
+        };
+        if !unattended.allow.contains(&permit) {
+            return Some(format!("`unattended.allow` does not list {}", permit_name(permit)));
+        }
+        let closed = !change.under_way && unattended.window.as_ref().is_some_and(|window| !window.contains(now));
+        let pruning = if entry.orphan { self.hold_pruning(entry, record, now) } else { None };
+        pruning.or_else(|| closed.then(|| "it is outside `unattended.window`".into()))
+    }
+
+    fn hold_pruning(&self, entry: &Entry, record: &Record, now: Timestamp) -> Option<String> {
+        // The record is all that tells a superseded file, which lacks what is newer, from the current one.
+        if record.state.as_ref().is_none_or(|state| state.rebuilt) {
+            return Some("the stack's record was lost, so nothing is deleted until `fitout apply` has run".into());
+        }
+        if self.basis.is_new_release() {
+            return Some("another release of fitout set this stack up, so deletes wait for `fitout apply`".into());
+        }
+        // What goes later may hold, or be used by, what goes earlier.
+        let earlier = entry.resource.needs();
+        let mut earlier = self.orphans().filter(|it| earlier.iter().any(|edge| edge.address == it.address));
+        self.over_limit().or_else(|| self.own_wait(entry, record, now)).or_else(|| {
+            let first = earlier.find(|it| self.own_wait(it, record, now).is_some())?;
+            Some(format!("it goes after {}, which is held", first.address))
+        })
+    }
+
+    fn over_limit(&self) -> Option<String> {
+        let unattended = &self.basis.stack.unattended;
+        let orphans = self.orphans().count();
+        // A node group and its template are one removal, so two is never "most of the stack".
+        let most = matches!(self.pruning, Pruning::Complete(owned) if orphans > 2 && orphans * 2 > owned);
+        let bound = match () {
+            () if most => "most of the stack".into(),
+            () if orphans > unattended.prune_limit => {
+                format!("more than `unattended.pruneLimit` ({})", unattended.prune_limit)
+            }
+            () => return None,
+        };
+        Some(format!(
+            "{orphans} resources left the file at once, which is {bound}. If that is meant, run `fitout apply`"
+        ))
+    }
+
+    /// What keeps this one orphan in place.
+    fn own_wait(&self, orphan: &Entry, record: &Record, now: Timestamp) -> Option<String> {
+        let since = self.basis.record.state.as_ref().and_then(|state| state.orphans.get(&orphan.address));
+        let due =
+            since.unwrap_or(&now).saturating_add(self.basis.stack.unattended.prune_after).unwrap_or(Timestamp::MAX);
+        (record.pause_on(&orphan.address, now).map(ToString::to_string))
+            .or_else(|| orphan.changes().iter().find_map(|change| change.needs_person.clone()))
+            .or_else(|| (now < due).then(|| format!("its grace period ends at {due:.0}")))
+    }
+
+    /// The changes that this run would make.
+    pub fn permitted(&self, now: Timestamp) -> impl Iterator<Item = (&Entry, &Change)> {
+        self.changes().filter(move |(entry, change)| self.hold(entry, change, &self.basis.record, now).is_none())
+    }
+}
