@@ -1,1 +1,14 @@
-//! Repair, pauses, pruning, destroy and adoption.
+//! Drift, pruning, destroy and adoption: what happens after the first apply.
+
+mod adoption;
+mod destroy;
+mod drift_aws;
+mod drift_kubernetes;
+mod holds;
+mod marks;
+mod prune;
+mod record;
+mod rename;
+mod sharing;
+mod storage;
+mod support;
