@@ -58,18 +58,25 @@ fn applied() -> Value {
     live
 }
 
+/// Takes a place out of a field set, with the parents that it leaves empty. Returns whether the set is empty now.
+fn disown(fields: &mut Value, place: &[Part]) -> bool {
+    let Some((first, rest)) = place.split_first() else { return true };
+    let fields = fields.as_object_mut().unwrap();
+    fields.get_mut(&key(first)).is_some_and(|inner| disown(inner, rest))
+        && fields.remove(&key(first)).is_some()
+        && fields.is_empty()
+}
+
 /// An update by `manager`, which takes the field from whoever had it. Null deletes the field.
 fn edit(live: &mut Value, manager: &str, place: &str, value: Value) {
     let place = path(place);
-    let (last, parents) = place.0.split_last().unwrap();
     let entries = live["metadata"]["managedFields"].as_array_mut().unwrap();
     for entry in entries.iter_mut() {
-        let parent = parents.iter().try_fold(&mut entry["fieldsV1"], |fields, part| fields.get_mut(key(part)));
-        parent.and_then(Value::as_object_mut).map(|parent| parent.remove(&key(last)));
+        disown(&mut entry["fieldsV1"], &place.0);
     }
     if !value.is_null() {
         let mut fields = field_set(place.last_field(), &value);
-        if matches!(last, Part::Item(..)) {
+        if matches!(place.0.last(), Some(Part::Item(..))) {
             fields["."] = json!({});
         }
         let fields = place.0.iter().rev().fold(fields, |inner, part| json!({ key(part): inner }));
