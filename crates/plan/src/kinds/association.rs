@@ -1,5 +1,7 @@
 //! Pod Identity associations.
 
+use serde_json::Value;
+
 use super::role::RoleRef;
 use crate::change::{Assessment, Health, Shown};
 use crate::live::{self, AssociationSummary, Tags};
@@ -7,6 +9,10 @@ use crate::op::{AwsOp, Taggable};
 use crate::record::Claim;
 use crate::resource::{Context, Edge, Resource, assess_tags, exists};
 use crate::view::Known;
+
+const KIND: &str = "PodIdentityAssociation";
+/// On a pod template whose pods get their role from Pod Identity. A stored format.
+const IDENTITY_MARK: &str = "fitout/identity";
 
 pub struct Association {
     pub namespace: String,
@@ -17,6 +23,20 @@ pub struct Association {
 
 pub fn summary<'a>(cx: &Context<'a>, namespace: &str, name: &str) -> Known<Option<&'a AssociationSummary>> {
     Ok(cx.view.associations()?.iter().find(|found| found.namespace == namespace && found.service_account == name))
+}
+
+/// Credentials are injected when a pod is made, so a controller has to restart when its identity changes, and
+/// this mark sees to that. It stays as long as the association does, which new pods would prefer to IRSA.
+pub fn mark_pods(cx: &Context, needs: &[Edge], want: &mut Value, live: Option<&Value>) -> Known<()> {
+    let Some(account) = want["spec"]["template"]["spec"]["serviceAccountName"].as_str() else { return Ok(()) };
+    let namespace = want["metadata"]["namespace"].as_str().unwrap_or_default();
+    let wanted = needs.iter().any(|edge| edge.address == format!("{KIND}/{namespace}/{account}"));
+    let marked =
+        live.is_some_and(|live| live["spec"]["template"]["metadata"]["annotations"][IDENTITY_MARK].is_string());
+    if wanted || (marked && summary(cx, namespace, account)?.is_some()) {
+        want["spec"]["template"]["metadata"]["annotations"][IDENTITY_MARK] = "podIdentity".into();
+    }
+    Ok(())
 }
 
 impl Association {
@@ -34,7 +54,7 @@ impl Association {
 
 impl Resource for Association {
     fn address(&self) -> String {
-        format!("PodIdentityAssociation/{}", self.key())
+        format!("{KIND}/{}", self.key())
     }
 
     fn needs(&self) -> Vec<Edge> {
