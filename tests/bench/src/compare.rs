@@ -14,10 +14,10 @@ use crate::report::{self, median};
 use crate::rig::{Rig, Stack};
 use crate::terraform::Terraform;
 
-/// About an eighth of what AWS takes. A mount target waits for its file system, and a node group for neither.
-const NODE_GROUP_WAIT: Duration = Duration::from_secs(16);
-const FILE_SYSTEM_WAIT: Duration = Duration::from_secs(1);
-const MOUNT_TARGET_WAIT: Duration = Duration::from_secs(11);
+/// As shares of a node group's wait, roughly as on AWS. A mount target follows its file system, and the two
+/// together take less than the node group, which is therefore the longest chain.
+const WAITS: [(Transition, f64); 3] =
+    [(Transition::NodeGroup, 1.0), (Transition::FileSystem, 0.05), (Transition::MountTarget, 0.7)];
 
 #[derive(Args)]
 #[group(id = "compare")]
@@ -28,6 +28,9 @@ pub struct Settings {
     /// Which comparisons to make
     #[arg(long, value_delimiter = ',', default_value = "standard,tenfold,waits")]
     cases: Vec<Case>,
+    /// How long a node group takes to create in the `waits` case
+    #[arg(long, default_value = "16s", value_name = "TIME")]
+    wait: humantime::Duration,
 }
 
 #[derive(Clone, Copy, PartialEq, ValueEnum)]
@@ -98,11 +101,12 @@ struct Comparison<'a> {
     rig: &'a Rig,
     terraform: Terraform<'a>,
     pairs: u32,
+    wait: Duration,
 }
 
 pub fn run(rig: &Rig, settings: &Settings) -> Result<()> {
-    let comparison = Comparison { rig, terraform: Terraform::new(&rig.sandbox)?, pairs: settings.pairs };
-    let (both, pairs) = ([Tool::Fitout, Tool::Terraform], settings.pairs);
+    let (both, pairs, wait) = ([Tool::Fitout, Tool::Terraform], settings.pairs, *settings.wait);
+    let comparison = Comparison { rig, terraform: Terraform::new(&rig.sandbox)?, pairs, wait };
     let mut standard = None;
     if settings.cases.contains(&Case::Standard) {
         let runs = standard.insert(comparison.runs(Case::Standard, &both)?);
@@ -119,11 +123,11 @@ pub fn run(rig: &Rig, settings: &Settings) -> Result<()> {
     }
     if settings.cases.contains(&Case::Waits) {
         let runs = comparison.runs(Case::Waits, &both)?;
-        let waits = NODE_GROUP_WAIT.max(FILE_SYSTEM_WAIT + MOUNT_TARGET_WAIT).as_secs_f64();
-        let ratio = runs.median(Tool::Fitout, Task::Bootstrap).wall / waits;
+        let (waits, wall) = (wait.as_secs_f64(), runs.median(Tool::Fitout, Task::Bootstrap).wall);
+        let measured = format!("{:.2} times, or {:.1} s more", wall / waits, wall - waits);
         report::heading(&format!("Bootstrap with {waits} s of AWS waits (pairs: {pairs})"));
         runs.print(&TASKS[..1]);
-        report::targets(&[("At most 1.2 times the longest chain of waits", format!("{ratio:.2} times"), ratio <= 1.2)]);
+        report::targets(&[("At most 1.2 times the longest chain of waits", measured, wall <= 1.2 * waits)]);
     }
     Ok(())
 }
@@ -189,9 +193,9 @@ impl Comparison<'_> {
     fn reset(&self, case: Case, stack: &Stack) -> Result<()> {
         self.rig.reset();
         if case == Case::Waits {
-            self.rig.sandbox.set_transition(Transition::NodeGroup, NODE_GROUP_WAIT);
-            self.rig.sandbox.set_transition(Transition::FileSystem, FILE_SYSTEM_WAIT);
-            self.rig.sandbox.set_transition(Transition::MountTarget, MOUNT_TARGET_WAIT);
+            for (kind, share) in WAITS {
+                self.rig.sandbox.set_transition(kind, self.wait.mul_f64(share));
+            }
         }
         self.terraform.start_over(stack)
     }

@@ -65,12 +65,15 @@ pub fn run(rig: &Rig, settings: &Settings) -> Result<()> {
         let cpu = growth(|it| it.rest.cpu_seconds / it.rest.passes);
         let calls = growth(|it| it.rest.aws_calls as f64 / it.rest.passes);
         let measured = format!(
-            "from {} to {} stacks: memory per stack {memory:.2}, CPU per pass {cpu:.2}, AWS calls per pass {calls:.2} times",
+            "from {} to {} stacks: memory per stack {memory:.2}, CPU per pass {cpu:.2}, \
+             AWS calls per pass {calls:.2} times",
             small.stacks, large.stacks
         );
         targets.push(("Cost grows in line with their number", measured, memory.max(cpu).max(calls) <= TOLERANCE));
     }
-    report::targets(&targets);
+    if !targets.is_empty() {
+        report::targets(&targets);
+    }
     Ok(())
 }
 

@@ -30,6 +30,7 @@ pub struct Rest {
     pub cpu_seconds: f64,
     pub percent_of_core: f64,
     pub memory: Memory,
+    /// Those that read AWS.
     pub passes: f64,
     pub aws_calls: usize,
     pub kube_calls: usize,
@@ -47,7 +48,7 @@ impl Daemon {
         let agent = ureq::Agent::config_builder().proxy(None).timeout_global(Some(PATIENCE)).build().into();
         let mut daemon = Self { child, metrics_url: format!("http://{address}/metrics"), agent, log };
         daemon.wait_until("every stack has had a pass", Duration::from_millis(200), |daemon| {
-            let times = daemon.metric("fitout_last_success_timestamp_seconds").unwrap_or_default();
+            let times = daemon.metric("fitout_last_success_timestamp_seconds", "").unwrap_or_default();
             times.iter().filter(|time| **time > 0.0).count() == count
         })?;
         Ok(daemon)
@@ -64,15 +65,19 @@ impl Daemon {
         Ok(())
     }
 
-    /// The value of each series.
-    fn metric(&self, name: &str) -> Result<Vec<f64>> {
+    /// The value of each series with this label, given as in the page; `""` matches all.
+    fn metric(&self, name: &str, label: &str) -> Result<Vec<f64>> {
         let page = self.agent.get(&self.metrics_url).call()?.body_mut().read_to_string()?;
-        let series = page.lines().filter(|line| line.split(['{', ' ']).next() == Some(name));
+        let series = page.lines().filter(|line| line.split(['{', ' ']).next() == Some(name) && line.contains(label));
         Ok(series.filter_map(|line| line.rsplit(' ').next()?.parse().ok()).collect())
     }
 
     pub fn total(&self, counter: &str) -> Result<f64> {
-        Ok(self.metric(counter)?.iter().fold(0.0, |sum, value| sum + value))
+        Ok(self.metric(counter, "")?.iter().sum())
+    }
+
+    fn aws_passes(&self) -> Result<f64> {
+        Ok(self.metric("fitout_passes_total", r#"scope="aws""#)?.iter().sum())
     }
 
     pub fn memory(&self) -> Result<Memory> {
@@ -82,7 +87,7 @@ impl Daemon {
     pub fn rest(&self, sandbox: &Sandbox, time: Duration) -> Result<Rest> {
         let cpu = || process::cpu_seconds(self.child.id()).context("the daemon has ended");
         sandbox.clear_calls();
-        let (passes_before, cpu_before) = (self.total("fitout_passes_total")?, cpu()?);
+        let (passes_before, cpu_before) = (self.aws_passes()?, cpu()?);
         sleep(time);
         let cpu_seconds = cpu()? - cpu_before;
         let (aws, kube) = (sandbox.calls(), sandbox.kube_calls());
@@ -91,7 +96,7 @@ impl Daemon {
             cpu_seconds,
             percent_of_core: 100.0 * cpu_seconds / time.as_secs_f64(),
             memory: self.memory()?,
-            passes: self.total("fitout_passes_total")? - passes_before,
+            passes: self.aws_passes()? - passes_before,
             aws_calls: aws.len(),
             kube_calls: kube.len(),
             writes: aws.iter().filter(|call| call.write).count()
