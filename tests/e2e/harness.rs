@@ -9,6 +9,8 @@ use fitout_sandbox::Sandbox;
 use serde_json::Value;
 use tempfile::TempDir;
 
+use crate::platform::audit::Audit;
+
 pub const FITOUT: &str = env!("CARGO_BIN_EXE_fitout");
 pub const STANDARD: &str = include_str!("../../config/standard.yaml");
 
@@ -24,13 +26,14 @@ static IDLE: Mutex<Vec<Sandbox>> = Mutex::new(Vec::new());
 pub struct World {
     sandbox: Option<Sandbox>,
     folder: TempDir,
+    audit: Audit,
 }
 
 impl World {
     pub fn new(stack: &str) -> Self {
         let idle = IDLE.lock().unwrap().pop();
         let sandbox = idle.inspect(Sandbox::reset).unwrap_or_else(Sandbox::start);
-        let world = Self { sandbox: Some(sandbox), folder: TempDir::new().unwrap() };
+        let world = Self { sandbox: Some(sandbox), folder: TempDir::new().unwrap(), audit: Audit::default() };
         world.write(stack);
         world
     }
@@ -54,6 +57,7 @@ impl World {
 
     pub fn write(&self, stack: &str) {
         std::fs::write(self.file(), stack).unwrap();
+        self.audit.look(self.dir(), "");
     }
 
     /// Replaces text in the stack file.
@@ -67,6 +71,8 @@ impl World {
     /// `args` is split at spaces. A command that waits gives up after two minutes, unless `args` says otherwise.
     pub fn fitout(&self, args: &str) -> Command {
         let mut command = self.command(FITOUT);
+        self.audit.look(self.dir(), args);
+        command.envs(args.split_whitespace().next().map(|verb| ("AWS_SDK_UA_APP_ID", verb)));
         command.args(args.split_whitespace()).current_dir(self.dir()).stdin(Stdio::null());
         if ["apply", "repair", "destroy"].iter().any(|verb| args.starts_with(verb)) && !args.contains("--timeout") {
             command.args(["--timeout", "2m"]);
@@ -99,6 +105,7 @@ impl Deref for World {
     type Target = Sandbox;
 
     fn deref(&self) -> &Sandbox {
+        self.audit.look(self.dir(), "");
         self.sandbox.as_ref().unwrap()
     }
 }
@@ -107,7 +114,9 @@ impl Drop for World {
     fn drop(&mut self) {
         // A failed test may have left a program running against its sandbox.
         if !std::thread::panicking() {
+            let needed = self.take_permissions();
             IDLE.lock().unwrap().extend(self.sandbox.take());
+            self.audit.check(&needed);
         }
     }
 }

@@ -41,7 +41,7 @@ const TABLE: &[(&[&str], &str, &str, FaultKind)] = &[
     (&["DeleteConflict", "ConcurrentModification", "OpenIdIdpCommunicationError"], "iam:", "", Transient),
     (EKS_REFUSALS, "PodIdentityAssociation", "role provided", Transient),
     (EKS_REFUSALS, "Addon", "role provided", Transient),
-    (EKS_REFUSALS, "eks:CreateAddon", "does not exist", Transient),
+    (EKS_REFUSALS, "Addon", "does not exist", Transient),
     (EKS_REFUSALS, "eks:CreateAddon", "create_failed", Transient),
     (EKS_REFUSALS, "eks:CreateAccessEntry", "invalid principal", Transient),
     (EKS_REFUSALS, "eks:CreateNodegroup", "service-linked role", Transient),

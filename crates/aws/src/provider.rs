@@ -104,6 +104,7 @@ impl Aws {
             Q::NodeGroupUpdate { name, id } => A::NodeGroupUpdate(self.node_group_update(name, id).await?),
             Q::AddonNames {} => A::AddonNames(self.addon_names().await?),
             Q::Addon { name } => A::Addon(self.addon(name).await?),
+            Q::AddonUpdates { name } => A::AddonUpdates(self.addon_updates(name).await?),
             Q::AddonUpdate { name, id } => A::AddonUpdate(self.addon_update(name, id).await?),
             Q::AddonVersions { name, kubernetes } => A::AddonVersions(self.addon_versions(name, kubernetes).await?),
             Q::AccessEntryPrincipals {} => A::AccessEntryPrincipals(self.access_entry_principals().await?),

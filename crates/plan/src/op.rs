@@ -382,7 +382,7 @@ impl AwsOp {
             )
             | (
                 CreateAddon { name: ours, .. } | UpdateAddon { name: ours, .. } | DeleteAddon { name: ours, .. },
-                Q::Addon { name: asked },
+                Q::Addon { name: asked } | Q::AddonUpdates { name: asked },
             )
             | (
                 CreateAccessEntry { settings: AccessEntrySettings { principal: ours, .. }, .. }

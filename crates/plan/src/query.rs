@@ -88,6 +88,8 @@ queries! {
         NodeGroupUpdate node_group_update(name: String, id: String) -> Update;
         AddonNames addon_names() -> Vec<String>;
         Addon addon(name: String) -> Option<Addon>;
+        /// Newest first.
+        AddonUpdates addon_updates(name: String) -> Vec<Update>;
         AddonUpdate addon_update(name: String, id: String) -> Update;
         AddonVersions addon_versions(name: String, kubernetes: String) -> Vec<AddonVersion>;
         AccessEntryPrincipals access_entry_principals() -> Vec<String>;

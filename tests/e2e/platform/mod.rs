@@ -1,1 +1,3 @@
-//! Service accounts, access entries, add-ons and access points.
+//! Service accounts, identity, access entries, add-ons, access points, snapshots and the IAM policy.
+
+pub mod audit;

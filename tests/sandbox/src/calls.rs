@@ -1,5 +1,7 @@
 //! What the program under test asked of AWS and of Kubernetes.
 
+use std::collections::BTreeMap;
+
 use serde::Deserialize;
 use serde_json::{Value, json};
 
@@ -48,7 +50,33 @@ pub struct KubeCall {
     pub end: f64,
 }
 
+/// One question that IAM would be asked about a call. A call can need several, such as `iam:PassRole`.
+#[derive(Clone, Debug, Deserialize)]
+pub struct Permission {
+    /// What the program had in `AWS_SDK_UA_APP_ID`.
+    pub command: String,
+    pub account: String,
+    pub action: String,
+    pub resource: String,
+    /// If the resource does not exist, nothing is known of its tags.
+    pub exists: bool,
+    /// By condition key.
+    pub context: BTreeMap<String, String>,
+}
+
+impl Permission {
+    /// Whether the action is one that changes something.
+    pub fn is_write(&self) -> bool {
+        ![":Describe", ":Get", ":List", ":Simulate"].iter().any(|verb| self.action.contains(verb))
+    }
+}
+
 impl Sandbox {
+    /// The distinct permissions that calls have needed since this was last asked. Nothing else clears them.
+    pub fn take_permissions(&self) -> Vec<Permission> {
+        self.ask("take_permissions", json!({}))
+    }
+
     /// The AWS calls since the last reset or [`clear_calls`](Self::clear_calls), in order of arrival.
     pub fn calls(&self) -> Vec<Call> {
         self.ask("calls", json!({}))

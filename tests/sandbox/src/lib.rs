@@ -33,7 +33,7 @@ use serde::{Deserialize, Serialize};
 use serde_json::json;
 
 pub use aws::AwsError;
-pub use calls::{Call, KubeCall, chain_depth};
+pub use calls::{Call, KubeCall, Permission, chain_depth};
 pub use clusters::{Cluster, Endpoint, Network};
 pub use faults::Fault;
 pub use identity::Identity;

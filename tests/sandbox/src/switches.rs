@@ -98,6 +98,11 @@ impl Sandbox {
         self.order("set", json!({ "next_update_fails": code }));
     }
 
+    /// An UpdateAddon that names no role leaves the add-on's role alone, where EKS is reported to clear it.
+    pub fn let_addons_keep_roles(&self) {
+        self.order("set", json!({ "addons_keep_roles": true }));
+    }
+
     /// Makes a node group, by its name in EKS, `DEGRADED` with this health issue, or `ACTIVE` again.
     pub fn degrade(&self, group: &str, code: Option<&str>) {
         self.order("degrade", json!({ "group": group, "code": code }));

@@ -1,5 +1,7 @@
 //! Managed add-ons.
 
+use std::cmp::Reverse;
+
 use aws_sdk_eks::types::{AddonPodIdentityAssociations, ResolveConflicts};
 use fitout_plan::live::{Addon, AddonSettings, AddonVersion, Sensitive, Tags, Update};
 use fitout_plan::{Fault, Receipt};
@@ -42,6 +44,14 @@ impl Aws {
             },
             tags: read_map(live.tags),
         }))
+    }
+
+    pub(crate) async fn addon_updates(&self, name: &str) -> Result<Vec<Update>, Fault> {
+        let pages = self.clients.eks().list_updates().name(&self.cluster).addon_name(name).into_paginator();
+        let ids = self.call("eks:ListUpdates", name, pages.items().send().try_collect()).await.unless(GONE)?;
+        let mut updates = try_join_all(ids.iter().flatten().map(|id| self.addon_update(name, id))).await?;
+        updates.sort_by_key(|update| Reverse(update.created_at));
+        Ok(updates)
     }
 
     pub(crate) async fn addon_update(&self, name: &str, id: &str) -> Result<Update, Fault> {

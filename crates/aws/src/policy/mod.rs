@@ -120,14 +120,21 @@ impl Draft<'_> {
             (needs.own_file_systems, EFS, "DescribeBackupPolicy DescribeFileSystemPolicy"),
             (needs.own_file_systems, EFS, "DescribeLifecycleConfiguration"),
             (true, "iam", "GetOpenIDConnectProvider GetRole GetRolePolicy ListAttachedRolePolicies ListRolePolicies"),
+            (true, "iam", "SimulatePrincipalPolicy"),
             (needs.node_groups, "ssm", "GetParameter"),
         ];
         let mut resources = scope.in_cluster(&["nodegroup", "addon", "access-entry", "podidentityassociation"]);
         // IAM judges a read of a missing role by its name alone, with no path.
         resources.extend([scope.regional(EFS, "*"), scope.oidc_providers(), scope.iam("role/fitout-*")]);
         resources.extend(scope.usable_roles(needs));
+        // `doctor` asks IAM about fitout's own identity, which the file may not name.
+        match scope.stack.cluster.role_arn.as_ref().and_then(|arn| arn.split_once(":role/")) {
+            Some((_, role)) => resources.push(scope.iam(&format!("role/{role}"))),
+            None => resources.extend([scope.iam("role/*"), scope.iam("user/*")]),
+        }
         if needs.node_groups {
-            resources.push(scope.iam("role/*AWSServiceRoleForAmazonEKSNodegroup"));
+            // A group that is adopted or replaced runs on a role that only EKS can name.
+            resources.push(scope.iam("role/*"));
             resources.push(scope.public_parameters());
         }
         self.allow("Read", &actions, resources, Value::Null);
@@ -190,6 +197,8 @@ impl Draft<'_> {
 
     fn marked_resources(&mut self) {
         let (needs, scope) = (self.needs, self.scope);
+        // Storage that left the file and is retained has to follow the stack to its new name.
+        let renamed = scope.stack.former_name.is_some();
         let mounting = [
             (needs.file_systems, EFS, "CreateMountTarget ModifyMountTargetSecurityGroups"),
             (needs.access_points, EFS, "CreateAccessPoint"),
@@ -209,10 +218,10 @@ impl Draft<'_> {
             (needs.node_groups, "eks", "UpdateNodegroupConfig UpdateNodegroupVersion"),
             (needs.addons, "eks", "UpdateAddon"),
             (needs.access_entries, "eks", "AssociateAccessPolicy DisassociateAccessPolicy UpdateAccessEntry"),
-            (needs.templates || needs.file_systems, "ec2", "CreateTags DeleteTags"),
+            (needs.templates || needs.file_systems || renamed, "ec2", "CreateTags DeleteTags"),
             (needs.templates, "ec2", "CreateLaunchTemplateVersion"),
             (needs.file_systems, "ec2", "AuthorizeSecurityGroupEgress AuthorizeSecurityGroupIngress"),
-            (needs.own_file_systems || needs.access_points, EFS, "TagResource UntagResource"),
+            (needs.own_file_systems || needs.access_points || renamed, EFS, "TagResource UntagResource"),
             (needs.own_file_systems, EFS, "DeleteFileSystemPolicy PutBackupPolicy PutLifecycleConfiguration"),
             (needs.own_file_systems, EFS, "UpdateFileSystem"),
             (needs.file_system_policy, EFS, "PutFileSystemPolicy"),

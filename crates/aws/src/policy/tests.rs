@@ -125,7 +125,7 @@ fn the_read_only_policy_writes_nothing() {
     let policy = iam_policy(&large(1), true);
     assert!(actions(&policy).contains("eks:DescribeCluster"));
     for action in actions(&policy) {
-        assert!([":Describe", ":Get", ":List"].iter().any(|verb| action.contains(verb)), "{action}");
+        assert!([":Describe", ":Get", ":List", ":Simulate"].iter().any(|verb| action.contains(verb)), "{action}");
     }
 }
 

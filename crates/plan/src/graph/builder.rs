@@ -41,6 +41,7 @@ struct Builder<'a> {
     graph: Graph,
     mistakes: Vec<Mistake>,
     provider: Arc<OidcProvider>,
+    roles: Vec<Arc<Role>>,
     uses_irsa: bool,
     uses_pod_identity: bool,
     /// Each account's role, and what has to exist before its pods do.
@@ -61,6 +62,7 @@ impl<'a> Builder<'a> {
             graph: Graph::default(),
             mistakes: Vec::new(),
             provider: Arc::new(OidcProvider { audience, tags: stack.tags.clone() }),
+            roles: Vec::new(),
             uses_irsa: false,
             uses_pod_identity: false,
             identities: BTreeMap::new(),
@@ -88,7 +90,9 @@ impl<'a> Builder<'a> {
         }
         let boundary = spec.permissions_boundary.clone().or_else(|| self.stack.permissions_boundary.clone());
         let tags = merged(&self.stack.tags, &spec.tags);
-        RoleRef::Own(self.add(Role { key, spec: spec.clone(), trust, managed, builtins, boundary, tags }))
+        let role = self.add(Role { key, spec: spec.clone(), trust, managed, builtins, boundary, tags });
+        self.roles.push(role.clone());
+        RoleRef::Own(role)
     }
 
     fn trust(&mut self, namespace: &str, name: &str, identity: Identity) -> Trust {
@@ -249,11 +253,7 @@ impl<'a> Builder<'a> {
 
     fn access_entries(&mut self) {
         for (name, spec) in &self.stack.access_entries {
-            self.add(AccessEntry {
-                name: name.clone(),
-                spec: spec.clone(),
-                tags: merged(&self.stack.tags, &spec.tags),
-            });
+            self.add(AccessEntry::new(self.stack, name, spec, &self.roles));
         }
     }
 

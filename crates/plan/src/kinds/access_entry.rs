@@ -1,28 +1,37 @@
 //! EKS access entries, with their access policies.
 
 use std::collections::BTreeSet;
+use std::sync::Arc;
 
-use super::role::name_in;
+use fitout_spec::Stack;
+
+use super::role::{Role, RoleRef, name_in};
 use crate::change::{Action, Assessment, Cost, Health, Shown};
 use crate::live::{self, AccessEntrySettings, AccessPolicies, Tags};
+use crate::names::Names;
 use crate::op::{AwsOp, Taggable};
 use crate::record::Claim;
-use crate::resource::{Context, Edge, Resource, assess_tags, exists};
+use crate::resource::{Context, Edge, Resource, assess_tags, exists, merged};
 use crate::view::{Known, refuse};
 
 pub struct AccessEntry {
-    pub name: String,
-    pub spec: fitout_spec::AccessEntry,
-    pub tags: Tags,
+    name: String,
+    spec: fitout_spec::AccessEntry,
+    /// The stack's role that has the principal's name.
+    role: Option<RoleRef>,
+    tags: Tags,
 }
 
 /// Whether fitout itself runs as this user or role. STS leaves a role's path out of a session's ARN.
 pub fn is_caller(cx: &Context, principal: &str) -> Known<bool> {
     let caller = &cx.view.caller()?.arn;
-    let account = |arn: &str| arn.split(':').nth(4).map(str::to_owned);
     let role = caller.split_once(":assumed-role/").and_then(|(_, session)| session.split('/').next());
     let same_role = principal.contains(":role/") && role == Some(name_in(principal));
     Ok(caller == principal || (same_role && account(caller) == account(principal)))
+}
+
+fn account(arn: &str) -> Option<&str> {
+    arn.split(':').nth(4)
 }
 
 fn scope(namespaces: &BTreeSet<String>) -> Shown {
@@ -30,9 +39,38 @@ fn scope(namespaces: &BTreeSet<String>) -> Shown {
 }
 
 impl AccessEntry {
-    fn settings(&self) -> AccessEntrySettings {
+    pub fn new(stack: &Stack, name: &str, spec: &fitout_spec::AccessEntry, roles: &[Arc<Role>]) -> Self {
+        let names = Names { region: &stack.cluster.region, cluster: &stack.cluster.name, stack: &stack.name };
+        let named = |role: &&Arc<Role>| {
+            let name = role.spec.name.clone().unwrap_or_else(|| names.role(&role.key.name));
+            spec.principal_arn.contains(":role/") && name == name_in(&spec.principal_arn)
+        };
+        let role = roles.iter().find(named).cloned().map(RoleRef::Own);
+        Self { name: name.into(), spec: spec.clone(), role, tags: merged(&stack.tags, &spec.tags) }
+    }
+
+    fn own_role(&self, cx: &Context) -> Option<&RoleRef> {
+        self.role.as_ref().filter(|_| account(&self.spec.principal_arn) == Some(&cx.site.account))
+    }
+
+    /// EKS wants a role's path, which for one of the stack's the file need not spell out.
+    fn principal(&self, cx: &Context) -> Known<String> {
+        self.own_role(cx).map_or_else(|| Ok(self.spec.principal_arn.clone()), |role| role.eventual_arn(cx))
+    }
+
+    /// An entry is tied to its role's unique id, so one that outlived an earlier role of that name lets nobody in.
+    fn is_stale(&self, cx: &Context, live: &live::AccessEntry) -> Known<bool> {
+        if self.own_role(cx).is_none() {
+            return Ok(false);
+        }
+        let role = cx.view.role(name_in(&live.settings.principal))?.as_ref();
+        let remade = cx.did(|op| matches!(op, AwsOp::CreateAccessEntry { .. })).is_some();
+        Ok(!remade && role.is_none_or(|role| live.created_at.as_second() < role.created_at.as_second()))
+    }
+
+    fn settings(&self, principal: &str) -> AccessEntrySettings {
         AccessEntrySettings {
-            principal: self.spec.principal_arn.clone(),
+            principal: principal.into(),
             entry_type: self.spec.type_.clone().unwrap_or_else(|| "STANDARD".into()),
             username: self.spec.username.clone(),
             groups: self.spec.groups.clone(),
@@ -54,7 +92,8 @@ impl AccessEntry {
         have: &AccessPolicies,
         out: &mut Assessment,
     ) -> Known<()> {
-        let (wanted, settings, principal) = (self.policies(cx), self.settings(), &self.spec.principal_arn);
+        let principal = &live.settings.principal;
+        let (wanted, settings) = (self.policies(cx), self.settings(principal));
         let standard = live.settings.entry_type == "STANDARD";
         let narrows = |arn: &String, namespaces: &BTreeSet<String>| {
             wanted
@@ -110,7 +149,7 @@ impl Resource for AccessEntry {
     }
 
     fn needs(&self) -> Vec<Edge> {
-        Vec::new()
+        self.role.iter().filter_map(RoleRef::edge).collect()
     }
 
     fn assess(&self, cx: &Context, out: &mut Assessment) -> Known<()> {
@@ -121,7 +160,8 @@ impl Resource for AccessEntry {
                 cx.site.cluster_name
             ));
         }
-        let (settings, principal) = (self.settings(), self.spec.principal_arn.clone());
+        let principal = self.principal(cx)?;
+        let settings = self.settings(&principal);
         let tags = cx.site.marked(&self.name, &self.tags);
         out.claims.insert(Claim::AccessEntry(principal.clone()));
         let (live, policies) = (cx.view.access_entry(&principal), cx.view.access_policies(&principal));
@@ -147,6 +187,12 @@ impl Resource for AccessEntry {
             &tags,
             out,
         );
+        if self.is_stale(cx, live)? && !is_caller(cx, &principal)? {
+            out.change(Action::Replace, Cost::Safe)
+                .show("principalArn", Shown::of("a deleted role of this name"), Shown::of(&principal))
+                .run(AwsOp::DeleteAccessEntry { principal });
+            return Ok(());
+        }
         if live.settings.entry_type == settings.entry_type || out.ignores("type") {
             return self.assess_access(cx, live, policies?, out);
         }
@@ -162,6 +208,6 @@ impl Resource for AccessEntry {
     }
 
     fn health(&self, cx: &Context) -> Known<Health> {
-        Ok(exists(cx.view.access_entry(&self.spec.principal_arn)?.is_some()))
+        Ok(exists(cx.view.access_entry(self.principal(cx)?)?.is_some()))
     }
 }

@@ -7,6 +7,7 @@ use serde_json::{Value, json};
 use super::file_system::FileSystem;
 use crate::change::{Action, Assessment, Cost, Health, Shown, Wait};
 use crate::live::{self, AccessPointSettings};
+use crate::marks;
 use crate::op::{AwsOp, Taggable};
 use crate::query::AwsQuery;
 use crate::record::Claim;
@@ -39,7 +40,7 @@ impl AccessPoint {
         let (all, wanted) = (cx.view.access_points(id)?, self.settings());
         let twin = |live: &&live::AccessPoint| {
             let drivers = live.tags.contains_key("efs.csi.aws.com/cluster");
-            cx.intent.adopt && !drivers && cx.site.owned_as(&live.tags).is_none() && same(&live.settings, &wanted)
+            cx.intent.adopt && !drivers && !live.tags.contains_key(marks::STACK) && same(&live.settings, &wanted)
         };
         Ok(all.iter().find(|live| self.key.marks(cx.site, &live.tags)).or_else(|| all.iter().find(twin)))
     }

@@ -46,8 +46,8 @@ impl Addon {
         };
         let Some(found) = found else {
             return refuse(format!(
-                "EKS offers no version {wanted} of {0} for Kubernetes {kubernetes}. See `aws eks describe-addon-versions \
-                 --addon-name {0} --kubernetes-version {kubernetes}`",
+                "EKS offers no version {wanted} of {0} for Kubernetes {kubernetes}. See `aws eks \
+                 describe-addon-versions --addon-name {0} --kubernetes-version {kubernetes}`",
                 self.name
             ));
         };
@@ -76,59 +76,106 @@ impl Addon {
         Wait::new(reason.collect::<Vec<_>>().join(": "), [AwsQuery::Addon { name: self.name.clone() }])
     }
 
-    fn assess_update(&self, cx: &Context, live: &live::Addon, out: &mut Assessment) -> Known<()> {
+    /// The updates that are due, each with all that it has to send.
+    fn differences(&self, cx: &Context, live: &live::Addon, out: &mut Assessment) -> Known<Vec<(Cost, AddonSettings)>> {
         let (have, want) = (&live.settings, self.settings(cx, live.settings.version.as_ref())?);
-        let kept = || AddonSettings { version: None, ..have.clone() };
-        // Either way EKS restarts the add-on's pods, but only a new version is an upgrade.
-        let (cost, mut settings) = (out.revocation(), kept());
-        let values =
-            |settings: &AddonSettings| Shown::secret(settings.configuration.as_ref().and_then(canonical).as_ref());
+        let upgrades = want.version.is_some() && !out.ignores("version");
+        // New values may suit only the new version, so they go with it, unless the upgrade may be held.
+        // Otherwise EKS restarts the add-on's pods too, but only a new version is an upgrade.
+        let together = upgrades && !cx.intent.unattended && !out.adopting;
+        let cost = if together { Cost::UPGRADE } else { out.revocation() };
+        let kept = AddonSettings { version: None, ..have.clone() };
+        let mut settings = kept.clone();
+        let values = |of: &AddonSettings| Shown::secret(of.configuration.as_ref().and_then(canonical).as_ref());
         if out.differ(cost, "configurationValues", values(have), values(&want)).is_some() {
             settings.configuration = want.configuration;
         }
         if out.differ(cost, "roleArn", Shown::of(&have.role_arn), Shown::of(&want.role_arn)).is_some() {
             settings.role_arn = want.role_arn;
         }
-        if out.differ(cost, "podIdentities", Shown::of(&have.pod_identities), Shown::of(&want.pod_identities)).is_some()
-        {
+        let (from, to) = (Shown::of(&have.pod_identities), Shown::of(&want.pod_identities));
+        if out.differ(cost, "podIdentities", from, to).is_some() {
             settings.pod_identities = want.pod_identities;
         }
         let mut updates = Vec::new();
-        if settings != kept() {
+        if settings != kept && !together {
             updates.push((cost, settings.clone()));
         }
-        if want.version.is_some()
-            && out.differ(Cost::UPGRADE, "version", Shown::of(&have.version), Shown::of(&want.version)).is_some()
-        {
+        if upgrades {
+            out.differ(Cost::UPGRADE, "version", Shown::of(&have.version), Shown::of(&want.version));
             let order = if BEFORE_NODES.contains(&&*self.name) { "before" } else { "after" };
             out.notes.push(format!("upgrade order: the control plane first, and this add-on {order} the node groups"));
             updates.push((Cost::UPGRADE, AddonSettings { version: want.version, ..settings }));
         }
+        // EKS may show the settings of an update that failed.
+        if updates.is_empty()
+            && live.status == "UPDATE_FAILED"
+            && out.differ(Cost::Safe, "status", Shown::of(&live.status), Shown::of("ACTIVE")).is_some()
+        {
+            updates.push((Cost::Safe, kept));
+        }
+        Ok(updates)
+    }
+
+    /// Why sending these settings again is likely to end as it did the last time.
+    fn futility(&self, cx: &Context, live: &live::Addon, settings: &AddonSettings) -> Known<Option<String>> {
+        if live.status == "UPDATE_FAILED" {
+            return Ok(Some(self.wait(live).reason));
+        }
+        let Some(last) = cx.view.addon_updates(&self.name)?.first() else { return Ok(None) };
+        let (sent, have) = (|name: &str| last.params.get(name).filter(|value| !value.is_empty()), &live.settings);
+        let values = format!("{:?}", settings.configuration.clone().unwrap_or_else(|| Sensitive("{}".into())));
+        let same = sent("AddonVersion").or(have.version.as_ref())
+            == settings.version.as_ref().or(have.version.as_ref())
+            && sent("ConfigurationValues").is_none_or(|sent| *sent == values)
+            && sent("ServiceAccountRoleArn").is_none_or(|sent| Some(sent) == settings.role_arn.as_ref());
+        Ok(match &*last.status {
+            "Failed" | "Cancelled" if same => Some(failure(last)),
+            // Leaving the role out is the only way to clear it, and AWS does not document that it does.
+            "Successful" if same && have.role_arn.is_some() && settings.role_arn.is_none() => {
+                Some(format!("EKS kept the role through update {}, which named none", last.id))
+            }
+            _ => None,
+        })
+    }
+
+    fn assess_update(&self, cx: &Context, live: &live::Addon, out: &mut Assessment) -> Known<()> {
+        let (updates, name) = (self.differences(cx, live, out)?, || self.name.clone());
         let started = cx.did(|op| matches!(op, AwsOp::UpdateAddon { .. })).cloned().flatten();
-        let latest = started.map(|id| cx.view.addon_update(&self.name, id)).transpose()?;
+        let step = match started.map(|id| cx.view.addon_update(&self.name, id)).transpose()? {
+            Some(update) if update.status == "InProgress" => {
+                let poll = [
+                    AwsQuery::AddonUpdate { name: name(), id: update.id.clone() },
+                    AwsQuery::AddonUpdates { name: name() },
+                    AwsQuery::Addon { name: name() },
+                    // The role keeps its Pod Identity trust until the add-on's association is gone.
+                    AwsQuery::Associations {},
+                ];
+                let reason = format!("update {} of add-on {} is in progress", update.id, self.name);
+                Some(Step::Wait(Wait::new(reason, poll)))
+            }
+            Some(update) if update.status != "Successful" => Some(Step::Fail(failure(update))),
+            _ => None,
+        };
+        if let Some(step) = step {
+            // Also when the new settings show already: what is to come after this add-on waits for the outcome.
+            for cost in updates.iter().map(|(cost, _)| *cost).chain(updates.is_empty().then_some(Cost::Safe)) {
+                let change = out.change(Action::Update, cost);
+                (change.step, change.under_way) = (step.clone(), true);
+            }
+            return Ok(());
+        }
         for (cost, settings) in updates {
-            let change = out.change(Action::Update, cost);
-            match latest {
-                Some(update) if update.status == "InProgress" => {
-                    let poll = [
-                        AwsQuery::AddonUpdate { name: self.name.clone(), id: update.id.clone() },
-                        AwsQuery::Addon { name: self.name.clone() },
-                    ];
-                    change
-                        .wait(Wait::new(format!("update {} of add-on {} is in progress", update.id, self.name), poll));
-                }
-                Some(update) if update.status != "Successful" => {
-                    change.step =
-                        Step::Fail(format!("update {} is {}: {}", update.id, update.status, update.errors.join("; ")));
-                }
-                _ => _ = change.run(AwsOp::UpdateAddon { name: self.name.clone(), settings }),
-            }
-            if live.status == "UPDATE_FAILED" {
-                change.needs_person = Some(format!("{}; `fitout apply` tries again", self.wait(live).reason));
-            }
+            let futility = self.futility(cx, live, &settings)?;
+            let change = out.change(Action::Update, cost).run(AwsOp::UpdateAddon { name: name(), settings });
+            change.needs_person = futility.map(|reason| format!("{reason}; `fitout apply` tries again"));
         }
         Ok(())
     }
+}
+
+fn failure(update: &live::Update) -> String {
+    format!("update {} is {}: {}", update.id, update.status, update.errors.join("; "))
 }
 
 /// EKS gives values back as they were sent, in JSON or YAML. `None` for no values.
@@ -154,6 +201,13 @@ impl Resource for Addon {
         let (name, tags) = (self.name.clone(), cx.site.marked(&self.name, &self.tags));
         out.claims.insert(Claim::Addon(name.clone()));
         let Some(live) = cx.view.addon(&name)? else {
+            let kubernetes = &cx.site.live_cluster()?.version;
+            if cx.view.addon_versions(&name, kubernetes)?.is_empty() {
+                return refuse(format!(
+                    "EKS offers no add-on named {name} for Kubernetes {kubernetes}. See `aws eks \
+                     describe-addon-versions --kubernetes-version {kubernetes} --query 'addons[].addonName'`"
+                ));
+            }
             let settings = self.settings(cx, None)?;
             out.create()
                 .show("version", Shown::Absent, Shown::output(settings.version.as_ref()))
@@ -188,8 +242,13 @@ impl Resource for Addon {
             }
             _ => self.assess_update(cx, live, out)?,
         }
-        if matches!(&*live.status, "CREATING" | "UPDATING") {
-            out.wait(&self.wait(live));
+        // An update of its own is followed by its id, which tells how it ended.
+        let follows_update = cx.did(|op| matches!(op, AwsOp::UpdateAddon { .. })).is_some()
+            && out.changes.iter().any(|change| !matches!(change.step, Step::Run(_)));
+        if matches!(&*live.status, "CREATING" | "UPDATING") && !follows_update {
+            let mut wait = self.wait(live);
+            wait.poll.push(AwsQuery::AddonUpdates { name: self.name.clone() }.into());
+            out.wait(&wait);
         }
         Ok(())
     }

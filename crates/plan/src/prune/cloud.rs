@@ -1,13 +1,13 @@
 //! Removing what lives in EKS and IAM.
 
-use super::{Removal, some_of};
+use super::{Removal, driver_of, some_of};
 use crate::change::{Assessment, Shown, Step, Wait};
 use crate::document::mentions;
 use crate::kinds::access_entry::is_caller;
 use crate::kinds::addon::POD_IDENTITY_AGENT;
 use crate::kinds::node_group::drain::{self, Drain};
 use crate::kinds::node_group::{self, replace};
-use crate::kinds::role::{IRSA_ANNOTATION, name_in};
+use crate::kinds::role::{self, IRSA_ANNOTATION, name_in};
 use crate::live::{self, ObjectKind};
 use crate::op::AwsOp;
 use crate::query::AwsQuery;
@@ -42,6 +42,25 @@ fn groups_using(cx: &Context, uses: impl Fn(&live::NodeGroupSettings) -> bool) -
     let stays = |group: &&live::NodeGroup| cx.executing || cx.site.owned_as(&group.settings.tags).is_none();
     let users = node_group::in_cluster(cx)?.into_iter().filter(stays).filter(|group| uses(&group.settings));
     Ok(users.map(|group| format!("the node group {}", group.settings.name)).collect())
+}
+
+/// The add-on and the associations that hand out a role. While planning, the stack's own count as changed by then.
+fn identities_using(cx: &Context, entry: &str, arn: &str) -> Known<Vec<String>> {
+    let stays = |tags: &live::Tags| cx.executing || cx.site.owned_as(tags).is_none();
+    let summaries: Vec<_> = cx.view.associations()?.iter().filter(|it| it.owner_arn.is_none()).collect();
+    let associations = crate::all(summaries.iter().map(|it| cx.view.association(&it.id)))?;
+    let mut users: Vec<_> = (summaries.iter().zip(associations))
+        .filter(|(_, live)| live.as_ref().is_some_and(|live| live.role_arn == arn && stays(&live.tags)))
+        .map(|(it, _)| format!("the Pod Identity association of {}/{}", it.namespace, it.service_account))
+        .collect();
+    if let Some(name) = entry.strip_prefix("addon-")
+        && let Some(addon) = cx.view.addon(name)?
+        && stays(&addon.tags)
+        && addon.settings.role_arn.iter().chain(addon.settings.pod_identities.values()).any(|role| role == arn)
+    {
+        users.push(format!("the add-on {name}"));
+    }
+    Ok(users)
 }
 
 pub fn template(cx: &Context, id: &str, out: &mut Assessment) -> Known<()> {
@@ -95,7 +114,8 @@ impl Removal {
                 let addon = summary.owner_arn.as_ref().and_then(|arn| arn.rsplit('/').nth(1));
                 let addon = addon.map(|name| Ok::<_, crate::Unknown>((name, cx.view.addon(name)?))).transpose()?;
                 let addon_goes = addon.is_some_and(|(name, live)| {
-                    !self.keeping.claims.contains(&Claim::Addon(name.into()))
+                    // One that stays in the file is moving off Pod Identity, or the agent would stay too.
+                    !(cx.executing && self.keeping.claims.contains(&Claim::Addon(name.into())))
                         && live.iter().all(|it| cx.site.owned_as(&it.tags).is_some())
                 });
                 if !(ours || addon_goes) || is_caller(cx, &it.role_arn)? {
@@ -107,11 +127,19 @@ impl Removal {
                 return Ok(());
             }
         }
-        let preserve = CORE_ADDONS.contains(&name);
-        if preserve {
-            out.notes.push("EKS stops managing it, and it keeps running: the cluster cannot do without it".into());
+        let kept_because = match name {
+            _ if CORE_ADDONS.contains(&name) => Some("the cluster cannot do without it"),
+            "snapshot-controller" => Some("every VolumeSnapshot would go with its CRDs"),
+            _ if live.status == "CREATE_FAILED" => Some("it may have failed on objects that others run"),
+            _ => None,
+        };
+        out.notes.extend(kept_because.map(|why| format!("EKS stops managing it, and it keeps running: {why}")));
+        let preserve = kept_because.is_some();
+        if preserve && (live.settings.role_arn.is_some() || !live.settings.pod_identities.is_empty()) {
+            out.warnings.push("its pods lose their role. Take `role` off the add-on and apply that first".into());
         }
-        let wait = Wait::new(format!("add-on {name} is {}", live.status), [AwsQuery::Addon { name: name.into() }]);
+        let poll = [AwsQuery::Addon { name: name.into() }, AwsQuery::Associations {}];
+        let wait = Wait::new(format!("add-on {name} is {}", live.status), poll);
         let deleted_now = cx.did(|op| matches!(op, AwsOp::DeleteAddon { .. })).is_some();
         out.delete().step = match &*live.status {
             "CREATING" | "UPDATING" | "DELETING" => Step::Wait(wait),
@@ -128,6 +156,9 @@ impl Removal {
         if is_caller(cx, &live.role_arn)? {
             out.retained = Some(format!("fitout itself runs as {}", live.role_arn));
         } else if !self.guards_driver(cx, account, out)? {
+            if driver_of(account).is_none() {
+                out.notes.push(format!("running pods of {account} lose these credentials; restart any that stay"));
+            }
             out.delete()
                 .show("roleArn", Shown::of(&live.role_arn), Shown::Absent)
                 .run(AwsOp::DeleteAssociation { id: id.into() });
@@ -147,6 +178,9 @@ impl Removal {
             let accounts = cx.view.objects(ObjectKind::ServiceAccount, cx.site.selector())?.iter();
             let annotated = accounts.filter(|account| account["metadata"]["annotations"][IRSA_ANNOTATION] == *live.arn);
             users.extend(annotated.map(|account| live::ObjectRef::of(ObjectKind::ServiceAccount, account).to_string()));
+        }
+        if cx.site.cluster.is_some() && !entry.starts_with("nodes") {
+            users.extend(identities_using(cx, entry, &live.arn)?);
         }
         if is_caller(cx, &live.arn)? {
             users.push("fitout itself".into());
@@ -177,14 +211,19 @@ impl Removal {
         if cx.view.oidc_provider(arn)?.as_ref().is_none_or(|it| cx.site.owned_as(&it.tags).is_none()) {
             return Ok(());
         }
-        let trusting = cx.view.roles_under("/")?.iter().filter(|role| mentions(&role.trust, arn));
+        // Only the stack's own roles are read one by one: its policy may allow no more.
+        let (all, own) = (cx.view.roles_under("/"), role::owned(cx));
+        let (all, own) = (all?, own?);
         let mut users = Vec::new();
-        for role in crate::all(trusting.map(|role| cx.view.role(&role.name)))?.into_iter().flatten() {
-            let goes = cx.site.owned_as(&role.tags).is_some()
-                && !self.keeping.claims.contains(&Claim::Role(role.name.clone()));
-            if cx.executing || !goes || is_caller(cx, &role.arn)? {
-                users.push(format!("the role {}", role.name));
-            }
+        for listed in all {
+            let stays = match own.iter().find(|role| role.name == listed.name) {
+                None => mentions(&listed.trust, arn),
+                Some(role) => {
+                    let kept = cx.executing || self.keeping.claims.contains(&Claim::Role(role.name.clone()));
+                    mentions(&role.trust, arn) && (kept || is_caller(cx, &role.arn)?)
+                }
+            };
+            users.extend(stays.then(|| format!("the role {}", listed.name)));
         }
         match &users[..] {
             [] => {

@@ -11,7 +11,7 @@ from urllib.parse import unquote
 
 from botocore.validate import validate_parameters
 
-from sandbox.aws import backend, machines, nodegroups, paging, scenery
+from sandbox.aws import backend, machines, nodegroups, paging, rights, scenery
 from sandbox.aws.api import Call
 from sandbox.aws.errors import AwsError
 from sandbox.aws.front import Fault, Front
@@ -134,6 +134,10 @@ class Control:
 
     def do_calls(self) -> list[Json]:
         return list(self.front.log)
+
+    def do_take_permissions(self) -> list[Json]:
+        with self.world.lock:
+            return rights.take()
 
     def do_kube_calls(self) -> list[Json]:
         return self.audit.calls()

@@ -27,6 +27,10 @@ CATALOGUE = {
     "external-dns": ("external-dns", "0.20.0", "0.19.0", "0.18.0"),
 }
 DAEMON_SETS_ONLY = ("vpc-cni", "kube-proxy", "eks-pod-identity-agent")
+NAMESPACES = {"amazon-cloudwatch-observability": "amazon-cloudwatch", "external-dns": "external-dns"}
+# Where a self-managed install of an add-on would be.
+SELF_MANAGED = {"vpc-cni": "daemonsets/aws-node", "coredns": "deployments/coredns"}
+CONFLICT = {"code": "ConfigurationConflict", "message": "Conflicts found when trying to apply."}
 NO_NODES = {
     "code": "InsufficientNumberOfReplicas",
     "message": "The add-on is unhealthy because it lacks the desired replicas.",
@@ -74,6 +78,8 @@ def requested(call: Call, cluster: Cluster) -> Json:
     fields = call.pick("addonVersion", "serviceAccountRoleArn", "configurationValues")
     offered = versions(call["addonName"], cluster.view["version"])
     require(fields.get("addonVersion", offered[0]) in offered, INVALID, "Addon version specified is not supported")
+    denied = ("AccessDeniedException", "Cross-account pass role is not allowed.", 403)
+    require(fields.get("serviceAccountRoleArn") != "", *denied)
     if role := fields.get("serviceAccountRoleArn"):
         require(iam.find_role(call, role), INVALID, f"The role {role} does not exist")
     for each in call.get("podIdentityAssociations", []):
@@ -91,10 +97,9 @@ def set_associations(call: Call, cluster: Cluster, view: Json, wanted: list[Json
         key: each for key, each in cluster.associations.items() if each.get("ownerArn") != view["addonArn"]
     }
     view["podIdentityAssociations"] = []
+    namespace = NAMESPACES.get(view["addonName"], "kube-system")
     for each in wanted:
-        made = call.make(
-            "eks", "CreatePodIdentityAssociation", clusterName=cluster.name, namespace="kube-system", **each
-        )
+        made = call.make("eks", "CreatePodIdentityAssociation", clusterName=cluster.name, namespace=namespace, **each)
         cluster.associations[made["association"]["associationId"]]["ownerArn"] = view["addonArn"]
         view["podIdentityAssociations"].append(made["association"]["associationArn"])
 
@@ -116,8 +121,16 @@ def create_addon(call: Call) -> Json:
 
     def finish() -> None:
         if name == "snapshot-controller":
-            eks_objects.install_snapshot_crds(world.kubelet.plane.client)
-        if view["status"] == "CREATING":
+            client = world.kubelet.plane.client
+            eks_objects.install_snapshot_crds(client)
+            # A CRD is served a moment after it is stored.
+            while not client.send("GET", f"/apis/{eks_objects.SNAPSHOT_GROUP}/v1/volumesnapshotclasses", allow=(404,)):
+                world.pause(0.05)
+        path = f"/apis/apps/v1/namespaces/kube-system/{SELF_MANAGED.get(name)}"
+        installed = name in SELF_MANAGED and world.kubelet.plane.client.send("GET", path, allow=(404,))
+        if view["status"] == "CREATING" and installed and call.get("resolveConflicts") != "OVERWRITE":
+            view.update(status="CREATE_FAILED", health={"issues": [CONFLICT]})
+        elif view["status"] == "CREATING":
             view["status"] = "ACTIVE"
 
     world.later("addon", finish, locked=False)
@@ -141,9 +154,8 @@ def list_addons(call: Call) -> Json:
 @handles("eks")
 def update_addon(call: Call) -> Json:
     cluster, addon = cluster_of(call), addon_of(call)
-    require(
-        addon.view["status"] == "ACTIVE", IN_USE, f"Addon cannot be updated while it is {addon.view['status']}", 409
-    )
+    status = addon.view["status"]
+    require(status in ("ACTIVE", "UPDATE_FAILED"), IN_USE, f"Addon cannot be updated while it is {status}", 409)
     change = requested(call, cluster)
     params = {key[0].upper() + key[1:]: value for key, value in (change | call.pick("resolveConflicts")).items()}
     update = start_update(call, addon, "AddonUpdate", params)
@@ -153,8 +165,13 @@ def update_addon(call: Call) -> Json:
 
     def finish() -> None:
         if not error:
-            addon.view = {key: value for key, value in (addon.view | change).items() if value != ""}
+            cleared = {} if call.world.settings.addons_keep_roles else {"serviceAccountRoleArn": ""}
+            addon.view = {key: value for key, value in (addon.view | cleared | change).items() if value != ""}
+        addon.view["health"] = {"issues": []}
         finish_update(addon, update, error)
+        # AWS does not say which failures show in the status, so the sandbox has one that does.
+        if error and error["errorCode"] == CONFLICT["code"]:
+            addon.view |= {"status": "UPDATE_FAILED", "health": {"issues": [CONFLICT]}}
 
     call.world.later("addon", finish)
     return {"update": update}

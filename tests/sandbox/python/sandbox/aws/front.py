@@ -7,7 +7,7 @@ import time
 import traceback
 from dataclasses import dataclass
 
-from sandbox.aws import errors, paging, wire
+from sandbox.aws import errors, paging, rights, wire
 from sandbox.aws.api import Call
 from sandbox.aws.errors import AwsError
 from sandbox.aws.models import SERVICES
@@ -130,6 +130,10 @@ class Front:
             "error": None,
         }
         self.log.append(entry)
+        if caller:
+            with self.world.lock:
+                call = Call(self.world, caller, region, service, action, params)
+                rights.note(call, request.headers.get("x-amz-user-agent", ""))
         time.sleep(max(0.0, start + self.world.settings.latency - time.time()))
         reply, stalls = self.answer(entry, released)
         entry["end"] = time.time()

@@ -34,6 +34,7 @@ class Settings:
     next_group_fails: str | None = None
     next_update_fails: str | None = None
     new_nodes_ready: bool = True
+    addons_keep_roles: bool = False
 
 
 @dataclass
