@@ -6,6 +6,7 @@ use std::time::Duration;
 use fitout_plan::{
     Action, Assessment, Change, Entry, Fault, FaultKind, Impact, KubeOp, Moment, Op, Query, Record, Step, View, Wait,
 };
+use futures::future::join_all;
 use jiff::Timestamp;
 use tokio::sync::MutexGuard;
 use tokio::time::Instant;
@@ -96,7 +97,9 @@ impl<'a> Converger<'a> {
         let (run, entry) = (self.run, self.entry);
         let (found, record) = loop {
             let done = &self.outcome.done;
-            let moment = || Moment { now: Timestamp::now(), done, executing: true };
+            // Until its inputs are ready, what goes before it still counts as gone.
+            let executing = self.began.is_some();
+            let moment = || Moment { now: Timestamp::now(), done, executing };
             let basis = &run.plan.basis;
             let assess =
                 |view: &View| Ok((basis.assess(&*entry.resource, view, moment())?, Record::read(&basis.site, view)?));
@@ -153,11 +156,11 @@ impl<'a> Converger<'a> {
         if !change.moves_pods {
             self.turn = None;
         } else if self.turn.is_none() {
+            self.turn = Some(self.run.turn.lock().await);
             if !change.under_way && Instant::now() >= self.run.options.deadline {
                 return Err(Status::Failed("timed out before its pods could be moved".into()));
             }
             // Another group may have begun while this one was assessed.
-            self.turn = Some(self.run.turn.lock().await);
             self.run.store.refresh(&self.asked, self.run.store.tick()).await;
             return Ok(());
         }
@@ -200,19 +203,22 @@ impl<'a> Converger<'a> {
             Err(fault) => return self.back_off(fault).await,
         }
         let mut fault = None;
-        for op in &due {
+        for batch in due.chunk_by(Op::goes_with) {
             self.run.check_stop()?;
-            match self.run.store.write(op).await {
-                Ok(receipt) => {
-                    self.outcome.note(change);
-                    self.outcome.done.push((op.clone(), receipt));
-                    (self.stalled_since, self.failures) = (Instant::now(), 0);
+            let replies = join_all(batch.iter().map(|op| self.run.store.write(op))).await;
+            for (op, reply) in batch.iter().zip(replies) {
+                match reply {
+                    Ok(receipt) => {
+                        self.outcome.note(change);
+                        self.outcome.done.push((op.clone(), receipt));
+                        (self.stalled_since, self.failures) = (Instant::now(), 0);
+                    }
+                    Err(Fault { kind: FaultKind::Deferred, message }) => self.deferred.push((op.clone(), message)),
+                    Err(other) => fault = fault.or(Some(other)),
                 }
-                Err(Fault { kind: FaultKind::Deferred, message }) => self.deferred.push((op.clone(), message)),
-                Err(other) => {
-                    fault = Some(other);
-                    break;
-                }
+            }
+            if fault.is_some() {
+                break;
             }
         }
         let backed_off = match fault {

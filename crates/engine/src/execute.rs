@@ -206,7 +206,7 @@ impl<'a> Execution<'a> {
             verdict.unwrap_or(Ok(()))?;
         }
         let Some(resource) = self.plan.basis.graph.get(&edge.address).filter(|_| edge.ready) else { return Ok(()) };
-        match self.until_healthy(&**resource, &Outcome::new(waiter)).await {
+        match self.until_healthy(&**resource, &Outcome::new(waiter), Instant::now()).await {
             Status::Settled | Status::Idle(_) => Ok(()),
             Status::Failed(reason) => Err(Status::Blocked(format!("{} is not ready: {reason}", edge.address))),
             other => Err(other),
@@ -217,7 +217,7 @@ impl<'a> Execution<'a> {
         let written_at = outcome.written_at.take();
         let began = written_at.unwrap_or_else(Instant::now);
         if written_at.is_some() || self.health(&*entry.resource, outcome).await != Ok(Health::Ready) {
-            outcome.status = self.until_healthy(&*entry.resource, outcome).await;
+            outcome.status = self.until_healthy(&*entry.resource, outcome, began).await;
             outcome.elapsed += began.elapsed();
             (self.options.progress)(Progress::Rested(outcome));
         }
@@ -232,8 +232,7 @@ impl<'a> Execution<'a> {
         }
     }
 
-    async fn until_healthy(&self, resource: &dyn Resource, waiter: &Outcome) -> Status {
-        let began = Instant::now();
+    async fn until_healthy(&self, resource: &dyn Resource, waiter: &Outcome, began: Instant) -> Status {
         loop {
             let wait = match self.health(resource, waiter).await {
                 Ok(Health::Ready) => return Status::Settled,

@@ -5,9 +5,9 @@ use std::time::Duration;
 const FIRST: Duration = Duration::from_millis(50);
 const SLOWEST: Duration = Duration::from_secs(5);
 
-/// A tenth of the time waited so far, so that polling adds at most that to a wait of any length.
+/// A twentieth of the time waited so far, so that polling adds at most that to a wait of any length.
 pub fn next_poll(waited: Duration) -> Duration {
-    (waited / 10).clamp(FIRST, SLOWEST)
+    (waited / 20).clamp(FIRST, SLOWEST)
 }
 
 /// Doubles with each failure, with jitter so that resources that failed together do not retry together.

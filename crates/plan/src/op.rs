@@ -310,6 +310,16 @@ pub enum KubeOp {
 }
 
 impl Op {
+    /// Whether this and the next operation of a step may be sent together.
+    pub fn goes_with(&self, next: &Self) -> bool {
+        use AwsOp::{AttachPolicy, CreateMountTarget};
+        matches!(
+            (self, next),
+            (Self::Aws(AttachPolicy { .. }), Self::Aws(AttachPolicy { .. }))
+                | (Self::Aws(CreateMountTarget { .. }), Self::Aws(CreateMountTarget { .. }))
+        )
+    }
+
     /// Whether the answer to `query` may be out of date once this has run.
     pub fn outdates(&self, query: &Query) -> bool {
         match (self, query) {
