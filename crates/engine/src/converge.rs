@@ -141,7 +141,9 @@ impl<'a> Converger<'a> {
         self.run.working(&self.entry.address, change.action.name());
         self.stalled_since = Instant::now();
         self.began = Some(self.stalled_since);
-        self.run.store.refresh(&self.asked, self.run.locked_at).await;
+        // A delete may come long after the lock, so it looks once more at what could still need the thing.
+        let since = if self.entry.orphan { self.run.store.tick() } else { self.run.locked_at };
+        self.run.store.refresh(&self.asked, since).await;
         Ok(())
     }
 
