@@ -25,3 +25,23 @@ pub fn selects(selector: &Value, labels: &BTreeMap<String, String>) -> bool {
         && has_labels(&selector["matchLabels"], labels)
         && selector["matchExpressions"].as_array().into_iter().flatten().all(holds)
 }
+
+#[cfg(test)]
+mod tests {
+    use serde_json::json;
+
+    use super::*;
+
+    #[test]
+    fn selectors_mean_what_they_do_in_kubernetes() {
+        let labels = BTreeMap::from([("app".to_owned(), "web".to_owned())]);
+        assert!(selects(&json!({}), &labels) && !selects(&Value::Null, &labels));
+        assert!(!selects(&json!({ "matchLabels": { "app": "web", "tier": "a" } }), &labels));
+        for (operator, with, without) in
+            [("In", true, false), ("NotIn", false, true), ("Exists", true, false), ("DoesNotExist", false, true)]
+        {
+            let on = |key| json!({ "matchExpressions": [{ "key": key, "operator": operator, "values": ["web"] }] });
+            assert_eq!((selects(&on("app"), &labels), selects(&on("tier"), &labels)), (with, without), "{operator}");
+        }
+    }
+}

@@ -108,6 +108,16 @@ impl Sandbox {
         self.order("degrade", json!({ "group": group, "code": code }));
     }
 
+    /// Gives a node group a status such as `DELETE_FAILED`. Its nodes stay.
+    pub fn set_group_status(&self, group: &str, status: &str) {
+        self.order("set_group_status", json!({ "group": group, "status": status }));
+    }
+
+    /// While held, pods that have not started yet stay so, and those that run go on running.
+    pub fn hold_new_pods(&self, held: bool) {
+        self.order("hold_new_pods", json!({ "held": held }));
+    }
+
     /// Whether the nodes of groups created from now on get Ready. The groups become `ACTIVE` either way.
     pub fn set_new_nodes_ready(&self, ready: bool) {
         self.order("set", json!({ "new_nodes_ready": ready }));

@@ -228,6 +228,10 @@ class Control:
         with self.world.lock:
             nodegroups.set_health(self.group(group), "DEGRADED" if code else "ACTIVE", issue)
 
+    def do_set_group_status(self, group: str, status: str) -> None:
+        with self.world.lock:
+            self.group(group).view["status"] = status
+
     def do_autoscale(self, group: str, size: int) -> None:
         with self.world.lock:
             found = self.group(group)
@@ -246,6 +250,10 @@ class Control:
     def do_stall_pods(self, name_part: str, reason: str | None) -> None:
         stuck = self.kubelet.stuck | {name_part: reason}
         self.kubelet.stuck = {part: why for part, why in stuck.items() if why}
+        self.kubelet.tend_all()
+
+    def do_hold_new_pods(self, held: bool) -> None:
+        self.kubelet.holding = held
         self.kubelet.tend_all()
 
     def do_set_pod_start(self, seconds: float) -> None:

@@ -17,6 +17,16 @@ pub fn describe(taints: &BTreeSet<Taint>) -> Vec<String> {
     taints.iter().map(Taint::to_string).collect()
 }
 
+/// Where a generation stands among its entry's.
+#[derive(Clone, Copy, PartialEq)]
+pub enum Part {
+    Alone,
+    /// Its minimum is raised until the others have gone.
+    TakingOver,
+    /// It gets only the changes that evict nothing, since those that do heed no budget.
+    Outgoing,
+}
+
 impl NodeGroup {
     pub(super) fn labels(&self) -> BTreeMap<String, String> {
         let mut labels = self.spec.labels.clone();
@@ -70,12 +80,13 @@ impl NodeGroup {
     }
 
     /// New bounds, with the live size clamped into them in the same call. Otherwise the size is the autoscaler's.
-    fn assess_bounds(&self, have: Scaling, taking_over: bool, out: &mut Assessment) -> Option<(Cost, Scaling)> {
+    fn assess_bounds(&self, have: Scaling, part: Part, out: &mut Assessment) -> Option<(Cost, Scaling)> {
         let size = have.desired.unwrap_or(have.min);
         let max = if out.ignores("scaling.max") { have.max } else { self.spec.scaling.max as i32 };
+        let max = if part == Part::Outgoing && max < size { have.max } else { max };
         let min = match self.spec.scaling.min as i32 {
             _ if out.ignores("scaling.min") => have.min,
-            min if taking_over => min.max(have.min),
+            min if part == Part::TakingOver => min.max(have.min),
             min => min,
         };
         let min = min.min(max);
@@ -94,12 +105,12 @@ impl NodeGroup {
         &self,
         cx: &Context,
         group: &live::NodeGroup,
-        taking_over: bool,
+        part: Part,
         out: &mut Assessment,
     ) -> Known<()> {
         let have = &group.settings;
         let (mut safe, mut evicting) = (NodeGroupConfig::default(), NodeGroupConfig::default());
-        if let Some((cost, scaling)) = self.assess_bounds(have.scaling, taking_over, out) {
+        if let Some((cost, scaling)) = self.assess_bounds(have.scaling, part, out) {
             if cost == Cost::Safe { &mut safe } else { &mut evicting }.scaling = Some(scaling);
         }
 
@@ -123,7 +134,7 @@ impl NodeGroup {
         let twin = |among: &BTreeSet<Taint>, of: &Taint| {
             among.iter().find(|it| (&it.key, &it.effect) == (&of.key, &of.effect)).map(Taint::to_string)
         };
-        for taint in taints.difference(&have.taints) {
+        for taint in taints.difference(&have.taints).filter(|it| part != Part::Outgoing || it.effect != "NO_EXECUTE") {
             let (cost, config) =
                 if taint.effect == "NO_EXECUTE" { (Cost::ROLL, &mut evicting) } else { (Cost::Safe, &mut safe) };
             if out.differ(cost, "taints", Shown::of(twin(&have.taints, taint)), Shown::of(taint.to_string())).is_some()

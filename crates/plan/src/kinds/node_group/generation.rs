@@ -15,11 +15,18 @@ use crate::kinds::subnets;
 use crate::live::{self, NodeGroupSettings, Scaling};
 use crate::op::AwsOp;
 use crate::resource::Context;
-use crate::view::Known;
+use crate::view::{Known, refuse};
 use crate::{marks, names};
 
 /// For this long, EKS may not see a role that IAM has made.
 const IAM_LAG: SignedDuration = SignedDuration::from_mins(5);
+
+/// Whether a group has this name, or one that was derived from it while it was taken.
+fn is_generation_of(live: &str, name: &str) -> bool {
+    let stem: String = name.chars().take(56).collect();
+    let suffix = live.strip_prefix(stem.trim_end_matches('-')).and_then(|rest| rest.strip_prefix('-'));
+    live == name || suffix.is_some_and(|hash| hash.len() == 6 && hash.bytes().all(|digit| digit.is_ascii_hexdigit()))
+}
 
 impl NodeGroup {
     /// On demand, the order is a priority. On spot it means nothing.
@@ -65,11 +72,12 @@ impl NodeGroup {
         let made_here = matches!(origin, Origin::Own(_));
         let mut found = Vec::new();
         let mut compare = |field: &str, from: Shown, to: Shown| {
-            if from != to && !self.ignored.iter().any(|ignored| ignored == field) {
+            let holds = |ignored: &String| field == ignored || field.starts_with(&format!("{ignored}."));
+            if from != to && !self.ignored.iter().any(holds) {
                 found.push(Difference { field: field.into(), from, to });
             }
         };
-        if let Some(name) = spec.name.as_ref().filter(|name| !have.name.starts_with(&name[..name.len().min(55)])) {
+        if let Some(name) = spec.name.as_ref().filter(|name| !is_generation_of(&have.name, name)) {
             compare("name", Shown::of(&have.name), Shown::of(name));
         }
         if have.instance_types.is_empty() {
@@ -83,9 +91,14 @@ impl NodeGroup {
         compare("capacityType", Shown::of(&have.capacity_type), Shown::of(spec.capacity_type.as_aws()));
 
         let live_type = have.ami_type.as_deref().unwrap_or("CUSTOM");
-        let wanted_type = spec.ami_type().unwrap_or_else(|| "CUSTOM".into());
+        // An image in the user's template decides, as it does at creation.
+        let users_image = self.users_template(cx)?.map(|template| template.data.image_id.is_some());
+        let wanted_type = spec.ami_type().filter(|_| users_image != Some(true)).unwrap_or_else(|| "CUSTOM".into());
         let family = |ami_type: &str| ami_type.split('_').next().map(str::to_owned);
-        let family_counts = made_here || spec.ami.family.is_some() || spec.ami.id.is_some();
+        let family_counts = made_here
+            || spec.ami.family.is_some()
+            || spec.ami.id.is_some()
+            || users_image.is_some_and(|custom| custom != (live_type == "CUSTOM"));
         if spec.ami.type_.is_some() || (family_counts && family(live_type) != family(&wanted_type)) {
             compare("ami.type", Shown::of(live_type), Shown::of(wanted_type));
         }
@@ -131,6 +144,16 @@ impl NodeGroup {
     }
 
     pub(super) fn assess_creation(&self, cx: &Context, leaving: &Leaving, out: &mut Assessment) -> Known<()> {
+        // Were the successor not to fit the file either, each look would make another.
+        let made_now = |group: &&live::NodeGroup| {
+            let name = &group.settings.name;
+            cx.did(|op| matches!(op, AwsOp::CreateNodeGroup { settings, .. } if settings.name == *name)).is_some()
+        };
+        if let Some(misfit) = leaving.running().into_iter().find(made_now) {
+            let fields: Vec<_> = self.mismatches(cx, misfit)?.into_iter().map(|it| it.field).collect();
+            let (name, fields) = (&misfit.settings.name, fields.join(", "));
+            return refuse(format!("EKS made {name} with another {fields} than the file asks for"));
+        }
         let name = self.successor_name(cx)?;
         let (subnets, template) = (self.subnets(cx), self.template_for(cx, &name, out));
         let (subnets, Some(template)) = (subnets?, template?) else { return Ok(()) };
@@ -143,6 +166,12 @@ impl NodeGroup {
             Some(ami_type) => self.release(cx, ami_type, version.as_ref().unwrap_or(cluster_version))?,
             None => None,
         };
+        if let Some(version) = version.as_ref().filter(|version| *version != cluster_version) {
+            return refuse(format!(
+                "EKS makes a group only on the control plane's {cluster_version}, and the file says {version}. \
+                 Set `version: {cluster_version}`"
+            ));
+        }
         let mut tags = self.marked(cx, None);
         tags.insert(marks::INSTANCE_TYPES.into(), self.types_hash());
         let settings = NodeGroupSettings {
@@ -164,6 +193,7 @@ impl NodeGroup {
         };
 
         let change = if leaving.is_empty() || leaving.nothing_runs() && leaving.differences.is_empty() {
+            let Scaling { min, max, desired } = settings.scaling;
             out.create()
                 .set("name", &settings.name)
                 .set("instanceTypes", &settings.instance_types)
@@ -173,7 +203,7 @@ impl NodeGroup {
                 .set("version", settings.version.as_ref().unwrap_or(cluster_version))
                 .set("subnets", &settings.subnets)
                 .show("role", Shown::Absent, Shown::output(self.role.arn(cx)?))
-                .set("scaling", json!({ "min": settings.scaling.min, "desired": settings.scaling.desired, "max": settings.scaling.max }))
+                .set("scaling", json!({ "min": min, "desired": desired, "max": max }))
                 .set("labels", &settings.labels)
                 .set("taints", Some(super::config::describe(&settings.taints)).filter(|taints| !taints.is_empty()))
                 .show("launchTemplate", Shown::Absent, Shown::output(template.reference.as_ref().map(|it| &it.id)));
@@ -189,6 +219,19 @@ impl NodeGroup {
             self.announce(cx, leaving, &settings, out)?;
             let change = out.change(Action::Replace, Cost::REPLACE);
             change.differences.clone_from(&leaving.differences);
+            if let [old, newer @ ..] = &leaving.running()[..] {
+                let version = settings.ami_type.as_ref().map(|_| settings.version.as_ref().unwrap_or(cluster_version));
+                if version.is_some() {
+                    change.show("version", Shown::of(&old.settings.version), Shown::of(version));
+                }
+                if settings.ami_type.is_some() && change.differences.iter().all(|it| it.field != "ami.type") {
+                    change.show("ami.type", Shown::of(&old.settings.ami_type), Shown::of(&settings.ami_type));
+                }
+                change.needs_person = newer.first().map(|group| {
+                    let name = &group.settings.name;
+                    format!("the successor {name} does not fit the file either. `fitout apply` makes another")
+                });
+            }
             change.show("generation", Shown::of(leaving.names()), Shown::of(&settings.name))
         };
         match template.pending {

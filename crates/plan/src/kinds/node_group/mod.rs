@@ -5,15 +5,19 @@
 //! and names the next step, so a run can be killed anywhere and the file reverted at any time.
 
 mod config;
+mod cordon;
 pub(crate) mod drain;
+mod evict;
 mod generation;
 pub(crate) mod replace;
 mod roll;
 mod template;
 pub(crate) mod user_data;
 
+use std::cmp::Reverse;
 use std::collections::BTreeSet;
 
+use self::config::Part;
 use super::role::{RoleRef, name_in};
 use crate::change::{Assessment, Health, Step, Wait};
 use crate::live::{self, Node, Tags};
@@ -50,12 +54,13 @@ pub fn owned<'a>(cx: &Context<'a>) -> Known<Vec<&'a live::NodeGroup>> {
     Ok(groups)
 }
 
-/// The nodes of a managed group, or of one that eksctl runs itself.
+/// A managed group, or one that eksctl runs itself.
+fn group_of(node: &Node) -> Option<&String> {
+    ["eks.amazonaws.com/nodegroup", "alpha.eksctl.io/nodegroup-name"].iter().find_map(|label| node.labels.get(*label))
+}
+
 pub fn nodes_of<'a>(cx: &Context<'a>, group: &str) -> Known<Vec<&'a Node>> {
-    let labels = ["eks.amazonaws.com/nodegroup", "alpha.eksctl.io/nodegroup-name"];
-    let member =
-        |node: &&Node| labels.iter().find_map(|label| node.labels.get(*label)).is_some_and(|name| name == group);
-    Ok(cx.view.nodes()?.iter().filter(member).collect())
+    Ok(cx.view.nodes()?.iter().filter(|node| group_of(node).is_some_and(|name| name == group)).collect())
 }
 
 /// Waits for the group's status to change, and gives the reasons that EKS has for it.
@@ -85,7 +90,10 @@ fn until_nodes_ready(cx: &Context, group: &live::NodeGroup, wanted: i32) -> Know
 /// so one that this pass started is followed by its id.
 fn obstacle(cx: &Context, group: &live::NodeGroup) -> Known<Option<Step>> {
     let name = &group.settings.name;
-    let updates = |op: &AwsOp| matches!(op, AwsOp::ConfigureNodeGroup { name: of, .. } | AwsOp::RollNodeGroup { name: of, .. } if of == name);
+    let updates = |op: &AwsOp| match op {
+        AwsOp::ConfigureNodeGroup { name: of, .. } | AwsOp::RollNodeGroup { name: of, .. } => of == name,
+        _ => false,
+    };
     if let Some(Some(id)) = cx.did(updates) {
         let update = cx.view.node_group_update(name, id)?;
         let poll = [
@@ -139,7 +147,10 @@ impl NodeGroup {
     }
 
     fn sort_out<'a>(&self, cx: &Context<'a>, mut groups: Vec<&'a live::NodeGroup>) -> Known<Generations<'a>> {
-        groups.sort_by_key(|group| (group.status == "CREATE_FAILED", group.created_at));
+        // Of failed attempts, the newest speaks for all.
+        let failed_at =
+            |group: &live::NodeGroup| (group.status == "CREATE_FAILED").then_some(Reverse(group.created_at));
+        groups.sort_by_key(|group| (failed_at(group), group.created_at));
         let mismatches = all(groups.iter().map(|group| self.mismatches(cx, group)))?;
         let fits = |at: &usize| mismatches[*at].is_empty() && !groups[*at].status.starts_with("DELET");
         let current = (0..groups.len()).find(fits).map(|at| groups.remove(at));
@@ -183,22 +194,30 @@ impl Resource for NodeGroup {
             self.assess_marks(cx, group, out)?;
         }
         let generations = self.sort_out(cx, groups)?;
-        let leaving = self.leaving(cx, &generations, out)?;
         match generations.current {
-            Some(failed) if failed.status == "CREATE_FAILED" => replace::assess_failed(cx, failed, &leaving, out),
+            Some(failed) if failed.status == "CREATE_FAILED" => self.assess_failed(cx, failed, &generations, out)?,
             Some(current) => {
+                let leaving = self.leaving(cx, &generations.old, out)?;
                 out.outputs.insert("name", current.settings.name.clone());
                 out.outputs.insert("arn", current.arn.clone());
                 out.outputs
                     .extend(current.settings.template.as_ref().map(|template| ("launchTemplate", template.id.clone())));
                 // An adopted group may run on a role that nothing else in the file names.
                 out.claims.insert(Claim::Role(name_in(&current.settings.role_arn).into()));
-                drain::assess_uncordon(cx, current, out)?;
-                self.assess_config(cx, current, !leaving.is_empty(), out)?;
-                self.assess_roll(cx, current, out)?;
+                cordon::assess_uncordon(&self.wanted_nodes(cx, current)?, out);
+                let part = if leaving.is_empty() { Part::Alone } else { Part::TakingOver };
+                self.assess_config(cx, current, part, out)?;
+                self.assess_roll(cx, current, &generations.old, out)?;
                 self.assess_handover(cx, current, &leaving, out)?;
             }
-            None => self.assess_creation(cx, &leaving, out)?,
+            None => self.assess_creation(cx, &self.leaving(cx, &generations.old, out)?, out)?,
+        }
+        // A replacement may be held for weeks, and the group that serves meanwhile is kept in repair.
+        if cx.intent.unattended
+            && generations.current.is_none_or(|group| group.status == "CREATE_FAILED")
+            && let Some(serving) = generations.old.iter().find(|group| replace::runs(group))
+        {
+            self.assess_config(cx, serving, Part::Outgoing, out)?;
         }
         self.assess_spare_templates(cx, generations.current.is_none(), out)
     }

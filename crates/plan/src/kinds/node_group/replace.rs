@@ -1,12 +1,18 @@
 //! The handover from older generations, or from another tool's group, to the current one.
 
+use std::collections::BTreeSet;
+
 use super::drain::{self, Drain};
-use super::{Generations, NodeGroup, in_cluster, nodes_of, obstacle, until_nodes_ready, until_settled};
+use super::{
+    Generations, NodeGroup, cordon, group_of, in_cluster, nodes_of, obstacle, until_nodes_ready, until_settled,
+};
 use crate::change::{Action, Assessment, Cost, Difference, Shown, Step};
 use crate::kinds::role::{RoleRef, name_in};
+use crate::kinds::subnets;
 use crate::live::{self, Node, NodeGroupSettings, Scaling};
 use crate::marks::{self, Stranger};
 use crate::op::{AwsOp, NodeGroupConfig};
+use crate::query::AwsQuery;
 use crate::resource::Context;
 use crate::view::{Known, refuse};
 
@@ -17,6 +23,8 @@ pub struct Leaving<'a> {
     /// The group that `replaces` names, until it is drained.
     foreign: Option<String>,
     nodes: Vec<&'a Node>,
+    /// A group is in service, or a failed one has pods all the same.
+    serves: bool,
     /// The live size to match.
     pub size: i32,
     pub differences: Vec<Difference>,
@@ -27,9 +35,14 @@ impl Leaving<'_> {
         self.groups.is_empty() && self.foreign.is_none()
     }
 
-    /// Only failed and vanishing groups are left, whose size means nothing.
+    /// Only failed and vanishing groups are left, with no pod to move.
     pub fn nothing_runs(&self) -> bool {
-        self.foreign.is_none() && !self.groups.iter().any(|group| runs(group))
+        self.foreign.is_none() && !self.serves
+    }
+
+    /// The generations that are in service, oldest first.
+    pub fn running(&self) -> Vec<&live::NodeGroup> {
+        self.groups.iter().copied().filter(|group| runs(group)).collect()
     }
 
     pub fn names(&self) -> String {
@@ -42,7 +55,7 @@ impl Leaving<'_> {
     }
 }
 
-fn runs(group: &live::NodeGroup) -> bool {
+pub(super) fn runs(group: &live::NodeGroup) -> bool {
     !matches!(&*group.status, "CREATE_FAILED" | "DELETING" | "DELETE_FAILED")
 }
 
@@ -57,42 +70,73 @@ pub fn deletion(cx: &Context, group: &live::NodeGroup) -> Step {
     }
 }
 
-/// `CREATE_FAILED` is final, so the group has to go before another can be tried.
-pub fn assess_failed(cx: &Context, group: &live::NodeGroup, leaving: &Leaving, out: &mut Assessment) {
-    let (name, reason) = (&group.settings.name, until_settled(group).reason);
-    let made_now =
-        cx.did(|op| matches!(op, AwsOp::CreateNodeGroup { settings, .. } if settings.name == *name)).is_some();
-    if made_now && leaving.nothing_runs() {
-        out.refusals.push(reason);
-        return;
-    }
-    out.warnings.push(reason.clone());
-    let change =
-        out.change(Action::Replace, Cost::REPLACE).show("status", Shown::of(&group.status), Shown::of("ACTIVE"));
-    change.undo = drain::undo(&leaving.nodes, name, &reason);
-    if made_now {
-        change.step = Step::Fail(format!("{reason}. {} stays", leaving.names()));
-    } else {
-        change.needs_person = Some(format!("{reason}. `fitout apply` makes it again"));
-        change.step = deletion(cx, group);
-    }
-}
-
 impl NodeGroup {
+    /// `CREATE_FAILED` is final, so another group has to be tried.
+    pub(super) fn assess_failed<'a>(
+        &self,
+        cx: &Context<'a>,
+        group: &'a live::NodeGroup,
+        generations: &Generations<'a>,
+        out: &mut Assessment,
+    ) -> Known<()> {
+        let (name, reason) = (&group.settings.name, until_settled(group).reason);
+        let again = Some(format!("{reason}. `fitout apply` makes it again"));
+        let made_now = cx.did(|op| matches!(op, AwsOp::CreateNodeGroup { .. })).is_some();
+        out.warnings.push(reason.clone());
+        // Some of its nodes may have joined, and then it is replaced like any other.
+        if !made_now && drain::has_pods(cx, &nodes_of(cx, name)?)? {
+            self.assess_creation(cx, &self.leaving(cx, &[&generations.old[..], &[group]].concat(), out)?, out)?;
+            out.change(Action::Replace, Cost::REPLACE).needs_person = again;
+            return Ok(());
+        }
+        let leaving = self.leaving(cx, &generations.old, out)?;
+        if made_now && leaving.nothing_runs() {
+            out.refusals.push(reason);
+            return Ok(());
+        }
+        let change =
+            out.change(Action::Replace, Cost::REPLACE).show("status", Shown::of(&group.status), Shown::of("ACTIVE"));
+        change.undo = cordon::undo(&leaving.nodes, false, name, &reason);
+        if made_now {
+            change.step = Step::Fail(format!("{reason}. {} stays", leaving.names()));
+        } else {
+            change.needs_person = again;
+            change.step = deletion(cx, group);
+        }
+        Ok(())
+    }
+
+    /// The current generation's nodes, and those of a group that `replaces` ceased to name in mid-drain.
+    pub(super) fn wanted_nodes<'a>(&self, cx: &Context<'a>, current: &live::NodeGroup) -> Known<Vec<&'a Node>> {
+        let mut nodes = nodes_of(cx, &current.settings.name)?;
+        for node in cordon::closed_for(cx, &current.settings.name)? {
+            if let Some(group) = group_of(node).filter(|group| self.spec.replaces.as_ref() != Some(group))
+                && !drain::is_drained(cx, &nodes_of(cx, group)?)?
+            {
+                nodes.push(node);
+            }
+        }
+        Ok(nodes)
+    }
+
     pub(super) fn leaving<'a>(
         &self,
         cx: &Context<'a>,
-        generations: &Generations<'a>,
+        old: &[&'a live::NodeGroup],
         out: &mut Assessment,
     ) -> Known<Leaving<'a>> {
-        let mut leaving = Leaving { groups: generations.old.clone(), ..Leaving::default() };
-        for group in &generations.old {
-            if leaving.differences.is_empty() && group.status != "DELETING" {
+        let mut leaving = Leaving { groups: old.to_vec(), ..Leaving::default() };
+        for group in old.iter().filter(|group| group.status != "DELETING") {
+            if leaving.differences.is_empty() {
                 leaving.differences = self.mismatches(cx, group)?;
             }
-            if runs(group) {
-                leaving.nodes.extend(nodes_of(cx, &group.settings.name)?);
+            let nodes = nodes_of(cx, &group.settings.name)?;
+            // Once a drain has begun, it is seen through although the pods have left.
+            if runs(group) || nodes.iter().any(|node| cordon::evicting(node).is_some()) || drain::has_pods(cx, &nodes)?
+            {
+                leaving.serves = true;
                 leaving.size = leaving.size.max(group.settings.scaling.desired.unwrap_or_default());
+                leaving.nodes.extend(nodes);
             }
         }
         let Some(name) = &self.spec.replaces else { return Ok(leaving) };
@@ -130,8 +174,14 @@ impl NodeGroup {
                 successor.scaling.max, leaving.size
             ));
         }
+        let zones: Vec<_> = subnets::by_ids(cx, &successor.subnets)?.iter().map(|subnet| &subnet.zone).collect();
+        let used = leaving.nodes.iter().filter_map(|node| node.labels.get("topology.kubernetes.io/zone"));
+        for zone in used.filter(|zone| !zones.contains(zone)).collect::<BTreeSet<_>>() {
+            out.warnings
+                .push(format!("the successor has no subnet in {zone}, and EBS volumes cannot leave their zone"));
+        }
         let foreign = in_cluster(cx)?.into_iter().find(|group| Some(&group.settings.name) == leaving.foreign.as_ref());
-        for old in foreign.into_iter().chain(leaving.groups.iter().copied().filter(|group| runs(group))) {
+        for old in foreign.into_iter().chain(leaving.running()) {
             let name = &old.settings.name;
             for (key, value) in &old.settings.labels {
                 let ours = marks::lists(&old.settings.tags, marks::LABEL_KEYS, key) || key == marks::NODE_GROUP_LABEL;
@@ -167,6 +217,12 @@ impl NodeGroup {
         if let Some(step) = obstacle(cx, current)? {
             return Ok(Some(step));
         }
+        // A roll cordons and evicts too, and brings new nodes.
+        let named = |group: &&live::NodeGroup| drain.groups.contains(&&group.settings.name);
+        let mut groups = in_cluster(cx)?.into_iter().filter(named);
+        if let Some(busy) = groups.find(|group| matches!(&*group.status, "CREATING" | "UPDATING")) {
+            return Ok(Some(Step::Wait(until_settled(busy))));
+        }
         let scaling = current.settings.scaling;
         let floor = leaving.size.min(scaling.max);
         if scaling.min < floor {
@@ -176,10 +232,9 @@ impl NodeGroup {
             return Ok(Some(Step::run(AwsOp::ConfigureNodeGroup { name: current.settings.name.clone(), config })));
         }
         let Some(wait) = until_nodes_ready(cx, current, scaling.min)? else { return Ok(None) };
-        let began = drain.last_progress().unwrap_or(current.created_at);
-        let grown_now =
-            cx.did(|op| matches!(op, AwsOp::ConfigureNodeGroup { .. } | AwsOp::RollNodeGroup { .. })).is_some();
-        Ok(Some(if drain.is_overdue(cx, began) && !grown_now { Step::Fail(wait.reason) } else { Step::Wait(wait) }))
+        let updates = cx.view.node_group_updates(&current.settings.name)?.iter().map(|update| update.created_at);
+        let began = updates.chain(drain.last_progress()).fold(current.created_at, Ord::max);
+        Ok(Some(if drain.is_overdue(cx, began) { Step::Fail(wait.reason) } else { Step::Wait(wait) }))
     }
 
     pub(super) fn assess_handover(
@@ -206,6 +261,14 @@ impl NodeGroup {
         let last =
             leaving.groups.iter().min_by_key(|group| group.status == "DELETING").map(|group| deletion(cx, group));
         drain.advance(cx, first, last, change)?;
+        // An autoscaler or a roll is at work, and EKS knows which.
+        if let Step::Wait(wait) = &mut change.step
+            && leaving.nodes.len() as i32 != leaving.size
+        {
+            let managed = in_cluster(cx)?.into_iter().map(|group| &group.settings.name);
+            let involved = managed.filter(|name| drain.groups.contains(name));
+            wait.poll.extend(involved.map(|name| AwsQuery::NodeGroup { name: name.clone() }.into()));
+        }
         change.under_way |= cx.did(|op| matches!(op, AwsOp::CreateNodeGroup { .. })).is_some();
         Ok(())
     }

@@ -50,6 +50,15 @@ impl NodeGroup {
                 }
                 latest => Ok(latest.clone()),
             },
+            // Bottlerocket numbers its releases by itself.
+            Some(pinned)
+                if !ami_type.starts_with("BOTTLEROCKET") && !numbers(pinned).starts_with(&numbers(version)) =>
+            {
+                refuse(format!(
+                    "ami.release {pinned} is not for Kubernetes {version}, which the group is to run. \
+                     Change it together with `version`"
+                ))
+            }
             pinned => Ok(pinned.map(Into::into)),
         }
     }
@@ -76,7 +85,8 @@ impl NodeGroup {
             ));
         }
         let kept = have.release.clone().filter(|_| version == *running);
-        let release = match self.release(cx, ami_type, &version)?.filter(|_| !out.ignores("ami.release")) {
+        let asked = if out.ignores("ami.release") { None } else { self.release(cx, ami_type, &version)? };
+        let release = match asked {
             Some(latest) if self.spec.ami.release.as_deref() == Some("latest") => {
                 kept.into_iter().chain([latest]).max_by_key(|release| numbers(release))
             }
@@ -105,6 +115,7 @@ impl NodeGroup {
             (None, _) => return Ok(None),
         };
         let have = template::version_of(cx, running)?.map(|version| version.data.clone()).unwrap_or_default();
+        let wanted = template::keeping(wanted, &have, |field| out.ignores(field));
         let differences = template::differences(&have, &wanted);
         if differences.iter().all(|difference| out.ignores(&difference.field)) {
             return Ok(None);
@@ -112,7 +123,13 @@ impl NodeGroup {
         Ok(Some((Self::version_with(cx, &running.id, wanted)?, differences)))
     }
 
-    pub(super) fn assess_roll(&self, cx: &Context, group: &live::NodeGroup, out: &mut Assessment) -> Known<()> {
+    pub(super) fn assess_roll(
+        &self,
+        cx: &Context,
+        group: &live::NodeGroup,
+        old: &[&live::NodeGroup],
+        out: &mut Assessment,
+    ) -> Known<()> {
         let (have, name) = (&group.settings, &group.settings.name);
         let mut target = self.release_target(cx, group, out)?;
         let (template, differences) = self.template_target(cx, group, out)?.unzip();
@@ -140,6 +157,9 @@ impl NodeGroup {
         let running = newest.filter(|update| update.status == "InProgress");
         change.under_way = running.is_some();
         change.moves_pods = true;
+        // The drain of an older generation comes after this roll, so it cannot be waited for.
+        let idle = old.iter().filter(|group| group.status != "UPDATING");
+        let ours: Vec<_> = idle.map(|group| &group.settings.name).chain([name]).collect();
         change.step = match (obstacle(cx, group)?, running, pending) {
             (Some(Step::Wait(wait)), ..) if running.is_some() && tried.is_some() => {
                 let updates = crate::AwsQuery::NodeGroupUpdates { name: name.clone() };
@@ -148,7 +168,7 @@ impl NodeGroup {
             (Some(step), ..) => step,
             (None, Some(update), _) => Step::Wait(drain::until_update_ends(name, update)),
             (None, None, Some(op)) => Step::run(op),
-            (None, None, None) => match drain::until_turn(cx, &[name])? {
+            (None, None, None) => match drain::until_turn(cx, &ours)? {
                 Some(wait) => {
                     change.moves_pods = false;
                     Step::Wait(wait)
@@ -157,7 +177,9 @@ impl NodeGroup {
             },
         };
         // A failed update leaves the group as it was, so without this a timer would roll it without end.
-        if let Some(ended) = tried.filter(|update| update.status != "InProgress") {
+        // The group may have been read just before its update succeeded.
+        let lagging = |update: &Update| update.status == "Successful" && group.status == "UPDATING";
+        if let Some(ended) = tried.filter(|update| update.status != "InProgress" && !lagging(update)) {
             let reason = explain(name, ended);
             let rolled_now = cx.did(|op| matches!(op, AwsOp::RollNodeGroup { .. })).is_some();
             if !rolled_now {
@@ -168,5 +190,24 @@ impl NodeGroup {
             }
         }
         Ok(())
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_failed_update_that_does_not_say_its_target_counts_for_any() {
+        let target = RollTarget { version: Some("1.34".into()), ..RollTarget::default() };
+        let update = |status: &str, version: Option<&str>| Update {
+            status: status.into(),
+            params: version.map(|version| ("Version".into(), version.into())).into_iter().collect(),
+            ..Update::default()
+        };
+        assert!(aimed_at(&update("Failed", None), &target));
+        assert!(aimed_at(&update("Failed", Some("1.34")), &target));
+        assert!(!aimed_at(&update("Failed", Some("1.33")), &target));
+        assert!(!aimed_at(&update("Successful", None), &target));
     }
 }

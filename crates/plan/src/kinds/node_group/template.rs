@@ -71,6 +71,28 @@ pub fn differences(have: &TemplateData, want: &TemplateData) -> Vec<Difference> 
     pairs.filter(|difference| difference.from != difference.to).collect()
 }
 
+/// `want`, with the running values of the fields that are left to others.
+pub fn keeping(mut want: TemplateData, have: &TemplateData, ignores: impl Fn(&str) -> bool) -> TemplateData {
+    macro_rules! keep {
+        ($to:ident, $from:ident: $($name:literal => $field:ident),*) => {
+            $(if ignores($name) { $to.$field.clone_from(&$from.$field); })*
+        };
+    }
+    keep!(want, have: "ami.id" => image_id, "securityGroups" => security_groups, "sshKey" => key_name);
+    keep!(want, have: "metadata.tokensRequired" => tokens_required, "metadata.hopLimit" => hop_limit);
+    keep!(want, have: "metadata.tags" => metadata_tags, "cpuCredits" => cpu_credits, "userData" => user_data);
+    if let Some((to, from)) = want.disks.last_mut().zip(have.disks.last()) {
+        keep!(to, from: "disk.size" => size, "disk.type" => volume_type, "disk.iops" => iops);
+        keep!(to, from: "disk.throughput" => throughput, "disk.encrypted" => encrypted, "disk.kmsKey" => kms_key);
+    }
+    let ignored = |key: &str| ignores(&format!("instanceTags.{key}"));
+    for (to, from) in [(&mut want.instance_tags, &have.instance_tags), (&mut want.volume_tags, &have.volume_tags)] {
+        to.retain(|key, _| !ignored(key));
+        to.extend(from.clone().into_iter().filter(|(key, _)| ignored(key)));
+    }
+    want
+}
+
 pub fn version_of<'a>(cx: &Context<'a>, template: &TemplateRef) -> Known<Option<&'a TemplateVersion>> {
     Ok(cx.view.template_versions(&template.id)?.iter().find(|version| version.number == template.version))
 }

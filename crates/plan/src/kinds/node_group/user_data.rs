@@ -16,7 +16,8 @@ pub fn render(spec: &NodeGroup, cluster: &Cluster) -> Result<Option<Sensitive>, 
     };
     match text {
         Some(text) if text.len() > MAX_BYTES => Err(format!(
-            "the user data comes to {} bytes and EC2 takes {MAX_BYTES}. Shorten the scripts, or have one fetch the rest",
+            "the user data comes to {} bytes and EC2 takes {MAX_BYTES}. \
+             Shorten the scripts, or have one fetch the rest",
             text.len()
         )),
         text => Ok(text.map(Sensitive)),

@@ -71,11 +71,12 @@ class Kubelet:
         self.stuck: dict[str, str] = {}
         self.tallies: dict[str, Tally] = {}
         self.start_delay = 0.0
+        self.holding = False
         threading.Thread(target=self.follow_pods, daemon=True).start()
 
     def forget(self) -> None:
         with self.lock:
-            self.removed = set()
+            self.removed, self.holding = set(), False
             self.nodes, self.stuck, self.tallies, self.start_delay = {}, {}, {}, 0.0
 
     def follow_pods(self) -> None:
@@ -128,7 +129,7 @@ class Kubelet:
             return
         reason = next((reason for part, reason in self.stuck.items() if part in meta["name"]), None)
         shown = [each["state"].get("waiting", {}).get("reason") for each in pod["status"].get("containerStatuses", [])]
-        if shown[:1] == [reason]:
+        if shown[:1] == [reason] or (self.holding and not shown):
             return
         if self.start_delay and not shown:
             timer = threading.Timer(self.start_delay, self.report, (pod, reason))
