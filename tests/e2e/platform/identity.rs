@@ -31,6 +31,7 @@ fn the_old_trust_stays_until_no_pod_uses_it_and_the_way_back_works() {
     start_pod(&world);
     apply(&world);
     assert_eq!(trusts(&world, "web"), (false, true));
+    assert_eq!(apply(&world).listed("changes"), ["OidcProvider/cluster delete delete"]);
     world.assert_at_rest();
 
     world.edit("podIdentity", "irsa");
@@ -59,6 +60,7 @@ fn the_csi_controllers_restart_with_their_new_identity_either_way() {
     all_use(AGENT);
     apply(&world);
     assert_eq!([trusts(&world, "ebs"), trusts(&world, "efs")], [(false, true); 2]);
+    apply(&world);
     world.assert_at_rest();
 
     world.edit("podIdentity", "irsa");

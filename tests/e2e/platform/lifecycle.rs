@@ -195,9 +195,10 @@ fn what_another_tool_made_is_a_conflict_until_it_is_adopted_in_place() {
         let conflicts = |it: &Value| it["address"] == *address && it["message"].to_string().contains("--adopt");
         assert_eq!(items(&errors).iter().any(conflicts), *address != "ServiceAccount/default/jobs", "{errors:#}");
     }
-    let adoption = world.run("apply --yes --adopt -o json").exits(0);
+    let adoption = world.run("plan --adopt -o json").exits(0);
     let adopted = ["AccessEntry/dev adopt disruptive", "AccessPoint/shared/uploads adopt safe"];
     assert_lists(&adoption, "changes", &adopted);
+    world.run("apply --yes --adopt").exits(0);
     assert!(!written(&world).iter().any(|it| it.starts_with("Delete") || it.starts_with("CreateRole")));
     assert_eq!(access_points(&world)[0]["AccessPointId"], point);
     world.assert_at_rest();
