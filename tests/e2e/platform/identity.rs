@@ -63,7 +63,8 @@ fn the_csi_controllers_restart_with_their_new_identity_either_way() {
     apply(&world);
     world.assert_at_rest();
 
-    world.edit("podIdentity", "irsa");
+    // With a tag, as `repair` refuses a file that a person has superseded.
+    world.edit("podIdentity", "irsa\ntags: {way: back}");
     // While the associations are held, new pods would still get Pod Identity, and keep it for ever.
     world.run("repair").exits(2);
     assert_eq!(trusts(&world, "ebs"), (true, true));
