@@ -48,8 +48,12 @@ pub fn validate(files: &Files, format: Format) -> anyhow::Result<Exit> {
 /// Every stack, or the problems of all that have any.
 fn valid_stacks(files: &Files) -> anyhow::Result<Vec<Arc<StackFile>>> {
     let found = stacks::load(files)?;
-    let problems: Vec<_> = found.iter().filter_map(|it| it.result.as_ref().err()).map(ToString::to_string).collect();
-    anyhow::ensure!(problems.is_empty(), "{}", problems.join("\n"));
+    let problems: Vec<_> = found.iter().filter_map(|it| it.result.as_ref().err()).flat_map(|it| &it.0).collect();
+    // Each gets an error line, and the last ends the command.
+    if let Some((last, earlier)) = problems.split_last() {
+        earlier.iter().for_each(|problem| output::error(&problem.to_string()));
+        anyhow::bail!("{last}");
+    }
     Ok(found.into_iter().flat_map(|it| it.result).inspect(|file| output::warn_of(&file.warnings)).collect())
 }
 

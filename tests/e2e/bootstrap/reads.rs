@@ -1,0 +1,63 @@
+//! What planning reads: how little, with how few rights, and never less than all of it.
+
+use std::collections::{BTreeMap, BTreeSet};
+use std::time::Duration;
+
+use fitout_sandbox::{Fault, Identity, chain_depth};
+use serde_json::json;
+
+use super::access::run_as;
+use super::live::list;
+use crate::harness::{STANDARD, World};
+
+#[test]
+fn a_plan_without_changes_makes_few_calls_and_needs_only_the_right_to_read() {
+    let world = World::new(STANDARD);
+    run_as(&world, Identity::ReadOnly, "plan --detailed-exitcode").exits(2).says("(known after apply)");
+    run_as(&world, Identity::ReadOnly, "status").exits(2).says("missing");
+    world.assert_no_writes();
+    world.run("apply --yes").exits(0);
+    run_as(&world, Identity::ReadOnly, "status").exits(0);
+
+    // Long enough that a busy machine cannot make calls that went out together look like a chain.
+    world.set_latency(Duration::from_millis(700));
+    world.clear_calls();
+    run_as(&world, Identity::ReadOnly, "plan --detailed-exitcode").exits(0);
+    world.assert_no_writes();
+    let calls = world.calls();
+    let mut counts = BTreeMap::<_, usize>::new();
+    for call in &calls {
+        *counts.entry(format!("{}:{}", call.service, call.action)).or_default() += 1;
+    }
+    insta::assert_debug_snapshot!("calls_of_a_plan_without_changes", counts);
+    assert!(calls.len() <= 32 && chain_depth(&calls) <= 5, "{} calls, {} deep", calls.len(), chain_depth(&calls));
+}
+
+#[test]
+fn a_denied_read_of_any_kind_is_an_error_and_never_an_absence() {
+    let world = World::applied(STANDARD);
+    world.run("plan").exits(0);
+    let reads: BTreeSet<_> = world.calls().into_iter().map(|call| (call.service, call.action)).collect();
+    assert!(reads.len() > 12, "{reads:?}");
+    for (service, action) in &reads {
+        world.inject(Fault::deny().on(service, action));
+        let run = world.run("apply --yes --no-wait").exits(1).says(&format!(":{action} on "));
+        let told = format!("{}{}", run.stdout, run.stderr);
+        assert!(told.contains("was denied") && !told.contains("Plan:"), "{action}:\n{told}");
+        let lines: Vec<_> =
+            told.lines().filter_map(|line| Some(line.split_once(&format!(":{action} on "))?.1)).collect();
+        assert_eq!(lines.len(), lines.iter().collect::<BTreeSet<_>>().len(), "a cause is told twice:\n{told}");
+        world.assert_no_writes();
+        world.clear_faults();
+    }
+
+    // In the cluster, this caller may read the record and the workloads, and nothing else.
+    let principal = "arn:aws:iam::123456789012:user/unknown";
+    let entry = json!({"clusterName": "demo", "principalArn": principal, "kubernetesGroups": ["few"]});
+    world.aws("eks", "CreateAccessEntry", entry);
+    world.kubectl(&["create", "clusterrole", "few", "--verb=get,list", "--resource=configmaps,deployments,daemonsets"]);
+    world.kubectl(&["create", "clusterrolebinding", "few", "--clusterrole=few", "--group=few"]);
+    let plan = run_as(&world, Identity::Unknown, "plan -o json").exits(1).says("grant this caller `list`").json();
+    assert_eq!(plan["changes"], json!([]));
+    assert!(list(&plan["errors"]).iter().any(|error| error["address"] == "StorageClass/gp3"));
+}
