@@ -24,7 +24,7 @@ fn panic_of(run: impl FnOnce()) -> String {
 }
 
 #[test]
-fn the_printed_policy_allows_a_bootstrap_and_fails_it_with_any_statement_or_mark_changed() {
+fn the_printed_policy_allows_a_bootstrap_and_fails_it_without_a_statement_or_for_another_stack() {
     let world = World::applied(STANDARD);
     world.run("destroy --yes --delete-data shared").exits(0);
     let (policy, needed) = (printed(&world, ""), world.take_permissions());
@@ -33,8 +33,8 @@ fn the_printed_policy_allows_a_bootstrap_and_fails_it_with_any_statement_or_mark
     for (index, statement) in items(&policy["Statement"]).iter().enumerate() {
         let mut without = policy.clone();
         without["Statement"].as_array_mut().unwrap().remove(index);
-        // EKS and EFS make these calls for fitout, so the sandbox never sees them.
-        let unseen = statement["Sid"] == "ForEksAndEfs";
+        // The sandbox never sees the calls of the first. The second matters once a user removes `MarkUnmarked`.
+        let unseen = statement["Sid"] == "ForEksAndEfs" || statement["Sid"] == "TagAtCreation";
         assert_eq!(denied(&without, &needed).is_empty(), unseen, "{statement}");
     }
 

@@ -35,7 +35,8 @@ fn the_old_trust_stays_until_no_pod_uses_it_and_the_way_back_works() {
     world.assert_at_rest();
 
     world.edit("podIdentity", "irsa");
-    apply(&world).says("restart any that stay");
+    world.run("plan").exits(0).says("restart any that stay");
+    apply(&world);
     assert_eq!(trusts(&world, "web"), (true, false));
     assert!(associations(&world).is_empty() && account().contains("role-arn"));
     world.assert_at_rest();
