@@ -14,6 +14,8 @@ use crate::{process, report};
 
 /// How much dearer a stack may be in a larger fleet, for noise.
 const TOLERANCE: f64 = 1.5;
+/// Setting up is not measured, and too much of it at once starves the one apiserver.
+const BOOTSTRAPS_AT_ONCE: usize = 4;
 
 #[derive(Args)]
 #[group(id = "fleet")]
@@ -81,11 +83,15 @@ fn measure(rig: &Rig, stacks: u16, watch: Duration) -> Result<Fleet> {
     eprintln!("Bootstrapping a fleet of {stacks}");
     rig.sandbox.reset();
     let folder = tempfile::tempdir_in(rig.sandbox.folder())?;
-    for name in (0..stacks).map(|n| format!("team-{n}")) {
-        rig.sandbox.add_cluster(&Cluster::named(&name));
-        fs::write(folder.path().join(format!("{name}.yaml")), format!("{:#}", stack(&name)))?;
+    let names: Vec<_> = (0..stacks).map(|n| format!("team-{n}")).collect();
+    for name in &names {
+        rig.sandbox.add_cluster(&Cluster::named(name));
+        fs::write(folder.path().join(format!("{name}.yaml")), format!("{:#}", stack(name)))?;
     }
-    process::output(&mut rig.fitout("apply --yes", folder.path()))?;
+    for batch in names.chunks(BOOTSTRAPS_AT_ONCE) {
+        let picks = batch.iter().flat_map(|name| ["--cluster", name]);
+        process::output(rig.fitout("apply --yes", folder.path()).args(picks))?;
+    }
     rig.sandbox.set_latency(LATENCY);
     eprintln!("Watching it at rest");
     let start = Instant::now();
