@@ -1,10 +1,12 @@
 //! `destroy` removes what the stack owns, and data only by name.
 
-use fitout_sandbox::{Cluster, Fault};
+use std::process::Stdio;
+
+use fitout_sandbox::{Cluster, Fault, wait_until};
 use serde_json::json;
 
 use super::support::*;
-use crate::harness::World;
+use crate::harness::{Run, World};
 
 const WITH_DATA: &str = "destroy --yes --delete-data shared";
 
@@ -109,4 +111,17 @@ fn data_that_others_have_a_mount_target_for_is_not_deleted() {
     world.aws("efs", "CreateMountTarget", target);
     world.run(WITH_DATA).exits(1).says("mount targets that others made");
     world.assert_no_writes();
+}
+
+#[test]
+fn a_volume_that_appears_during_a_destroy_saves_its_file_system() {
+    let world = applied("fileSystems: {shared: {accessPoints: {app: {path: /app}}}}");
+    let id = file_systems(&world).remove(0);
+    world.inject(Fault::throttle().on("efs", "DeleteAccessPoint"));
+    let destroy = world.fitout(WITH_DATA).stdout(Stdio::piped()).stderr(Stdio::piped()).spawn().unwrap();
+    wait_until("the destroy has begun", || !world.writes().is_empty());
+    make_volume(&world, "efs.csi.aws.com", &id);
+    world.clear_faults();
+    Run::from(destroy.wait_with_output().unwrap()).exits(1).says("is used by volume app");
+    assert_eq!(targets(&world, &id).len(), 3);
 }

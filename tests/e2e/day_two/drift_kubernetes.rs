@@ -185,3 +185,13 @@ fn a_hand_edit_to_the_efs_node_pods_is_held_because_undoing_it_stalls_mounts() {
     apply(&world);
     world.assert_at_rest();
 }
+
+#[test]
+fn a_field_that_is_rewritten_with_no_change_of_owner_as_by_a_webhook_is_no_drift() {
+    let world = applied(EBS);
+    let owners = controller(&world)["metadata"]["managedFields"].take();
+    kubectl(&world, &format!("set image {CONTROLLER} ebs-plugin=mirror.example.com/driver:1"));
+    kubectl(&world, &format!("set env {CONTROLLER} INJECTED=1"));
+    replace(&world, CONTROLLER, |live| live["metadata"]["managedFields"] = owners);
+    world.assert_at_rest();
+}

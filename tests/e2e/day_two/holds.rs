@@ -89,3 +89,20 @@ fn a_new_version_in_the_file_is_held_until_upgrades_are_allowed() {
     repair(&world, 0).says("v1.25.0");
     world.run("plan --detailed-exitcode").exits(0);
 }
+
+#[test]
+fn a_writer_stands_back_from_anothers_lock_unless_told_not_to() {
+    let world = applied(ACCOUNTS);
+    world.kubectl(&["-n", "default", "delete", "serviceaccount", "a"]);
+    world.kubectl(&["-n", "kube-system", "delete", "lease", "fitout-lock-default", "--ignore-not-found"]);
+    world.apply(
+        "{apiVersion: coordination.k8s.io/v1, kind: Lease, metadata: {name: fitout-lock-default, namespace: kube-system}, \
+         spec: {holderIdentity: elsewhere, leaseDurationSeconds: 3600, renewTime: '2099-01-01T00:00:00.000000Z'}}",
+    );
+    for writer in ["repair", "apply --yes", "destroy --yes"] {
+        world.run(&format!("{writer} --lock-timeout 0s")).exits(3).says("elsewhere");
+    }
+    assert!(!has_account(&world, "a") && has_account(&world, "b"));
+    world.run("repair --no-lock").exits(0);
+    assert!(has_account(&world, "a"));
+}

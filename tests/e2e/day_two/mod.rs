@@ -9,6 +9,7 @@ mod marks;
 mod prune;
 mod record;
 mod rename;
+mod sequences;
 mod sharing;
 mod storage;
 mod support;
