@@ -105,7 +105,8 @@ impl Stranger {
             return Self::tool(
                 format!("Helm release {release}"),
                 format!(
-                    "run `kubectl -n {namespace} delete secret -l owner=helm,name={release}`, and never `helm uninstall`"
+                    "run `kubectl -n {namespace} delete secret -l owner=helm,name={release}`, \
+                     and never `helm uninstall`"
                 ),
             );
         }

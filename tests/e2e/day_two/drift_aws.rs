@@ -8,7 +8,8 @@ use super::support::*;
 #[test]
 fn a_role_and_its_provider_are_restored_and_others_tags_stay() {
     let world = applied(&format!(
-        "tags: {{Team: a}}\nserviceAccounts: {{default/app: {{role: {{policyArns: [AmazonS3ReadOnlyAccess], policy: {}}}}}}}",
+        "tags: {{Team: a}}\n\
+         serviceAccounts: {{default/app: {{role: {{policyArns: [AmazonS3ReadOnlyAccess], policy: {}}}}}}}",
         policy("sqs:ReceiveMessage")
     ));
     let (role, provider) = (role_name(&world, "default/app"), output(&world, "OidcProvider/cluster", "arn"));

@@ -96,7 +96,8 @@ fn a_writer_stands_back_from_anothers_lock_unless_told_not_to() {
     world.kubectl(&["-n", "default", "delete", "serviceaccount", "a"]);
     world.kubectl(&["-n", "kube-system", "delete", "lease", "fitout-lock-default", "--ignore-not-found"]);
     world.apply(
-        "{apiVersion: coordination.k8s.io/v1, kind: Lease, metadata: {name: fitout-lock-default, namespace: kube-system}, \
+        "{apiVersion: coordination.k8s.io/v1, kind: Lease, \
+         metadata: {name: fitout-lock-default, namespace: kube-system}, \
          spec: {holderIdentity: elsewhere, leaseDurationSeconds: 3600, renewTime: '2099-01-01T00:00:00.000000Z'}}",
     );
     for writer in ["repair", "apply --yes", "destroy --yes"] {

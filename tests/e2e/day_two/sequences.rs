@@ -5,10 +5,10 @@ use serde_json::json;
 use super::support::*;
 use crate::harness::{World, stack};
 
-/// Each line of the file, with the forms that it takes.
-const LINES: [&[&str]; 5] = [
+/// Each line of the file, with the forms that it takes. `identity` is not among them: a move to Pod Identity takes a
+/// second apply by design, as the old trust has to outlive the old pods.
+const LINES: [&[&str]; 4] = [
     &["", "tags: {Team: a}", "tags: {Team: b, Cost: c}"],
-    &["", "identity: podIdentity"],
     &["", "serviceAccounts: {default/a: {}}", "serviceAccounts: {default/a: {labels: {x: y}}, default/b: {}}"],
     &[
         "",

@@ -169,7 +169,8 @@ pub fn make_file_system(world: &World, name: &str, group: &str) -> (String, Stri
 /// An application's volume.
 pub fn make_volume(world: &World, driver: &str, handle: &str) {
     let spec = json!({
-        "capacity": {"storage": "1Gi"}, "accessModes": ["ReadWriteMany"], "csi": {"driver": driver, "volumeHandle": handle},
+        "capacity": {"storage": "1Gi"}, "accessModes": ["ReadWriteMany"],
+        "csi": {"driver": driver, "volumeHandle": handle},
     });
     world.apply(
         &json!({"apiVersion": "v1", "kind": "PersistentVolume", "metadata": {"name": "app"}, "spec": spec}).to_string(),

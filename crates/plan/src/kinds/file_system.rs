@@ -101,7 +101,11 @@ impl FileSystem {
             if wanted.is_empty() {
                 wanted.push(json!({
                     "Sid": "AllowClients", "Effect": "Allow", "Principal": { "AWS": "*" },
-                    "Action": ["elasticfilesystem:ClientMount", "elasticfilesystem:ClientRootAccess", "elasticfilesystem:ClientWrite"],
+                    "Action": [
+                        "elasticfilesystem:ClientMount",
+                        "elasticfilesystem:ClientRootAccess",
+                        "elasticfilesystem:ClientWrite",
+                    ],
                     "Condition": { "Bool": { "elasticfilesystem:AccessedViaMountTarget": "true" } },
                 }));
             }
@@ -212,8 +216,8 @@ impl FileSystem {
         for (field, have, want) in fixed {
             if !out.ignores(field) {
                 out.refusals.push(format!(
-                    "{field} is {have} on {} and the file says {want}. EFS fixes it at creation, and fitout never replaces \
-                     a file system. Put {have} in the file, or add a second file system and copy the data",
+                    "{field} is {have} on {} and the file says {want}. EFS fixes it at creation, and fitout never \
+                     replaces a file system. Put {have} in the file, or add a second file system and copy the data",
                     live.id
                 ));
             }

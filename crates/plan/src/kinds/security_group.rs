@@ -21,11 +21,26 @@ pub struct SecurityGroup {
     pub placement: Arc<Placement>,
 }
 
+/// Such a group belongs to the entry that names it, whatever its marks still say.
+fn is_named_in_file(cx: &Context, group: &live::SecurityGroup) -> bool {
+    let mut names = cx.stack.file_systems.values().filter_map(|it| it.security_group.name.as_ref());
+    names.any(|name| group.name.eq_ignore_ascii_case(name))
+}
+
 impl SecurityGroup {
-    fn name(&self, cx: &Context) -> String {
-        let file_system = &self.placement.file_system;
-        let named = file_system.spec.security_group.name.clone();
-        named.unwrap_or_else(|| cx.site.names().security_group(&file_system.key.name))
+    /// A derived name moves past one that the group of a renamed entry still has.
+    fn name(&self, cx: &Context) -> Known<String> {
+        let (key, spec) = (&self.placement.file_system.key, &self.placement.file_system.spec);
+        if let Some(name) = &spec.security_group.name {
+            return Ok(name.clone());
+        }
+        let anothers = |group: &&live::SecurityGroup| {
+            cx.site.owned_as(&group.tags).is_some_and(|name| !name.is_empty()) && !key.marks(cx.site, &group.tags)
+        };
+        let taken: Vec<_> = cx.view.marked_security_groups(&cx.site.cluster_arn)?.iter().filter(anothers).collect();
+        let derived = cx.site.names().security_group(&key.name);
+        let mut names = std::iter::once(derived.clone()).chain((2..).map(|attempt| format!("{derived}-{attempt}")));
+        Ok(names.find(|name| taken.iter().all(|group| group.name != *name)).unwrap_or_default())
     }
 
     pub fn locate<'a>(&self, cx: &Context<'a>) -> Known<Option<&'a live::SecurityGroup>> {
@@ -33,10 +48,10 @@ impl SecurityGroup {
         let marked = cx.view.marked_security_groups(&cx.site.cluster_arn)?;
         let wanted = |group: &&live::SecurityGroup| match &file_system.spec.security_group.name {
             Some(name) => group.name.eq_ignore_ascii_case(name),
-            None => file_system.key.marks(cx.site, &group.tags),
+            None => file_system.key.marks(cx.site, &group.tags) && !is_named_in_file(cx, group),
         };
         // A copy has the marks too, so the one with the expected name comes first.
-        let name = self.name(cx);
+        let name = self.name(cx)?;
         match marked.iter().filter(|group| group.vpc_id == *vpc).filter(wanted).min_by_key(|group| group.name != name) {
             Some(group) => Ok(Some(group)),
             None => Ok(cx.view.security_group_named(vpc, name)?.as_ref()),
@@ -77,7 +92,7 @@ impl Resource for SecurityGroup {
         let rules = self.rules(cx)?;
         let Some(live) = self.locate(cx)? else {
             if self.is_needed(cx)? {
-                let (vpc, name) = (cx.site.live_cluster()?.vpc_id.clone(), self.name(cx));
+                let (vpc, name) = (cx.site.live_cluster()?.vpc_id.clone(), self.name(cx)?);
                 let change = out.create().show("id", Shown::Absent, Shown::Unknown).set("name", &name);
                 for rule in &rules {
                     change.set("rules", rule.to_string());

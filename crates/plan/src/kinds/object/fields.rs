@@ -168,7 +168,7 @@ impl Departures {
     }
 }
 
-/// The places that the stamp does not vouch for: the marks, what is taken from other live objects, and what was ignored.
+/// What the stamp does not vouch for: the marks, what is taken from other live objects, and what was ignored.
 fn unstamped(live: &Value) -> Vec<String> {
     let ignored = live["metadata"]["annotations"][IGNORED].as_str().and_then(|list| serde_json::from_str(list).ok());
     let mut places: Vec<String> = ignored.unwrap_or_default();

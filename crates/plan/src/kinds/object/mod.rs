@@ -204,7 +204,8 @@ impl Resource for Object {
         }
         if self.needs_snapshot_crds && !*cx.view.served(ObjectKind::VolumeSnapshotClass)? {
             return refuse(
-                "the snapshotter needs the snapshot CRDs. Add snapshot-controller to `addons`, or turn `snapshotter` off",
+                "the snapshotter needs the snapshot CRDs. Add snapshot-controller to `addons`, \
+                 or turn `snapshotter` off",
             );
         }
         let complete = values.iter().all(|value| value != UNKNOWN);

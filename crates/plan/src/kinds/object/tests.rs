@@ -188,7 +188,8 @@ proptest! {
         for (place, value) in &drifts {
             edit(&mut live, "kubectl-patch", place, value.clone());
         }
-        let (mut found, mut made) = (departures(&wanted(), &live, stamped), Vec::from_iter(drifts.iter().map(|it| it.0)));
+        let mut found = departures(&wanted(), &live, stamped);
+        let mut made = Vec::from_iter(drifts.iter().map(|it| it.0));
         found.sort();
         made.sort();
         prop_assert_eq!(found, made);

@@ -117,7 +117,8 @@ impl Object {
         let recreates = paths.iter().any(|path| is_immutable(target.kind, path));
         if recreates && let Some(claim) = crate::prune::claim_on(cx, &target)? {
             return refuse(format!(
-                "Kubernetes cannot change a volume's source, and {claim} is bound to this one. Give the new volume another name"
+                "Kubernetes cannot change a volume's source, and {claim} is bound to this one. \
+                 Give the new volume another name"
             ));
         }
         let cost = self.cost(&differences, stamped, out);
