@@ -45,7 +45,7 @@ fn after_any_edit_and_any_drift_one_apply_leaves_an_empty_plan_and_the_same_data
         state = state.wrapping_mul(6_364_136_223_846_793_005).wrapping_add(1_442_695_040_888_963_407);
         (state >> 33) as usize % choices
     };
-    let world = applied(LINES[3][1]);
+    let world = applied(LINES[2][1]);
     let data = file_systems(&world);
     for _ in 0..12 {
         let (keys, kind) = (LINES.map(|forms| forms[pick(forms.len())]).join("\n"), pick(4));
