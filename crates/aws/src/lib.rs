@@ -11,6 +11,7 @@ mod partition;
 mod policy;
 mod provider;
 mod shared;
+mod simulate;
 mod ssm;
 #[cfg(test)]
 mod tests;
@@ -20,3 +21,4 @@ mod wire;
 pub use policy::iam_policy;
 pub use provider::Aws;
 pub use shared::Shared;
+pub use simulate::default_region;

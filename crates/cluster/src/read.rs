@@ -57,7 +57,9 @@ impl Kubernetes {
             KubeQuery::Volumes {} => {
                 Answer::Volumes(self.list(Call::list(Place::kind(ObjectKind::PersistentVolume)), reduce::volume).await?)
             }
-            KubeQuery::Allowed { verb, group, resource } => Answer::Allowed(self.allowed(verb, group, resource).await?),
+            KubeQuery::Allowed { verb, group, resource, namespace } => {
+                Answer::Allowed(self.allowed(verb, group, resource, namespace).await?)
+            }
         })
     }
 
@@ -107,10 +109,12 @@ impl Kubernetes {
         }
     }
 
-    async fn allowed(&self, verb: &str, group: &str, resource: &str) -> Result<bool, Failure> {
+    async fn allowed(&self, verb: &str, group: &str, resource: &str, namespace: &str) -> Result<bool, Failure> {
         let (resource, subresource) = resource.split_once('/').unwrap_or((resource, ""));
         let place = Place::all("authorization.k8s.io/v1", "selfsubjectaccessreviews");
-        let asked = json!({"verb": verb, "group": group, "resource": resource, "subresource": subresource});
+        let asked = json!({
+            "verb": verb, "group": group, "resource": resource, "subresource": subresource, "namespace": namespace,
+        });
         let review = json!({
             "apiVersion": place.api_version,
             "kind": "SelfSubjectAccessReview",

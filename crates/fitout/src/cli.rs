@@ -76,6 +76,8 @@ pub enum Command {
     Plan(Plan),
     /// Show the health of each resource, and why it is not ready
     Status(Inspect),
+    /// Name what would make an apply fail, before it starts
+    Doctor(Inspect),
     /// Plan, ask, converge, and wait until healthy
     #[command(visible_alias = "bootstrap")]
     Apply(Apply),
@@ -105,6 +107,25 @@ pub enum Import {
         /// The ClusterConfig, or - for standard input
         file: PathBuf,
     },
+    /// From a live cluster
+    Cluster(ImportCluster),
+}
+
+#[derive(Clone, Debug, Args)]
+pub struct ImportCluster {
+    /// The EKS cluster's name
+    pub name: String,
+    /// Its region; the default is that of the environment or profile
+    #[arg(long)]
+    pub region: Option<String>,
+    /// The name of the new stack
+    #[arg(long, default_value = "default", value_name = "NAME")]
+    pub stack: String,
+    /// Write add-on values into the file, although they may hold secrets
+    #[arg(long)]
+    pub show_sensitive: bool,
+    #[command(flatten)]
+    pub access: Access,
 }
 
 #[derive(Clone, Debug, Args)]

@@ -46,7 +46,7 @@ pub fn holder() -> String {
 }
 
 pub struct Session {
-    aws: Arc<Aws>,
+    pub aws: Arc<Aws>,
     /// `None` when the cluster is gone.
     pub kube: Option<Kubernetes>,
     /// The write lock, which this process's passes share.

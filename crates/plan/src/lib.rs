@@ -5,9 +5,11 @@
 
 mod basis;
 mod change;
+pub mod doctor;
 pub mod document;
 mod fault;
 mod graph;
+pub mod import;
 mod kinds;
 pub mod live;
 pub mod marks;

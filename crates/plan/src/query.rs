@@ -112,7 +112,7 @@ queries! {
         Pods pods(namespace: String) -> Vec<Pod>;
         Budgets budgets() -> Vec<Budget>;
         Volumes volumes() -> Vec<Volume>;
-        /// Whether fitout may do this in every namespace. `resource` may be `pods/eviction`.
-        Allowed allowed(verb: String, group: String, resource: String) -> bool;
+        /// Whether fitout may do this; an empty namespace means all. `resource` may be `pods/eviction`.
+        Allowed allowed(verb: String, group: String, resource: String, namespace: String) -> bool;
     }
 }

@@ -1,7 +1,9 @@
 //! One module for each command, or family of commands.
 
 mod apply;
+mod doctor;
 mod fleet;
+mod import;
 mod offline;
 mod pause;
 mod plan;
@@ -20,6 +22,8 @@ pub async fn dispatch(cli: Cli) -> anyhow::Result<Exit> {
         Command::Graph { files, output } => offline::graph(&files, output.format),
         Command::IamPolicy { files, read_only } => offline::iam_policy(&files, read_only),
         Command::Import(Import::Eksctl { file }) => offline::import_eksctl(&file),
+        Command::Import(Import::Cluster(args)) => import::run(&args).await,
+        Command::Doctor(args) => doctor::run(&args).await,
         Command::Completions { shell } => offline::completions(shell),
         Command::Man => offline::man(),
         Command::Plan(args) => plan::run(&args).await,

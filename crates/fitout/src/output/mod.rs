@@ -1,5 +1,6 @@
 //! What commands print. Results go to stdout, everything else to stderr.
 
+mod findings;
 mod markdown;
 mod progress;
 pub mod summary;

@@ -22,6 +22,7 @@ pub enum Subject {
     Repaired,
     Health,
     Pauses,
+    Findings,
 }
 
 #[derive(Clone, Debug, Default, Serialize)]
@@ -49,6 +50,7 @@ pub struct Summary {
     pub notes: Vec<Remark>,
     pub retained: Vec<Remark>,
     pub health: Vec<Standing>,
+    pub findings: Vec<fitout_plan::doctor::Finding>,
     pub outputs: BTreeMap<String, BTreeMap<&'static str, String>>,
 }
 

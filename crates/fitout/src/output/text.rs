@@ -1,6 +1,7 @@
 //! Results for a person at a terminal. Whatever came from a file, AWS or the cluster is escaped.
 
 use console::{Style, style};
+use fitout_plan::doctor::Severity;
 use fitout_plan::{Action, Impact};
 use fitout_spec::Escaped;
 
@@ -170,12 +171,23 @@ fn health(summary: &Summary) -> String {
     page.close(format!("{ready} of {} resources are ready.", summary.health.len()))
 }
 
+fn checkup(summary: &Summary) -> String {
+    let (errors, warnings) = (remarks(&summary.found(Severity::Error)), remarks(&summary.found(Severity::Warning)));
+    let verdict =
+        if errors.is_empty() { "Found nothing that would make an apply fail." } else { "An apply would fail." };
+    let mut page = Page::of(summary);
+    page.section("Errors", errors);
+    page.section("Warnings", warnings);
+    page.close(verdict.into())
+}
+
 /// `None` if the command got nowhere.
 pub fn summary(summary: &Summary) -> Option<String> {
     Some(match summary.subject {
         Subject::Nothing => return None,
         Subject::Plan => plan(summary),
         Subject::Applied | Subject::Repaired => report(summary),
+        Subject::Findings => checkup(summary),
         Subject::Health => health(summary),
         Subject::Pauses if summary.pauses.is_empty() => Page::of(summary).close("Nothing is paused.".into()),
         Subject::Pauses => Page::of(summary).close("`fitout resume [RESOURCE]` lifts a pause.".into()),

@@ -25,7 +25,7 @@ from sandbox.kube.control_plane import GUEST, OWN_USER, ControlPlane, reserve_po
 from sandbox.kube.kubelet import Kubelet
 from sandbox.server import HttpReply, HttpRequest, Json, Server, json_reply
 
-HANDLER_MODULES = ("access", "addons", "ec2", "efs", "eks", "iam", "nodegroups", "ssm", "sts", "templates")
+HANDLER_MODULES = ("access", "addons", "ec2", "efs", "eks", "iam", "nodegroups", "simulate", "ssm", "sts", "templates")
 POLICY_FIELDS = ("AssumeRolePolicyDocument", "PolicyDocument", "Document")
 
 

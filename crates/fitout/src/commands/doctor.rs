@@ -1,0 +1,54 @@
+//! `doctor`.
+
+use fitout_engine::Store;
+use fitout_plan::doctor::{self, Finding, Severity};
+use fitout_plan::{Fault, Intent, Moment, Plan};
+use futures::future::{join, join_all};
+use jiff::Timestamp;
+
+use super::fleet::Job;
+use crate::cli::Inspect;
+use crate::exit::Exit;
+use crate::output::Summary;
+
+pub async fn run(args: &Inspect) -> anyhow::Result<Exit> {
+    args.fleet()
+        .run(async |job| {
+            let (session, store, plan) = job.plan(&Intent::default()).await?;
+            let findings = job.reading(async { Ok(examine(&job, &session.aws, &store, &plan).await) }).await?;
+            Ok(Summary::of_checkup(&job.file, &plan.basis.record, findings))
+        })
+        .await
+}
+
+async fn examine(job: &Job, aws: &fitout_aws::Aws, store: &Store, plan: &Plan) -> Vec<Finding> {
+    let (basis, moment) = (&*plan.basis, Moment::planning(Timestamp::now()));
+    let checks = doctor::CHECKS.map(|check| store.ask(move |view| check(basis, &basis.context(view, moment))));
+    let (checked, rights) = join(join_all(checks), aws_rights(job, aws, store)).await;
+
+    let mut findings = doctor::of_plan(plan);
+    for result in checked {
+        match result {
+            Ok(found) => findings.extend(found),
+            Err(fault) if findings.iter().any(|known| known.message == fault.message) => {}
+            Err(fault) => findings.push(Finding::of_fault(&fault)),
+        }
+    }
+    findings.extend(rights.unwrap_or_else(|fault| {
+        Some(Finding::new(
+            Severity::Warning,
+            "permissions",
+            format!("the rights to write in AWS could not be checked: {fault}"),
+        ))
+    }));
+    findings.sort();
+    findings
+}
+
+async fn aws_rights(job: &Job, aws: &fitout_aws::Aws, store: &Store) -> Result<Option<Finding>, Fault> {
+    let caller = store.ask(|view| Ok(view.caller()?.arn.clone())).await?;
+    let denied = aws.denied_actions(&caller, &fitout_aws::iam_policy(&job.file.stack, false)).await?;
+    let actions = Vec::from_iter(denied).join(", ");
+    let message = format!("in AWS, {caller} may not use {actions}. Attach the policy that `fitout iam-policy` prints");
+    Ok((!actions.is_empty()).then(|| Finding::new(Severity::Error, "permissions", message)))
+}

@@ -1,0 +1,67 @@
+//! `import cluster`.
+
+use std::sync::Arc;
+
+use anyhow::{Context, bail};
+use fitout_aws::Shared;
+use fitout_engine::Scope;
+use fitout_plan::import::{Imported, import};
+use fitout_plan::{Intent, Moment};
+use fitout_spec::{Cluster, Escaped, Stack};
+use jiff::Timestamp;
+
+use crate::cli::ImportCluster;
+use crate::exit::Exit;
+use crate::output;
+use crate::session::Session;
+
+pub async fn run(args: &ImportCluster) -> anyhow::Result<Exit> {
+    let region = match &args.region {
+        Some(region) => region.clone(),
+        None => fitout_aws::default_region().await.context("no region is set. Pass --region, or set AWS_REGION")?,
+    };
+    let cluster = Cluster { name: args.name.clone(), region, account_id: None, role_arn: args.access.role_arn.clone() };
+    let base = Stack { name: args.stack.clone(), cluster, ..Stack::default() };
+    if let Some((path, message)) = base.validate().iter().next() {
+        bail!("{path}: {message}");
+    }
+    let imported =
+        tokio::time::timeout(args.access.timeout, read(args, base)).await.context("timed out while reading")??;
+    for (what, reason) in &imported.skipped {
+        output::warn(&format!("warning: {}", Escaped(&format!("{what}: {reason}"))));
+    }
+    output::say(imported.stack.to_yaml().trim_end());
+    Ok(Exit::Done)
+}
+
+async fn read(args: &ImportCluster, base: Stack) -> anyhow::Result<Imported> {
+    let (_session, store) = Session::open(&base, &args.access, &Shared::new(), false).await?;
+    let intent = Intent { adopt: true, ..Intent::default() };
+    let establish = async |stack: &Stack| fitout_engine::establish(&store, &Arc::new(stack.clone()), "", &intent).await;
+
+    let basis = establish(&base).await?;
+    // The imported file would make that stack's resources orphans.
+    if basis.record.state.as_ref().is_some_and(|state| !state.destroyed) {
+        bail!(
+            "the cluster already has a fitout stack named {}. Import the rest under another name, with --stack",
+            base.name
+        );
+    }
+    let moment = Moment::planning(Timestamp::now());
+    let mut imported = store.ask(|view| import(&basis.context(view, moment), &base, args.show_sensitive)).await?;
+
+    let adoption = fitout_engine::plan(&store, establish(&imported.stack).await?, &Scope::Whole).await;
+    if adoption.entries.iter().any(|entry| entry.orphan) {
+        bail!(
+            "resources in this cluster carry the marks of a stack named {}. Choose another name, with --stack",
+            base.name
+        );
+    }
+    imported.leave_alone(&adoption);
+    let errors = adoption
+        .entries
+        .iter()
+        .flat_map(|entry| entry.errors().into_iter().map(|error| (entry.address.clone(), error.to_owned())));
+    imported.skipped.extend(errors);
+    Ok(imported)
+}

@@ -1,0 +1,19 @@
+"""IAM's policy simulator, which here knows only whether the caller may write."""
+
+from sandbox.aws import errors
+from sandbox.aws.api import Call, handles
+from sandbox.aws.front import READ_PREFIXES
+from sandbox.server import Json
+
+
+@handles("iam")
+def simulate_principal_policy(call: Call) -> Json:
+    """Only the caller's own user or role can be asked about."""
+    if call["PolicySourceArn"] != call.caller.principal_arn(call.partition):
+        raise errors.AwsError("NoSuchEntity", f"{call['PolicySourceArn']} cannot be found.", 404)
+
+    def decide(action: str) -> Json:
+        allowed = not call.caller.read_only or action.partition(":")[2].startswith(READ_PREFIXES)
+        return {"EvalActionName": action, "EvalDecision": "allowed" if allowed else "implicitDeny"}
+
+    return {"EvaluationResults": [decide(action) for action in call["ActionNames"]], "IsTruncated": False}
