@@ -17,7 +17,7 @@ use crate::exit::Exit;
 fn main() {
     let exit = match cli::Cli::try_parse() {
         Ok(cli) => run(cli).unwrap_or_else(|error| {
-            output::warn(&format!("error: {error:#}"));
+            output::error(&format!("{error:#}"));
             Exit::Failure
         }),
         Err(usage) => {
