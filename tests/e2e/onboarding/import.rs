@@ -13,7 +13,8 @@ const SECRET: &str = "hunter2";
 
 fn nodes(world: &World) {
     let shared = node_role(world, "workers");
-    let logs = json!({ "Version": "2012-10-17", "Statement": [{ "Effect": "Allow", "Action": "logs:PutLogEvents", "Resource": "*" }] });
+    let logs = json!({ "Effect": "Allow", "Action": "logs:PutLogEvents", "Resource": "*" });
+    let logs = json!({ "Version": "2012-10-17", "Statement": [logs] });
     world.aws(
         "iam",
         "PutRolePolicy",
@@ -42,13 +43,15 @@ fn storage(world: &World) {
     let network = world.network(&Cluster::demo());
     let group = json!({ "GroupName": "nfs", "Description": "nfs", "VpcId": network.vpc });
     let group = world.aws("ec2", "CreateSecurityGroup", group)["GroupId"].take();
-    let rule = |port: u16| json!({ "IpProtocol": "tcp", "FromPort": port, "ToPort": port, "IpRanges": [{ "CidrIp": "10.0.0.0/16" }] });
+    let ranges = json!([{ "CidrIp": "10.0.0.0/16" }]);
+    let rule = |port: u16| json!({ "IpProtocol": "tcp", "FromPort": port, "ToPort": port, "IpRanges": ranges });
     world.aws(
         "ec2",
         "AuthorizeSecurityGroupIngress",
         json!({ "GroupId": group, "IpPermissions": [rule(2049), rule(111)] }),
     );
-    let request = json!({ "CreationToken": "terraform-1", "ThroughputMode": "elastic", "Tags": [{ "Key": "Name", "Value": "Team Data" }] });
+    let tags = json!([{ "Key": "Name", "Value": "Team Data" }]);
+    let request = json!({ "CreationToken": "terraform-1", "ThroughputMode": "elastic", "Tags": tags });
     let id = world.aws("efs", "CreateFileSystem", request)["FileSystemId"].take();
     world.settle();
     let target = json!({ "FileSystemId": id, "SubnetId": network.private_subnets[0], "SecurityGroups": [group] });
@@ -91,7 +94,9 @@ fn identities(world: &World) {
     let arn = role(world, "app", irsa, &["AmazonS3ReadOnlyAccess"]);
     for account in ["app", "impostor"] {
         world.apply(&format!(
-            "apiVersion: v1\nkind: ServiceAccount\nmetadata: {{name: {account}, annotations: {{eks.amazonaws.com/role-arn: '{arn}'}}}}"
+            "apiVersion: v1
+kind: ServiceAccount
+metadata: {{name: {account}, annotations: {{eks.amazonaws.com/role-arn: '{arn}'}}}}"
         ));
     }
     let actions = ["sts:AssumeRole", "sts:TagSession"];

@@ -17,6 +17,7 @@ use crate::kinds::node_group::{NodeGroup, user_data};
 use crate::kinds::object::{Input, Object};
 use crate::kinds::oidc_provider::OidcProvider;
 use crate::kinds::policies::{self, Builtin};
+use crate::kinds::role::trust::DEFAULT_AUDIENCE;
 use crate::kinds::role::{Role, RoleRef, Trust};
 use crate::kinds::security_group::SecurityGroup;
 use crate::live::{Cluster, ObjectKind, ObjectRef};
@@ -56,7 +57,7 @@ fn addon_edge(name: &str) -> Edge {
 
 impl<'a> Builder<'a> {
     fn new(stack: &'a Stack) -> Self {
-        let audience = stack.irsa_audience.clone().unwrap_or_else(|| "sts.amazonaws.com".into());
+        let audience = stack.irsa_audience.clone().unwrap_or_else(|| DEFAULT_AUDIENCE.into());
         Self {
             stack,
             graph: Graph::default(),

@@ -1,11 +1,11 @@
 //! Importing add-ons, service accounts and access entries.
 
 use fitout_spec::{AccessEntry, AccessPolicy, Addon, Identity, Role, ServiceAccount};
-use serde_json::{Value, json};
+use serde_json::Value;
 
 use super::{Imported, entry_name, own_tags};
-use crate::document::mentions;
-use crate::kinds::role::{IRSA_ANNOTATION, name_in};
+use crate::document::{mentions, normal, statements};
+use crate::kinds::role::{IRSA_ANNOTATION, name_in, trust};
 use crate::live::{self, ObjectKind};
 use crate::marks::Stranger;
 use crate::{Context, Known, all};
@@ -14,35 +14,21 @@ impl Imported {
     /// The role of the service account `namespace/name`. `None` if it does not trust the account by
     /// name: adoption would then grant a trust that the role's owner never gave.
     fn account_role(&mut self, cx: &Context, account: &str, arn: &str, identity: Identity) -> Known<Option<Role>> {
-        let (issuer, subject) = (cx.site.issuer()?, format!("system:serviceaccount:{}", account.replace('/', ":")));
         let (named, implied) = match identity {
-            Identity::Irsa => (
-                &*subject,
-                json!({
-                    "Effect": "Allow",
-                    "Action": "sts:AssumeRoleWithWebIdentity",
-                    "Principal": { "Federated": cx.site.oidc_provider_arn()? },
-                    "Condition": { "StringEquals": { format!("{issuer}:sub"): subject, format!("{issuer}:aud"): "sts.amazonaws.com" } },
-                }),
-            ),
-            Identity::PodIdentity => (
-                "pods.eks.amazonaws.com",
-                json!({ "Effect": "Allow", "Action": ["sts:AssumeRole", "sts:TagSession"], "Principal": { "Service": "pods.eks.amazonaws.com" } }),
-            ),
+            Identity::Irsa => (trust::subject(account), trust::for_irsa(cx.site, account, trust::DEFAULT_AUDIENCE)?),
+            Identity::PodIdentity => (trust::POD_IDENTITY_PRINCIPAL.into(), trust::for_pod_identity()),
         };
         let trusts = |statement: &Value| {
             let here = identity == Identity::PodIdentity || statement["Principal"] == implied["Principal"];
             // A condition on a Pod Identity trust narrows it, and fitout's own statement would undo that.
             let narrowed = identity == Identity::PodIdentity && !statement["Condition"].is_null();
-            statement["Effect"] == "Allow" && here && !narrowed && mentions(statement, named)
+            statement["Effect"] == "Allow" && here && !narrowed && mentions(statement, &named)
         };
         let live = if arn.starts_with(&cx.site.iam_arn("role/")) { cx.view.role(name_in(arn))?.as_ref() } else { None };
-        if !live
-            .is_some_and(|live| crate::document::statements(&crate::document::normal(&live.trust)).iter().any(trusts))
-        {
+        if !live.is_some_and(|live| statements(&normal(&live.trust)).iter().any(trusts)) {
             return Ok(None);
         }
-        self.role(cx, arn, |statement| *statement == implied).map(Some)
+        self.role(cx, arn, &implied).map(Some)
     }
 
     fn addon(&mut self, cx: &Context, name: &String, live: &live::Addon, reveal: bool) -> Known<()> {

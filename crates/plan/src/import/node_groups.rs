@@ -5,10 +5,10 @@ use std::collections::BTreeSet;
 use fitout_spec::{
     Ami, CapacityType, Disk, LaunchTemplate, NodeGroup, Scaling, Taint, TaintEffect, Update, UpdateStrategy,
 };
-use serde_json::json;
 
 use super::{Imported, entry_name, own_tags};
 use crate::kinds::node_group;
+use crate::kinds::role::trust;
 use crate::{Context, Known, live};
 
 fn count(number: Option<i32>) -> Option<u32> {
@@ -55,7 +55,7 @@ fn describe(live: &live::NodeGroup) -> NodeGroup {
 impl Imported {
     pub(super) fn node_groups(&mut self, cx: &Context) -> Known<()> {
         let (groups, nodes) = (node_group::in_cluster(cx), cx.view.nodes());
-        let trust = json!({ "Effect": "Allow", "Action": "sts:AssumeRole", "Principal": { "Service": cx.site.ec2_principal() } });
+        let trust = trust::for_nodes(cx.site);
         let mut shared_role = None;
         for live in groups? {
             let have = &live.settings;
@@ -72,9 +72,8 @@ impl Imported {
             }
             let name = entry_name(&have.name, |name| self.stack.node_groups.contains_key(name));
             // The first group's role becomes the shared one.
-            let role = (shared_role != Some(&have.role_arn))
-                .then(|| self.role(cx, &have.role_arn, |it| *it == trust))
-                .transpose()?;
+            let role =
+                (shared_role != Some(&have.role_arn)).then(|| self.role(cx, &have.role_arn, &trust)).transpose()?;
             let first = shared_role.is_none();
             let added = self.add(&what, |stack| {
                 let mut group = describe(live);

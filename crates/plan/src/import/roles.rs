@@ -6,13 +6,14 @@ use serde_json::Value;
 use super::{Imported, own_tags};
 use crate::document::{normal, statements};
 use crate::kinds::role::name_in;
+use crate::kinds::role::trust::without_sid;
 use crate::marks::Stranger;
 use crate::{Context, Known};
 
 impl Imported {
-    /// Adopted where that can be done, and borrowed otherwise. `implied` tells the trust statements
+    /// Adopted where that can be done, and borrowed otherwise. `implied` is the trust statement
     /// that fitout writes by itself.
-    pub(super) fn role(&mut self, cx: &Context, arn: &str, implied: impl Fn(&Value) -> bool) -> Known<Role> {
+    pub(super) fn role(&mut self, cx: &Context, arn: &str, implied: &Value) -> Known<Role> {
         let borrowed = Role { arn: Some(arn.into()), ..Role::default() };
         if !arn.starts_with(&cx.site.iam_arn("role/")) {
             return Ok(borrowed);
@@ -22,11 +23,7 @@ impl Imported {
             return Ok(borrowed);
         }
         let of_aws = cx.site.policy_arn("");
-        let extra = statements(&live.trust).into_iter().filter(|statement| {
-            let mut statement = normal(statement);
-            statement.as_object_mut().map(|fields| fields.remove("Sid"));
-            !implied(&statement)
-        });
+        let extra = statements(&live.trust).into_iter().filter(|statement| without_sid(statement) != normal(implied));
         Ok(Role {
             name: Some(live.name.clone()),
             default_policies: false,

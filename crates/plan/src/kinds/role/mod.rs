@@ -2,7 +2,7 @@
 
 mod node_access;
 mod permissions;
-mod trust;
+pub mod trust;
 
 use std::collections::BTreeSet;
 use std::sync::Arc;

@@ -10,21 +10,49 @@ use crate::kinds::association;
 use crate::live::{self, ObjectKind, ObjectRef};
 use crate::op::AwsOp;
 use crate::resource::Context;
+use crate::site::Site;
 use crate::view::Known;
 
-const POD_IDENTITY_PRINCIPAL: &str = "pods.eks.amazonaws.com";
+pub const POD_IDENTITY_PRINCIPAL: &str = "pods.eks.amazonaws.com";
+pub const DEFAULT_AUDIENCE: &str = "sts.amazonaws.com";
 
 fn service(principal: &str, actions: &[&str]) -> Value {
     json!({ "Effect": "Allow", "Principal": { "Service": principal }, "Action": actions })
+}
+
+pub fn for_nodes(site: &Site) -> Value {
+    service(&site.ec2_principal(), &["sts:AssumeRole"])
+}
+
+pub fn for_pod_identity() -> Value {
+    service(POD_IDENTITY_PRINCIPAL, &["sts:AssumeRole", "sts:TagSession"])
+}
+
+/// How a token names the service account `namespace/name`.
+pub fn subject(account: &str) -> String {
+    format!("system:serviceaccount:{}", account.replace('/', ":"))
+}
+
+pub fn for_irsa(site: &Site, account: &str, audience: &str) -> Known<Value> {
+    let issuer = site.issuer()?;
+    Ok(json!({
+        "Effect": "Allow",
+        "Principal": { "Federated": site.oidc_provider_arn()? },
+        "Action": "sts:AssumeRoleWithWebIdentity",
+        "Condition": { "StringEquals": {
+            format!("{issuer}:sub"): subject(account),
+            format!("{issuer}:aud"): audience,
+        } },
+    }))
 }
 
 impl Role {
     pub(super) fn trust(&self, cx: &Context, live: Option<&live::Role>, out: &mut Assessment) -> Known<Value> {
         let mut wanted = Vec::new();
         match &self.trust {
-            Trust::Nodes => wanted.push(service(&cx.site.ec2_principal(), &["sts:AssumeRole"])),
+            Trust::Nodes => wanted.push(for_nodes(cx.site)),
             Trust::Account { namespace, name, identity, provider } => {
-                let (issuer, provider_arn) = (cx.site.issuer()?, cx.site.oidc_provider_arn()?);
+                let provider_arn = cx.site.oidc_provider_arn()?;
                 let trusts = |text: &str| live.filter(|role| mentions(&role.trust, text));
                 let keeps_irsa = match (identity, trusts(&provider_arn)) {
                     (Identity::Irsa, _) => true,
@@ -32,19 +60,11 @@ impl Role {
                     (Identity::PodIdentity, Some(role)) => still_uses_irsa(cx, namespace, name, &role.arn, out)?,
                 };
                 if keeps_irsa {
-                    wanted.push(json!({
-                        "Effect": "Allow",
-                        "Principal": { "Federated": provider_arn },
-                        "Action": "sts:AssumeRoleWithWebIdentity",
-                        "Condition": { "StringEquals": {
-                            format!("{issuer}:sub"): format!("system:serviceaccount:{namespace}:{name}"),
-                            format!("{issuer}:aud"): provider.audience,
-                        } },
-                    }));
+                    wanted.push(for_irsa(cx.site, &format!("{namespace}/{name}"), &provider.audience)?);
                 }
                 let associated = || Ok::<_, crate::Unknown>(association::summary(cx, namespace, name)?.is_some());
                 if *identity == Identity::PodIdentity || (trusts(POD_IDENTITY_PRINCIPAL).is_some() && associated()?) {
-                    wanted.push(service(POD_IDENTITY_PRINCIPAL, &["sts:AssumeRole", "sts:TagSession"]));
+                    wanted.push(for_pod_identity());
                 }
             }
         }
@@ -76,7 +96,7 @@ fn still_uses_irsa(cx: &Context, namespace: &str, name: &str, role_arn: &str, ou
     Ok(annotated || users > 0)
 }
 
-fn without_sid(statement: &Value) -> Value {
+pub fn without_sid(statement: &Value) -> Value {
     let mut statement = normal(statement);
     statement.as_object_mut().map(|fields| fields.remove("Sid"));
     statement
