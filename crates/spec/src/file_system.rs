@@ -50,7 +50,8 @@ pub struct FileSystem {
     #[serde(skip_serializing_if = "is_default")]
     #[schemars(schema_with = "schemas::policy")]
     pub policy: Option<Value>,
-    /// Subnets for the mount targets, one in each zone. The default covers the zones of the cluster and its node groups.
+    /// Subnets for the mount targets, one in each zone. The default covers the zones of the cluster and its
+    /// node groups.
     #[serde(skip_serializing_if = "is_default")]
     pub subnets: BTreeSet<String>,
     /// Address ranges that may mount it, beside the cluster.

@@ -39,7 +39,8 @@ pub struct NodeGroup {
     /// Availability zones, to use only some of the default subnets.
     #[serde(skip_serializing_if = "is_default")]
     pub zones: BTreeSet<String>,
-    /// A Kubernetes version such as `1.33`, or `cluster` to follow the control plane. Without it, a group starts on the cluster's version and stays there.
+    /// A Kubernetes version such as `1.33`, or `cluster` to follow the control plane. Without it, a group
+    /// starts on the cluster's version and stays there.
     #[serde(skip_serializing_if = "is_default")]
     pub version: Option<NodeVersion>,
     /// The machine image.
@@ -316,6 +317,9 @@ pub struct Update {
     /// Whether a roll goes on when a PodDisruptionBudget blocks it.
     #[serde(skip_serializing_if = "is_default")]
     pub force: bool,
+    /// Whether a change of tags alone rolls the nodes. If not, instances get the tags at the next roll.
+    #[serde(skip_serializing_if = "is_default")]
+    pub roll_for_tags: bool,
     /// How long a drain may wait for one node's pods, such as `15m`.
     #[serde(skip_serializing_if = "is_default", with = "optional_duration")]
     #[schemars(schema_with = "schemas::duration")]

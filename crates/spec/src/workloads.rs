@@ -23,7 +23,8 @@ macro_rules! workload {
             /// Whether that namespace admits traffic only from itself. The default is `true` with `createNamespace`.
             #[serde(skip_serializing_if = "is_default")]
             pub network_policies: Option<bool>,
-            /// A mirror of the public images, as `HOST[/PREFIX]`. For a CSI driver, `eks` is EKS's registry in the region.
+            /// A mirror of the public images, as `HOST[/PREFIX]`. For a CSI driver, `eks` is EKS's registry in
+            /// the region.
             #[serde(skip_serializing_if = "is_default")]
             pub registry: Option<String>,
             /// Other images, by component.

@@ -63,12 +63,18 @@ fn labels_and_taints_are_added_changed_and_removed_and_others_labels_stay() {
 fn tags_change_in_place_and_reach_instances_only_by_a_roll() {
     let world = World::applied(&main_group("tags: {a: x, b: y}"));
     world.edit("{a: x, b: y}", "{a: z}");
-    assert_eq!(world.run("repair --output json").exits(2).listed("held"), ["NodeGroup/main roll disruptive"]);
+    world.run("repair").exits(0).says("at the next roll");
     let tags = &world.group("main")["tags"];
     assert_eq!((&tags["a"], tags.get("b")), (&json!("z"), None));
 
-    world.edit("{a: z}}", "{a: z}}\nignore: [{resource: NodeGroup/main, fields: [instanceTags]}]");
-    world.run("plan --detailed-exitcode").exits(0);
+    world.assert_at_rest();
+
+    world.edit("{a: z}", "{a: z}, disk: {size: 50}");
+    world.run("plan").exits(0).says(r#"instanceTags.a: "x" -> "z""#);
+    world.edit("disk: {size: 50}", "update: {rollForTags: true}");
+    assert_eq!(world.run("repair --output json").exits(2).listed("held"), ["NodeGroup/main roll disruptive"]);
+    world.run("apply --yes").exits(0);
+    world.assert_at_rest();
 }
 
 #[test]

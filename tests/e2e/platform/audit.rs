@@ -101,7 +101,7 @@ fn holds(operator: &str, key: &str, wanted: &Value, needed: &Permission) -> bool
         return true;
     }
     match (operator.trim_end_matches("IfExists"), needed.context.get(key)) {
-        ("Null", value) => *wanted == value.is_none().to_string(),
+        ("Null", value) => (wanted == "true") == value.is_none(),
         ("StringLike" | "StringEquals", None) => operator.ends_with("IfExists"),
         ("StringLike", Some(value)) => matches(wanted, value),
         ("StringEquals", Some(value)) => texts(wanted).any(|text| text == value),

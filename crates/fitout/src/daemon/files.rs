@@ -217,10 +217,10 @@ impl Folder {
         for (path, verdict) in self.verdicts() {
             let Some(file) = self.tracked.get_mut(&path) else { continue };
             let name = Escaped(&path.to_string_lossy()).to_string();
-            if file.latest().is_none() || matches!(verdict, Ok(None)) {
-                if let Some(old) = file.in_force.take() {
-                    tracing::warn!(stack = old.id, "{name} no longer holds this stack; nothing of it is deleted");
-                }
+            if (file.latest().is_none() || matches!(verdict, Ok(None)))
+                && let Some(old) = file.in_force.take()
+            {
+                tracing::warn!(stack = old.id, "{name} no longer holds this stack; nothing of it is deleted");
             }
             let error = verdict.as_ref().err().cloned();
             if let Some(error) = error.as_ref().filter(|_| error != file.error) {

@@ -100,6 +100,7 @@ impl NodeGroup {
         &self,
         cx: &Context,
         group: &live::NodeGroup,
+        rolls_anyway: bool,
         out: &mut Assessment,
     ) -> Known<Option<(Wanted, Vec<Difference>)>> {
         let Some(running) = &group.settings.template else { return Ok(None) };
@@ -117,7 +118,13 @@ impl NodeGroup {
         let have = template::version_of(cx, running)?.map(|version| version.data.clone()).unwrap_or_default();
         let wanted = template::keeping(wanted, &have, |field| out.ignores(field));
         let differences = template::differences(&have, &wanted);
-        if differences.iter().all(|difference| out.ignores(&difference.field)) {
+        let fields: Vec<_> = differences.iter().map(|it| &it.field).filter(|field| !out.ignores(field)).collect();
+        if fields.is_empty() {
+            return Ok(None);
+        }
+        let only_tags = fields.iter().all(|field| field.starts_with("instanceTags."));
+        if only_tags && !rolls_anyway && !self.spec.update.roll_for_tags {
+            out.notes.push("its instances get the new tags at the next roll; update.rollForTags starts one".into());
             return Ok(None);
         }
         Ok(Some((Self::version_with(cx, &running.id, wanted)?, differences)))
@@ -132,8 +139,8 @@ impl NodeGroup {
     ) -> Known<()> {
         let (have, name) = (&group.settings, &group.settings.name);
         let mut target = self.release_target(cx, group, out)?;
-        let (template, differences) = self.template_target(cx, group, out)?.unzip();
         let moves = target.version.is_some() && (target.version != have.version || target.release != have.release);
+        let (template, differences) = self.template_target(cx, group, moves, out)?.unzip();
         if !moves && template.is_none() {
             return Ok(());
         }
