@@ -10,9 +10,14 @@ spec:
   startingDeadlineSeconds: 300
   jobTemplate:
     spec:
-      # The next run is the retry. A job that ends with status 2 (a change is held for a person)
-      # shows as failed, since Kubernetes counts only 0 as success.
+      # The next run is the retry.
       backoffLimit: 0
+      # Status 2 means that a change is held. Failing is a Job's only way to ask for a person, and the
+      # reason PodFailurePolicy tells this from an error, whose reason is BackoffLimitExceeded.
+      podFailurePolicy:
+        rules:
+          - action: FailJob
+            onExitCodes: { operator: In, values: [2] }
       activeDeadlineSeconds: 7200
       template:
         metadata:

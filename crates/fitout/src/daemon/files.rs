@@ -217,9 +217,8 @@ impl Folder {
         for (path, verdict) in self.verdicts() {
             let Some(file) = self.tracked.get_mut(&path) else { continue };
             let name = Escaped(&path.to_string_lossy()).to_string();
-            if (file.latest().is_none() || matches!(verdict, Ok(None)))
-                && let Some(old) = file.in_force.take()
-            {
+            let left = file.latest().is_none() || matches!(verdict, Ok(None));
+            if let Some(old) = file.in_force.take_if(|_| left) {
                 tracing::warn!(stack = old.id, "{name} no longer holds this stack; nothing of it is deleted");
             }
             let error = verdict.as_ref().err().cloned();
@@ -237,5 +236,56 @@ impl Folder {
             }
             file.in_force = Some(wanted);
         }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    const HEAD: &str = "apiVersion: fitout/v1\ncluster: {name: demo, region: us-east-1}\n";
+
+    fn tags(folder: &Folder) -> Option<usize> {
+        Some(folder.tracked.values().next()?.in_force.as_ref()?.stack.tags.len())
+    }
+
+    #[test]
+    fn a_file_is_taken_only_once_it_stands_still() {
+        let dir = tempfile::tempdir().unwrap();
+        let path = dir.path().join("a.yaml");
+        let write = |tags: &str| std::fs::write(&path, format!("{HEAD}{tags}")).unwrap();
+        write("tags:\n  a: x\n");
+        let mut folder = Folder::open(Files { file: dir.path().into(), clusters: Vec::new() }, false).unwrap();
+
+        // An editor moves it away, and writes it anew in parts that are each a good file.
+        std::fs::remove_file(&path).unwrap();
+        folder.look(false);
+        assert_eq!(tags(&folder), Some(1));
+        for part in ["", "tags:\n  a: x\n  b: x\n", "tags:\n  a: x\n  b: x\n  c: x\n"] {
+            write(part);
+            folder.look(false);
+            assert_eq!(tags(&folder), Some(1));
+        }
+        folder.look(false);
+        assert_eq!(tags(&folder), Some(3));
+
+        write("");
+        folder.look(true);
+        assert_eq!(tags(&folder), Some(0));
+    }
+
+    #[test]
+    fn a_file_is_mended_by_the_arrival_of_its_base() {
+        let dir = tempfile::tempdir().unwrap();
+        let path = dir.path().join("a.yaml");
+        std::fs::write(&path, HEAD).unwrap();
+        let mut folder = Folder::open(Files { file: path.clone(), clusters: Vec::new() }, false).unwrap();
+        std::fs::write(&path, format!("{HEAD}extends: base.yaml")).unwrap();
+        folder.look(true);
+        assert!(folder.tracked[&path].error.is_some());
+
+        std::fs::write(dir.path().join("base.yaml"), "tags: {a: x}").unwrap();
+        (0..RETRY_BROKEN + 2).for_each(|_| folder.look(false));
+        assert_eq!((tags(&folder), &folder.tracked[&path].error), (Some(1), &None));
     }
 }

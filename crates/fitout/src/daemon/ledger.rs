@@ -6,6 +6,7 @@ use std::time::Duration;
 use fitout_engine::{Outcome, Report, Scope, Status};
 use fitout_plan::live::ObjectKind;
 use fitout_plan::{Entry, FaultKind, Plan, Pruning};
+use jiff::Timestamp;
 use tokio::time::Instant;
 
 use super::rivals::{Contest, object_at};
@@ -96,7 +97,7 @@ impl Line {
         self.drift = entry.changes().iter().filter(|it| !is_held(it)).map(|it| summary(it, None)).collect();
         (self.orphan, self.differs) = (entry.orphan, !entry.changes().is_empty());
         if !resting.is_empty() {
-            self.due = Some((own_lane, self.rests_until().unwrap_or(now)));
+            (self.due, self.waits_for_input) = (Some((own_lane, self.rests_until().unwrap_or(now))), false);
             return;
         }
 
@@ -121,7 +122,8 @@ impl Line {
         self.retry = None;
         self.due = match &self.status {
             Status::Pending(_) | Status::Started(_) => {
-                self.waiting_since = Some(since);
+                // Work that fails only after a wait must back off as well.
+                (self.waiting_since, self.failures) = (Some(since), failures);
                 Some((Lane::Aws, now + (since.elapsed() / 10).clamp(FIRST_FOLLOW_UP, SLOWEST_FOLLOW_UP)))
             }
             Status::Failed(_) | Status::Blocked(_) => {
@@ -182,6 +184,12 @@ impl Ledger {
         lines.filter(|(_, line)| !line.orphan && !line.waits_for_input).map(|(address, _)| address.clone()).collect()
     }
 
+    pub fn hand_over_to_aws_lane(&mut self) {
+        for (lane, _) in self.lines.values_mut().filter_map(|line| line.due.as_mut()) {
+            *lane = Lane::Aws;
+        }
+    }
+
     pub fn was_repaired(&self, address: &str) -> bool {
         self.lines.get(address).is_some_and(|line| line.contest.is_some())
     }
@@ -190,6 +198,8 @@ impl Ledger {
     /// Returns the resources that have newly drifted.
     pub fn restrain(&mut self, plan: &mut Plan, mut writers: BTreeMap<String, String>, lane: Lane) -> Vec<String> {
         let mut drifted = Vec::new();
+        let permitted: Vec<_> =
+            plan.permitted(Timestamp::now()).map(|(entry, it)| (entry.address.clone(), it.action, it.cost)).collect();
         for entry in &mut plan.entries {
             let (line, Ok(found)) = (self.lines.entry(entry.address.clone()).or_default(), &mut entry.result) else {
                 continue;
@@ -209,7 +219,9 @@ impl Ledger {
             }
             if line.rests_until().is_some_and(|until| until > Instant::now()) {
                 for change in &mut found.changes {
-                    change.needs_person.get_or_insert_with(|| RESTING.into());
+                    if permitted.contains(&(entry.address.clone(), change.action, change.cost)) {
+                        change.needs_person = Some(RESTING.into());
+                    }
                 }
             }
         }

@@ -122,6 +122,12 @@ impl<'a> Term<'a> {
             Some(Ok(planned)) => planned?,
             _ => return Err(Failure::new("timed out while reading from AWS and the cluster")),
         };
+        // Without a record this may be a new cluster under the old name, which only AWS can tell.
+        if lane == Lane::Kubernetes && plan.basis.record.state.is_none() {
+            self.ledger.borrow_mut().hand_over_to_aws_lane();
+            self.look_at_all.notify_one();
+            return Ok(true);
+        }
         self.notice_recreation(&mut plan);
         self.notice_restraints(&plan, scope);
         let drifted = self.drifted(&store, &plan).await;
