@@ -21,9 +21,13 @@ fn the_manifests_are_accepted_and_their_arguments_are_fitouts() {
     for name in ["account.yaml", "rbac.yaml", "deployment.yaml", "cronjob.yaml"] {
         world.kubectl(&["apply", "--validate=strict", "--warnings-as-errors", "-f", &format!("{DEPLOY}/{name}")]);
     }
-    world.kubectl(&["-n", "fitout", "create", "job", "now", "--from=cronjob/fitout-repair"]);
+    // The namespace enforces the restricted standard, which judges pods. The sandbox runs no Job controller.
+    let mut job = world.kube_get("/apis/batch/v1/namespaces/fitout/cronjobs/fitout-repair").unwrap();
+    let mut pod = job["spec"]["jobTemplate"]["spec"]["template"].take();
+    (pod["apiVersion"], pod["kind"], pod["metadata"]["name"]) = (json!("v1"), json!("Pod"), json!("repair"));
+    world.kubectl_with_stdin(&["-n", "fitout", "create", "-f", "-"], &pod.to_string());
     let pods = || world.kube_get("/api/v1/namespaces/fitout/pods").unwrap()["items"].as_array().unwrap().clone();
-    wait_until("two replicas and a job pass the restricted standard", || pods().len() == 3);
+    wait_until("two replicas have joined it", || pods().len() == 3);
     for pod in pods() {
         assert_eq!(pod["metadata"]["labels"]["app.kubernetes.io/name"], "fitout");
         let args = pod["spec"]["containers"][0]["args"].as_array().unwrap().iter().map(|it| it.as_str().unwrap());

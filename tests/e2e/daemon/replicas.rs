@@ -1,5 +1,6 @@
 //! Several writers: replicas of the daemon, and a person beside them.
 
+use std::process::Stdio;
 use std::time::Duration;
 
 use fitout_sandbox::{Fault, wait_until};
@@ -60,7 +61,7 @@ fn a_person_applies_beside_the_daemon_and_is_not_undone_by_its_older_file() {
     daemon.until_logged("superseded");
     daemon.until_polled(2);
     assert_eq!(team(&world, &role), "two");
-    assert_eq!(daemon.metric("fitout_held_changes", "safe"), 1.0);
+    assert_eq!(daemon.metric("fitout_held_changes", "safe"), 2.0, "the role and the OIDC provider");
 
     world.write(&newer);
     wait_until("it writes again", || daemon.stack()["reportOnly"] == Value::Null);
@@ -74,7 +75,7 @@ fn the_daemon_waits_for_a_person_who_holds_the_write_lock() {
     daemon.assert_repairs(&world);
     set_team(&world, &role, "other");
     world.inject(Fault::hold());
-    let mut person = world.fitout("apply --yes").spawn().unwrap();
+    let mut person = world.fitout("apply --yes").stdout(Stdio::null()).stderr(Stdio::null()).spawn().unwrap();
     world.held(Duration::from_secs(60)).unwrap();
     delete_daemon_set(&world);
     daemon.until_logged("waiting for another writer");

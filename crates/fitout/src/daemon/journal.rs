@@ -3,7 +3,7 @@
 use std::cell::RefCell;
 
 use fitout_engine::{Report, Scope};
-use fitout_plan::{Action, Change, Pruning};
+use fitout_plan::{Action, Change, Pause, Pruning};
 use fitout_spec::Escaped;
 use jiff::Timestamp;
 
@@ -166,17 +166,18 @@ impl Journal {
             let resource = Escaped(&change.address).to_string();
             tracing::warn!(stack, resource, "would repair: {}", Escaped(&summarise(change)));
         }
-        let record = &plan.basis.record;
-        let (report_only, pauses) =
-            (plan.objection(record), Vec::from_iter(record.active_pauses(Timestamp::now()).cloned()));
-        if let Some(reason) = report_only.as_ref().filter(|_| report_only != card.report_only) {
+        (card.resources, card.held, card.drift) = (resources, held, drift);
+    }
+
+    pub fn restrained(&self, pauses: &[Pause], report_only: Option<&str>) {
+        let (mut card, stack) = (self.card.lock(), &self.stack);
+        if let Some(reason) = report_only.filter(|_| report_only != card.report_only.as_deref()) {
             tracing::warn!(stack, "only reporting: {}", Escaped(reason));
         }
         for pause in pauses.iter().filter(|it| !card.pauses.contains(it)) {
             let what = pause.resource.as_deref().unwrap_or("the stack");
             tracing::info!(stack, "{}", Escaped(&format!("{what} is {pause}")));
         }
-        (card.resources, card.held, card.drift) = (resources, held, drift);
-        (card.report_only, card.pauses) = (report_only, pauses);
+        (card.report_only, card.pauses) = (report_only.map(Into::into), pauses.into());
     }
 }

@@ -43,6 +43,8 @@ pub fn doubling(first: Duration, times: u32, longest: Duration) -> Duration {
 
 struct Line {
     status: Status,
+    /// When the pass began that this rests on.
+    as_of: Option<Instant>,
     orphan: bool,
     /// Seen to differ, and not settled since.
     differs: bool,
@@ -62,6 +64,7 @@ impl Default for Line {
     fn default() -> Self {
         Self {
             status: Status::Settled,
+            as_of: None,
             orphan: false,
             differs: false,
             held: Vec::new(),
@@ -229,7 +232,7 @@ impl Ledger {
     }
 
     /// Takes in a pass, and tells whether none of its resources is failing.
-    pub fn enter(&mut self, report: &Report, lane: Lane, scope: &Scope) -> bool {
+    pub fn enter(&mut self, report: &Report, lane: Lane, scope: &Scope, began: Instant) -> bool {
         let plan = &report.after;
         self.lines.retain(|address, line| {
             let covered = plan.entries.iter().any(|entry| entry.address == *address);
@@ -242,7 +245,11 @@ impl Ledger {
         let mut sound = true;
         for (entry, outcome) in plan.entries.iter().zip(&report.outcomes) {
             let line = self.lines.entry(entry.address.clone()).or_default();
-            line.enter(entry, outcome, lane, self.interval);
+            // A slow pass that did nothing to it knows less than a quick one that began later.
+            if line.as_of <= Some(began) || !outcome.made.is_empty() {
+                line.as_of = line.as_of.max(Some(began));
+                line.enter(entry, outcome, lane, self.interval);
+            }
             sound &= !line.status.is_failure();
             if line.orphan && !line.differs && line.status == Status::Settled {
                 self.lines.remove(&entry.address);

@@ -34,6 +34,7 @@ pub struct Memory {
     aws_answers: RefCell<Inventory>,
     /// Of the cluster that the stack was set up in.
     cluster_created: Cell<Option<Timestamp>>,
+    had_record: Cell<bool>,
 }
 
 /// A stack under one version of its file, while this replica leads it.
@@ -54,6 +55,7 @@ pub struct Term<'a> {
     in_flight: RefCell<Weak<Store>>,
     /// What in the record held writers off when it was last read.
     restraints: RefCell<(Vec<Pause>, Option<String>)>,
+    record_read: Cell<Option<Instant>>,
 }
 
 impl<'a> Term<'a> {
@@ -78,6 +80,7 @@ impl<'a> Term<'a> {
             rescheduled: Default::default(),
             in_flight: RefCell::default(),
             restraints: RefCell::default(),
+            record_read: Cell::new(None),
         }
     }
 
@@ -88,6 +91,9 @@ impl<'a> Term<'a> {
 
     /// Whether it ran to its end, although some resources may have failed.
     pub async fn pass(&self, lane: Lane, scope: &Scope) -> bool {
+        if *scope == Scope::Whole {
+            self.next_resume.set(self.next_resume.get().filter(|end| *end > Instant::now()));
+        }
         let mut turn = None;
         if !matches!(scope, Scope::Only(addresses) if addresses.len() <= SMALL_PASS) {
             turn = self.stop.run_until_cancelled(self.daemon.large_passes.acquire()).await;
@@ -116,20 +122,20 @@ impl<'a> Term<'a> {
 
     /// Whether every resource that it covered is sound.
     async fn attempt(&self, lane: Lane, scope: &Scope) -> Result<bool, Failure> {
-        let deadline = Instant::now() + self.daemon.access.timeout;
+        let began = Instant::now();
+        let deadline = began + self.daemon.access.timeout;
         let (store, mut plan) = match self.stop.run_until_cancelled(timeout_at(deadline, self.plan(lane, scope))).await
         {
             Some(Ok(planned)) => planned?,
             _ => return Err(Failure::new("timed out while reading from AWS and the cluster")),
         };
-        // Without a record this may be a new cluster under the old name, which only AWS can tell.
-        if lane == Lane::Kubernetes && plan.basis.record.state.is_none() {
+        if self.doubts_cluster(&plan, lane) {
             self.ledger.borrow_mut().hand_over_to_aws_lane();
             self.look_at_all.notify_one();
             return Ok(true);
         }
         self.notice_recreation(&mut plan);
-        self.notice_restraints(&plan, scope);
+        self.notice_restraints(&plan, scope, began);
         let drifted = self.drifted(&store, &plan).await;
         let drift = self.ledger.borrow_mut().restrain(&mut plan, drifted, lane);
         self.journal.drifted(&drift);
@@ -151,7 +157,7 @@ impl<'a> Term<'a> {
         let mut sound = true;
         if !self.stop.is_cancelled() {
             let mut ledger = self.ledger.borrow_mut();
-            sound = ledger.enter(&report, lane, scope) && !report.failed();
+            sound = ledger.enter(&report, lane, scope, began) && !report.failed();
             self.journal.publish(&ledger, &report, scope);
         }
         let _ = timeout(EVENT_TIMEOUT, self.announce(&store, &report)).await;
@@ -177,22 +183,36 @@ impl<'a> Term<'a> {
         Ok((store, plan))
     }
 
+    /// Without a record this may be a new cluster under the old name. Only an answer that AWS gives after the
+    /// record was missed can tell.
+    fn doubts_cluster(&self, plan: &Plan, lane: Lane) -> bool {
+        let has_record = plan.basis.record.state.is_some();
+        (lane == Lane::Kubernetes || self.memory.had_record.replace(has_record)) && !has_record
+    }
+
     /// A stack with nothing in AWS has no marks to tell that its cluster was replaced. A person's apply ends it.
     fn notice_recreation(&self, plan: &mut Plan) {
         let (known, created) = (&self.memory.cluster_created, plan.basis.site.cluster.as_ref().map(|it| it.created_at));
         if known.get().is_none() || plan.basis.record.state.is_some() {
             known.set(created);
         }
-        plan.cluster_recreated |= known.get() != created;
+        // The flag counts only while there is no record, so it also stops a pass whose record goes before a write.
+        plan.cluster_recreated |= known.get() != created || plan.basis.record.state.is_some();
     }
 
     /// When a pause or an objection comes or goes, everything is looked at again.
-    fn notice_restraints(&self, plan: &Plan, scope: &Scope) {
+    fn notice_restraints(&self, plan: &Plan, scope: &Scope, began: Instant) {
+        // A quicker pass has read the record since.
+        if self.record_read.get() > Some(began) {
+            return;
+        }
+        self.record_read.set(Some(began));
         let (record, now) = (&plan.basis.record, Timestamp::now());
         let pauses: Vec<_> = record.active_pauses(now).cloned().collect();
         let first_end = pauses.iter().filter_map(|pause| pause.until).min();
         self.next_resume.set(first_end.map(|end| Instant::now() + end.duration_since(now).unsigned_abs()));
         let restraints = (pauses, plan.objection(record));
+        self.journal.restrained(&restraints.0, restraints.1.as_deref());
         if self.restraints.replace(restraints.clone()) != restraints && *scope != Scope::Whole {
             self.look_at_all.notify_one();
         }

@@ -23,9 +23,7 @@ const LONGEST_DELAY: Duration = Duration::from_secs(600);
 pub fn object_at(address: &str) -> Option<ObjectRef> {
     let (kind, rest) = address.split_once('/')?;
     let (namespace, name) = rest.split_once('/').map_or((None, rest), |(namespace, name)| (Some(namespace), name));
-    // IAM has roles too, and they have no namespace.
-    let kind = ObjectKind::named(kind).filter(|kind| *kind != ObjectKind::Role || namespace.is_some())?;
-    Some(ObjectRef::new(kind, namespace, name))
+    Some(ObjectRef::new(ObjectKind::named(kind)?, namespace, name))
 }
 
 /// The field manager that wrote last, preferring one that holds a field that differs.
@@ -108,5 +106,57 @@ impl Contest {
             format!("undoing the repair of {}", Vec::from_iter(self.fields.iter().map(String::as_str)).join(", "))
         };
         format!("{rival} keeps {what}, so repairs are slowed. Stop it, or list this under `ignore`")
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use fitout_plan::{Cost, Difference, Shown, Step};
+    use serde_json::json;
+
+    use super::*;
+
+    const INTERVAL: Duration = Duration::from_secs(60);
+
+    fn change(action: Action, field: &str) -> [Change; 1] {
+        [Change {
+            action,
+            cost: Cost::Safe,
+            differences: vec![Difference { field: field.into(), from: Shown::Absent, to: Shown::Unknown }],
+            step: Step::Run(Vec::new()),
+            undo: Vec::new(),
+            needs_person: None,
+            under_way: false,
+            moves_pods: false,
+        }]
+    }
+
+    /// How many of these drifts in a row are repaired before one has to wait.
+    fn prompt_repairs(address: &str, drifts: impl Iterator<Item = [Change; 1]>) -> usize {
+        let mut contest: Option<Contest> = None;
+        let prompt = drifts.take_while(|drift| {
+            contest.take_if(|it| !it.observe(drift));
+            let waits = contest.as_ref().is_some_and(|it| it.next_repair().is_some());
+            contest = Some(Contest::after(contest.take(), address, drift, INTERVAL));
+            !waits
+        });
+        prompt.count()
+    }
+
+    #[test]
+    fn only_the_same_repair_again_and_again_is_slowed() {
+        let same = |action| (0..300).map(move |_| change(action, "a"));
+        assert_eq!(prompt_repairs("DaemonSet/a/b", same(Action::Update)), 4);
+        assert_eq!(prompt_repairs("DaemonSet/a/b", same(Action::Create)), 200);
+        assert_eq!(prompt_repairs("IamRole/a", same(Action::Create)), 4);
+        assert_eq!(prompt_repairs("DaemonSet/a/b", (0..300).map(|n| change(Action::Update, &n.to_string()))), 300);
+    }
+
+    #[test]
+    fn the_writer_that_holds_the_field_is_named_before_a_later_one() {
+        let entry = |manager, field: &str, time| json!({"manager": manager, "time": time, "fieldsV1": {field: {}}});
+        let entries = [entry("scaler", "f:replicas", "1"), entry("labeller", "f:x", "2"), entry("fitout", "f:y", "3")];
+        let named = |field| writer(&json!({"managedFields": entries}), &change(Action::Update, field)[0]).unwrap();
+        assert_eq!((&*named("spec.replicas"), &*named("spec.paused")), ("scaler", "labeller"));
     }
 }
