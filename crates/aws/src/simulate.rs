@@ -3,8 +3,8 @@
 use std::collections::BTreeSet;
 
 use aws_sdk_iam::types::{ContextEntry, ContextKeyTypeEnum, PolicyEvaluationDecisionType};
-use fitout_plan::Fault;
 use fitout_plan::document::statements;
+use fitout_plan::{Fault, FaultKind};
 use futures::future::try_join_all;
 use serde_json::Value;
 
@@ -14,24 +14,26 @@ fn texts(value: &Value) -> Vec<&str> {
     value.as_str().into_iter().chain(value.as_array().into_iter().flatten().filter_map(Value::as_str)).collect()
 }
 
-/// A pattern of the policy as a value that it matches, in this account.
-fn example(pattern: &str, account: &str) -> String {
+/// A pattern of the policy as a value that it matches, in the caller's partition and account.
+fn example(pattern: &str, caller: &str) -> String {
     let mut parts: Vec<_> = pattern.splitn(6, ':').collect();
-    if parts.len() == 6 && parts[4] == "*" {
-        parts[4] = account;
+    for (at, own) in caller.split(':').enumerate().filter(|(at, _)| [1, 4].contains(at)) {
+        if parts.len() == 6 && parts[at] == "*" {
+            parts[at] = own;
+        }
     }
     if pattern == "*" { pattern.into() } else { parts.join(":").replace('*', "x") }
 }
 
 /// A request context that meets the statement's conditions.
-fn context(statement: &Value, account: &str) -> Vec<ContextEntry> {
+fn context(statement: &Value, caller: &str) -> Vec<ContextEntry> {
     let conditions = statement["Condition"].as_object().into_iter().flatten();
     let pairs =
         conditions.flat_map(|(operator, keys)| keys.as_object().into_iter().flatten().map(move |it| (operator, it)));
     let entry = |(operator, (key, values)): (&String, (&String, &Value))| {
         let value = texts(values).into_iter().next().filter(|value| !(operator == "Null" && *value == "true"))?;
         let entry = ContextEntry::builder().context_key_name(key).context_key_type(ContextKeyTypeEnum::String);
-        Some(entry.context_key_values(example(value, account)).build())
+        Some(entry.context_key_values(example(value, caller)).build())
     };
     pairs.filter_map(entry).collect()
 }
@@ -40,7 +42,6 @@ impl Aws {
     /// The policy's actions that `caller` may use on none of the resources that the policy gives them.
     pub async fn denied_actions(&self, caller: &str, policy: &Value) -> Result<BTreeSet<String>, Fault> {
         let principal = self.principal(caller).await;
-        let account = caller.split(':').nth(4).unwrap_or_default();
         let (statements, mut trials) = (statements(policy), Vec::new());
         for statement in &statements {
             for resource in texts(&statement["Resource"]) {
@@ -49,11 +50,11 @@ impl Aws {
                 let actions = texts(&statement["Action"]).into_iter().filter(applies).filter(|it| !it.contains('*'));
                 let actions: Vec<_> = actions.map(String::from).collect();
                 if !actions.is_empty() {
-                    trials.push(self.simulate(
+                    trials.push(self.simulate_all(
                         &principal,
                         actions,
-                        example(resource, account),
-                        context(statement, account),
+                        example(resource, caller),
+                        context(statement, caller),
                     ));
                 }
             }
@@ -72,6 +73,23 @@ impl Aws {
         match self.role(name).await {
             Ok(Some(role)) => role.arn,
             _ => format!("{}:role/{name}", prefix.replace(":sts:", ":iam:")),
+        }
+    }
+
+    /// The simulator refuses a batch whose actions take different kinds of resource.
+    async fn simulate_all(
+        &self,
+        principal: &str,
+        actions: Vec<String>,
+        resource: String,
+        context: Vec<ContextEntry>,
+    ) -> Result<Vec<(String, bool)>, Fault> {
+        let batch = |actions| self.simulate(principal, actions, resource.clone(), context.clone());
+        match batch(actions.clone()).await {
+            Err(fault) if fault.kind == FaultKind::Invalid && actions.len() > 1 => {
+                Ok(try_join_all(actions.into_iter().map(|action| batch(vec![action]))).await?.concat())
+            }
+            result => result,
         }
     }
 
@@ -113,7 +131,10 @@ mod tests {
 
     #[test]
     fn a_pattern_becomes_a_value_in_the_callers_account() {
-        assert_eq!(example("arn:aws:iam::*:role/fitout/*", "012345678901"), "arn:aws:iam::012345678901:role/fitout/x");
+        assert_eq!(
+            example("arn:*:iam::*:role/fitout/*", "arn:aws:iam::012345678901:user/ci"),
+            "arn:aws:iam::012345678901:role/fitout/x"
+        );
         assert_eq!(example("*", "012345678901"), "*");
     }
 

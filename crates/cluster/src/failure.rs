@@ -172,7 +172,7 @@ fn breakdown(server: &Server, error: &kube::Error) -> (FaultKind, String) {
              and the cluster's security group must admit it on port 443",
             cluster.vpc_id
         ),
-        Server::Eks { .. } => "check the network, and that the cluster's publicAccessCidrs admit this address".into(),
+        Server::Eks { .. } => "check the network, as fitout uses no proxy for this, and that the cluster's publicAccessCidrs admit this address".into(),
         Server::Kubeconfig { path, .. } => format!("check the network and the server in {}", path.display()),
     };
     (FaultKind::Unreachable, format!("cannot connect to {endpoint} ({cause}); {fix}"))

@@ -18,6 +18,8 @@ const DURATION: Duration = Duration::from_secs(15);
 const RENEW_EVERY: Duration = Duration::from_secs(5);
 /// Short of `DURATION`, so that a holder stops before another can start.
 const GIVE_UP_AFTER: Duration = Duration::from_secs(10);
+/// AWS refuses a signature from a clock that is further out.
+const CLOCK_ERROR: Duration = Duration::from_secs(15 * 60);
 /// Leaves time for a second try on a new connection.
 const RENEW_TIMEOUT: Duration = Duration::from_secs(3);
 const FIRST_POLL: Duration = Duration::from_millis(250);
@@ -216,14 +218,17 @@ impl Sighting {
     }
 }
 
-/// Who holds a Lease that has not expired. `unchanged_for` ends one that was stamped by a clock that runs ahead.
+/// Who holds a Lease that has not expired. Two machines' clocks may differ, so an old stamp counts only once the
+/// Lease has stood still for as long as a holder goes on without renewing, or is older than any clock error.
 fn holder(lease: &Value, now: Timestamp, unchanged_for: Duration) -> Option<&str> {
     let spec = &lease["spec"];
     let holder = spec["holderIdentity"].as_str().filter(|holder| !holder.is_empty())?;
     let duration = spec["leaseDurationSeconds"].as_u64().map_or(DURATION, Duration::from_secs);
     let renewed = spec["renewTime"].as_str().and_then(|time| time.parse::<Timestamp>().ok());
     let age = renewed.map_or(SignedDuration::ZERO, |renewed| now.duration_since(renewed).max(SignedDuration::ZERO));
-    (age.unsigned_abs().max(unchanged_for) < duration).then_some(holder)
+    let overdue = age.unsigned_abs().checked_sub(duration);
+    let stale = overdue.is_some_and(|overdue| unchanged_for >= GIVE_UP_AFTER || overdue >= CLOCK_ERROR);
+    (!stale && unchanged_for < duration).then_some(holder)
 }
 
 fn micro_time() -> String {
@@ -242,8 +247,15 @@ mod tests {
 
     #[test]
     fn a_lease_expires_fifteen_seconds_after_its_renewal() {
-        assert!(is_held("a", "00:46", 0));
-        assert!(!is_held("a", "00:45", 0));
+        assert!(is_held("a", "00:46", 10));
+        assert!(!is_held("a", "00:45", 10));
+    }
+
+    #[test]
+    fn a_fast_clock_takes_no_lease_that_is_still_being_renewed() {
+        assert!(is_held("a", "00:00", 9));
+        let abandoned = json!({"spec": {"holderIdentity": "a", "renewTime": "2026-01-01T00:00:00.000000Z"}});
+        assert_eq!(holder(&abandoned, "2026-01-01T00:15:15Z".parse().unwrap(), Duration::ZERO), None);
     }
 
     #[test]

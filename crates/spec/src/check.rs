@@ -115,7 +115,7 @@ pub fn annotations(problems: &mut Problems, at: &KeyPath, annotations: &BTreeMap
 
 /// A Kubernetes quantity such as `5Gi` or `100m`.
 pub fn quantity(problems: &mut Problems, at: &KeyPath, text: &str) {
-    let ok = is_like!(r"\+?(\d+\.?\d*|\.\d+)([KMGTPE]i|[numkMGTPE]|[eE][-+]?\d+)?", text);
+    let ok = crate::canonical_quantity(text).is_some();
     expect(problems, at, ok, text, "a quantity such as `5Gi` or `100m`");
 }
 

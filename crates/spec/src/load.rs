@@ -119,12 +119,31 @@ fn refuse_risky_blanks(tree: &Node, problems: &mut Problems) {
             problems.add(at, format!("is empty; fill it in, or remove the key to mean {default}"));
         }
     };
-    refuse(tree.get("name"), ["name"].into(), "the stack `default`");
-    refuse(
-        tree.get("cluster").and_then(|cluster| cluster.get("accountId")),
-        ["cluster", "accountId"].into(),
-        "any account",
-    );
+    let risky: [(&[&str], &str); 7] = [
+        (&["name"], "the stack `default`"),
+        (&["cluster", "accountId"], "any account"),
+        (&["cluster", "roleArn"], "the caller's own identity"),
+        (&["permissionsBoundary"], "no boundary"),
+        (&["unattended", "window"], "any time"),
+        (&["unattended", "window", "days"], "every day"),
+        (&["unattended", "window", "hours"], "the whole day"),
+    ];
+    let mut refuse_at = |keys: &[&str], default: &str| {
+        refuse(keys.iter().try_fold(tree, |node, key| node.get(key)), keys.into(), default);
+    };
+    for (keys, default) in risky {
+        refuse_at(keys, default);
+    }
+    let entries =
+        |key: &'static str| tree.get(key).and_then(Node::map).into_iter().flatten().map(move |(name, _)| (key, name));
+    for (key, name) in entries("fileSystems") {
+        refuse_at(&[key, name, "id"], "a new file system");
+    }
+    let with_roles = ["nodeGroups", "workloads", "serviceAccounts", "addons"].into_iter().flat_map(entries);
+    for role in with_roles.map(|(key, name)| vec![key, name, "role"]).chain([vec!["nodeRole"]]) {
+        refuse_at(&[&role[..], &["arn"]].concat(), "a role that fitout makes");
+        refuse_at(&[&role[..], &["permissionsBoundary"]].concat(), "the stack's boundary, if it has one");
+    }
     for (name, entry) in tree.get("accessEntries").and_then(Node::map).into_iter().flatten() {
         for (index, policy) in entry.get("policies").and_then(Node::list).into_iter().flatten().enumerate() {
             let at = KeyPath::from(["accessEntries", name, "policies"]).index(index).key("namespaces");

@@ -296,7 +296,7 @@ pub struct Metadata {
     /// From 1 to 64. With 1, only pods on the host network reach the service.
     #[serde(skip_serializing_if = "is_default")]
     pub hop_limit: Option<u32>,
-    /// Whether the instance's tags can be read from the service.
+    /// Whether the instance's tags can be read from the service. EKS is reported to ignore it on managed groups.
     #[serde(skip_serializing_if = "is_default")]
     pub tags: Option<bool>,
 }

@@ -219,11 +219,9 @@ impl<'a, I: Iterator<Item = Result<(Event<'a>, Span), Problem>>> Reader<'a, I> {
         let before = self.total;
         while let Some((event, span)) = self.events.next().transpose()? {
             let at = line_and_column(span.start);
-            if let Some(tag) = event.tag().filter(|tag| !is_understood(tag)) {
-                self.note(
-                    at,
-                    format!("the YAML tag `{}` is not supported; quote it if it is text", shortened(&tag.original())),
-                );
+            // Not quoted: a password that starts with `!` reads as a tag.
+            if event.tag().is_some_and(|tag| !is_understood(tag)) {
+                self.note(at, "a YAML tag such as `!Ref` is not supported; quote the value if it is text".to_owned());
             }
             let (kind, anchor, height) = match event {
                 Event::SequenceEnd | Event::MappingEnd => break,

@@ -45,8 +45,9 @@ fn is_by_product(object: &Value) -> bool {
     let (kind, metadata) = (object["kind"].as_str().unwrap_or_default(), &object["metadata"]);
     let name = metadata["name"].as_str().unwrap_or_default();
     // Such a child's parent is in the namespace too, and speaks for it.
-    let of_workload =
-        |owner: &Value| ["Deployment", "ReplicaSet", "DaemonSet"].iter().any(|kind| owner["kind"] == *kind);
+    let of_workload = |owner: &Value| {
+        ["Deployment", "ReplicaSet", "DaemonSet", "NetworkPolicy"].iter().any(|kind| owner["kind"] == *kind)
+    };
     matches!(
         (kind, name),
         ("Event" | "PodMetrics", _) | ("ServiceAccount", "default") | ("ConfigMap", "kube-root-ca.crt")

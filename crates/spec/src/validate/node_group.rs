@@ -247,6 +247,12 @@ impl Checker<'_> {
             "a node takes at most 4 groups beside the cluster's",
         );
         self.in_range(at.key("metadata").key("hopLimit"), group.metadata.hop_limit, 1, 64);
+        let unservable = self.stack.tags.keys().chain(group.tags.keys()).any(|key| key.contains(['/', ' ']));
+        self.refuse_if(
+            group.metadata.tags == Some(true) && unservable,
+            at.key("metadata").key("tags"),
+            "EC2 launches no instance that serves a tag whose key has a `/` or a space; rename that tag, or remove this",
+        );
         if let Some(key) = &group.ssh_key {
             let ok = key.len() <= 255
                 && is_like!("[ -~]+", key)

@@ -150,7 +150,7 @@ fn what_is_not_one_stack_is_refused_with_the_cause() {
         ("a: *nowhere\n", "1:4: not valid YAML"),
         ("a: &loop [*loop]\n", "inside the value that it refers to"),
         ("name: {{ stack }}\n", "a key must be text"),
-        ("name: !Ref Stack\n", "the YAML tag `!Ref` is not supported"),
+        ("name: !hunter2 Stack\n", "a YAML tag such as `!Ref` is not supported"),
         ("workloads: {ebsCsi: false}\n", "`{enabled: false}` to turn it off"),
         ("a:\u{a0}1\nb: 2\n", "line 1 has a non-breaking space"),
         ("name:\n", "name: is empty"),

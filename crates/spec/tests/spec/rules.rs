@@ -211,3 +211,30 @@ fn two_entries_cannot_claim_one_thing() {
         ],
     );
 }
+
+#[test]
+fn a_blank_never_takes_a_safeguard_away() {
+    for (text, default) in [
+        ("permissionsBoundary:", "no boundary"),
+        ("unattended: {window: }", "any time"),
+        ("unattended: {window: {days: [], hours: '22:00-04:00'}}", "every day"),
+        ("fileSystems: {shared: {id: }}", "a new file system"),
+        ("nodeRole: {arn: }", "a role that fitout makes"),
+        ("workloads: {ebsCsi: {role: {permissionsBoundary: }}}", "the stack's boundary"),
+    ] {
+        let file = format!("apiVersion: fitout/v1\ncluster: {{name: demo, region: us-east-1}}\n{text}\n");
+        let errors = fitout_spec::load_str("stack.yaml", &file).err().map(|errors| errors.to_string());
+        assert!(errors.as_ref().is_some_and(|errors| errors.contains(default)), "{text}: {errors:?}");
+    }
+}
+
+#[test]
+fn metadata_tags_are_refused_beside_a_tag_key_that_ec2_would_not_serve() {
+    let group = "nodeGroups: {main: {instanceTypes: [m6i.large], metadata: {tags: true}}}";
+    let file = |key: &str| {
+        format!("apiVersion: fitout/v1\ncluster: {{name: demo, region: us-east-1}}\ntags: {{{key}: x}}\n{group}\n")
+    };
+    assert!(fitout_spec::load_str("stack.yaml", &file("team")).is_ok());
+    let errors = fitout_spec::load_str("stack.yaml", &file("acme.io/team")).err().unwrap().to_string();
+    assert!(errors.contains("nodeGroups.main.metadata.tags"), "{errors}");
+}

@@ -12,6 +12,9 @@ def simulate_principal_policy(call: Call) -> Json:
     if call["PolicySourceArn"] != call.caller.principal_arn(call.partition):
         raise errors.AwsError("NoSuchEntity", f"{call['PolicySourceArn']} cannot be found.", 404)
 
+    if len({action.partition(":")[0] for action in call["ActionNames"]}) > 1 and call.get("ContextEntries"):
+        raise errors.AwsError("InvalidInput", "Invalid Input Actions: they require different authorization information")
+
     def decide(action: str) -> Json:
         allowed = not call.caller.read_only or action.partition(":")[2].startswith(READ_PREFIXES)
         return {"EvalActionName": action, "EvalDecision": "allowed" if allowed else "implicitDeny"}
