@@ -33,7 +33,7 @@ fn the_manifests_are_accepted_and_their_arguments_are_fitouts() {
         let args = pod["spec"]["containers"][0]["args"].as_array().unwrap().iter().map(|it| it.as_str().unwrap());
         // Only arguments that parse get as far as the file.
         let args = args.collect::<Vec<_>>().join(" ").replace("/etc/fitout/stacks", "absent.yaml");
-        world.run(&args).exits(1).says("absent.yaml: cannot read");
+        world.run(&args).exits(1).says("absent.yaml:1:1: cannot read the file");
     }
 }
 
