@@ -67,9 +67,13 @@ fn the_csi_controllers_restart_with_their_new_identity_either_way() {
     // With a tag, as `repair` refuses a file that a person has superseded.
     world.edit("podIdentity", "irsa\ntags: {way: back}");
     // While the associations are held, new pods would still get Pod Identity, and keep it for ever.
+    let template = || {
+        world.kube_get("/apis/apps/v1/namespaces/kube-system/deployments/ebs-csi-controller").unwrap()["spec"].take()
+    };
+    let before = template();
     world.run("repair").exits(2);
     assert_eq!(trusts(&world, "ebs"), (true, true));
-    assert!(!world.kube_writes().iter().any(|call| call.resource == "deployments"));
+    assert_eq!(template(), before);
     apply(&world);
     all_use(IRSA);
     assert_eq!([trusts(&world, "ebs"), trusts(&world, "efs")], [(true, false); 2]);

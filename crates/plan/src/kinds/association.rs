@@ -9,10 +9,9 @@ use crate::op::{AwsOp, Taggable};
 use crate::record::Claim;
 use crate::resource::{Context, Edge, Resource, assess_tags, exists};
 use crate::view::Known;
+use crate::{marks, names};
 
-const KIND: &str = "PodIdentityAssociation";
-/// On a pod template whose pods get their role from Pod Identity. A stored format.
-const IDENTITY_MARK: &str = "fitout/identity";
+const CREDENTIALS: &str = "/spec/template/metadata/annotations/fitout~1credentials";
 
 pub struct Association {
     pub namespace: String,
@@ -25,16 +24,22 @@ pub fn summary<'a>(cx: &Context<'a>, namespace: &str, name: &str) -> Known<Optio
     Ok(cx.view.associations()?.iter().find(|found| found.namespace == namespace && found.service_account == name))
 }
 
-/// Credentials are injected when a pod is made, so a controller has to restart when its identity changes, and
-/// this mark sees to that. It stays as long as the association does, which new pods would prefer to IRSA.
-pub fn mark_pods(cx: &Context, needs: &[Edge], want: &mut Value, live: Option<&Value>) -> Known<()> {
-    let Some(account) = want["spec"]["template"]["spec"]["serviceAccountName"].as_str() else { return Ok(()) };
+/// A controller restarts when its template names other credentials. On the way back to IRSA that has to wait until
+/// the association is gone: new pods would prefer it, and be left with nothing when it goes.
+pub fn delay_restart(cx: &Context, want: &mut Value, live: Option<&Value>) -> Known<()> {
+    fn on_pod_identity(object: &Value) -> Option<&str> {
+        object.pointer(CREDENTIALS)?.as_str().filter(|source| source.starts_with("podIdentity"))
+    }
+    let Some(held) = live.and_then(on_pod_identity).filter(|_| on_pod_identity(want).is_none()) else { return Ok(()) };
     let namespace = want["metadata"]["namespace"].as_str().unwrap_or_default();
-    let wanted = needs.iter().any(|edge| edge.address == format!("{KIND}/{namespace}/{account}"));
-    let marked =
-        live.is_some_and(|live| live["spec"]["template"]["metadata"]["annotations"][IDENTITY_MARK].is_string());
-    if wanted || (marked && summary(cx, namespace, account)?.is_some()) {
-        want["spec"]["template"]["metadata"]["annotations"][IDENTITY_MARK] = "podIdentity".into();
+    let account = want["spec"]["template"]["spec"]["serviceAccountName"].as_str().unwrap_or_default();
+    if summary(cx, namespace, account)?.is_some()
+        && let Some(source) = want.pointer_mut(CREDENTIALS)
+    {
+        *source = held.into();
+        // The file's own stamp would vouch for the held value, and the restart would never come.
+        let stamp = &mut want["metadata"]["annotations"][marks::STAMP];
+        *stamp = names::hash(&[stamp.as_str().unwrap_or_default(), held], 16).into();
     }
     Ok(())
 }
@@ -54,7 +59,7 @@ impl Association {
 
 impl Resource for Association {
     fn address(&self) -> String {
-        format!("{KIND}/{}", self.key())
+        format!("PodIdentityAssociation/{}", self.key())
     }
 
     fn needs(&self) -> Vec<Edge> {
