@@ -1,0 +1,206 @@
+//! What happens between runs: edits to the stack file, and changes made behind fitout's back.
+
+use std::collections::BTreeMap;
+use std::sync::Arc;
+
+use fitout_plan::live::*;
+use fitout_plan::{AwsOp, NodeGroupConfig, Op, Taggable};
+use proptest::prelude::*;
+use proptest::sample::select;
+use serde_json::{Value, json};
+
+use crate::objects::{edit_by_hand, set};
+use crate::pass::Loaded;
+use crate::world::{THEIRS, World};
+
+const READ_ONLY: &str = "arn:aws:iam::aws:policy/ReadOnlyAccess";
+
+pub struct File(Value);
+
+fn policy(action: &str) -> Value {
+    json!({"Version": "2012-10-17", "Statement": [{"Effect": "Allow", "Action": action, "Resource": "*"}]})
+}
+
+fn node_group() -> Value {
+    json!({"instanceTypes": ["m6i.large"], "scaling": {"min": 2, "max": 3}})
+}
+
+impl File {
+    pub fn new() -> Self {
+        Self(json!({
+            "apiVersion": "fitout/v1",
+            "cluster": {"name": "demo", "region": "us-east-1"},
+            "nodeGroups": {"a": node_group()},
+            "serviceAccounts": {"default/a": {}},
+            "fileSystems": {"a": {}},
+            "workloads": {"nodeTerminationHandler": {}},
+        }))
+    }
+
+    pub fn load(&self) -> Loaded {
+        let mut stack = self.0.clone();
+        for group in stack["nodeGroups"].as_object_mut().unwrap().values_mut() {
+            for (key, required) in node_group().as_object().unwrap() {
+                group.as_object_mut().unwrap().entry(key).or_insert(required.clone());
+            }
+        }
+        if stack["fileSystems"].as_object().unwrap().values().any(|it| !it["storageClass"].is_null()) {
+            stack["workloads"]["efsCsi"] = json!({});
+        }
+        let text = stack.to_string();
+        Loaded { stack: Arc::new(fitout_spec::load_str("stack", &text).unwrap().stack), digest: text }
+    }
+}
+
+#[derive(Clone, Debug)]
+pub enum Event {
+    /// A dotted key and its new value, where null removes it.
+    Edit(String, Value),
+    /// Which of the stack's resources, and which of the drifts that it can have.
+    Drift(usize, usize),
+}
+
+fn edits() -> Vec<Event> {
+    let taint = |value: &str, effect: &str| json!([{"key": "t", "value": value, "effect": effect}]);
+    let mut choices = vec![
+        ("tags".to_owned(), json!([null, {"team": "x"}, {"team": "y", "cost": "z"}])),
+        ("workloads.nodeTerminationHandler".into(), json!([null, {}, {"asgLifecycleDraining": false}])),
+        ("fileSystems.a.storageClass".into(), json!([null, {"name": "x"}, {"name": "y"}])),
+    ];
+    for name in ["a", "b"] {
+        let each = [
+            ("nodeGroups.@", json!([null, null, {}])),
+            ("nodeGroups.@.instanceTypes", json!([["m6i.large"], ["c6i.large"], ["r6i.large"]])),
+            ("nodeGroups.@.capacityType", json!([null, "spot"])),
+            ("nodeGroups.@.scaling", json!([{"min": 0, "max": 1}, {"min": 1, "max": 5}, {"min": 4, "max": 4}])),
+            ("nodeGroups.@.labels", json!([null, {"k": "x"}, {"k": "y", "l": "z"}])),
+            ("nodeGroups.@.taints", json!([null, taint("x", "NoSchedule"), taint("y", "NoExecute")])),
+            ("nodeGroups.@.disk", json!([null, {"size": 50}, {"size": 80}])),
+            ("nodeGroups.@.role", json!([null, {"policyArns": [READ_ONLY]}])),
+            ("serviceAccounts.default/@", json!([null, {}, {"create": false}, {"labels": {"k": "x"}}])),
+            ("serviceAccounts.default/@.role", json!([{"policyArns": [READ_ONLY]}, {"policy": policy("s3:Get*")}])),
+            ("fileSystems.@", json!([null, null, {}])),
+            ("fileSystems.@.throughputMode", json!([null, "elastic"])),
+            ("fileSystems.@.lifecycle", json!([null, {"infrequentAccessAfterDays": 30}])),
+        ];
+        choices.extend(each.map(|(key, values)| (key.replace('@', name), values)));
+    }
+    let mut edits = Vec::new();
+    for (key, values) in choices {
+        edits.extend(values.as_array().unwrap().iter().map(|value| Event::Edit(key.clone(), value.clone())));
+    }
+    edits
+}
+
+pub fn event() -> impl Strategy<Value = Event> {
+    prop_oneof![select(edits()), (0..1000usize, 0..1000usize).prop_map(|(what, how)| Event::Drift(what, how))]
+}
+
+/// An edit that asks for a name that someone else has.
+pub fn namesake() -> impl Strategy<Value = Event> {
+    (select(vec!["theirs", "theirs-too"]), 0..3).prop_map(|(name, kind)| match kind {
+        0 => Event::Edit("nodeGroups.c.name".into(), name.into()),
+        1 => Event::Edit("serviceAccounts.default/c.role.name".into(), name.into()),
+        _ => Event::Edit(format!("serviceAccounts.default/{name}.role.name"), "app".into()),
+    })
+}
+
+fn ours<T>(all: &BTreeMap<String, T>) -> impl Iterator<Item = (&String, &T)> {
+    all.iter().filter(|(key, _)| !key.contains(THEIRS))
+}
+
+fn retagged(target: Taggable) -> AwsOp {
+    AwsOp::Tag { target, tags: [("team".into(), "stray".into())].into() }
+}
+
+/// For each of the stack's resources in AWS, what a person might do to it.
+fn aws_drifts(world: &World) -> Vec<Vec<AwsOp>> {
+    use AwsOp::*;
+    let mut each = Vec::new();
+    each.extend(world.providers.keys().map(|arn| {
+        let client_id = "sts.amazonaws.com".into();
+        vec![DeleteOidcProvider { arn: arn.clone() }, RemoveClientId { arn: arn.clone(), client_id }]
+    }));
+    each.extend(ours(&world.roles).map(|(name, live)| {
+        let role = || name.clone();
+        let detached = live.attached.first().map(|arn| DetachPolicy { role: role(), arn: arn.clone() });
+        let drifts = [
+            DeleteRole { name: role() },
+            SetTrust { role: role(), trust: policy("sts:AssumeRole") },
+            AttachPolicy { role: role(), arn: READ_ONLY.into() },
+            PutInlinePolicy { role: role(), name: "fitout".into(), document: policy("*") },
+            retagged(Taggable::Role { name: role() }),
+        ];
+        drifts.into_iter().chain(detached).collect()
+    }));
+    each.extend(ours(&world.security_groups).map(|(id, live)| {
+        let open = Rule::new(false, "tcp", Some(22), None, "0.0.0.0/0");
+        vec![
+            Authorize { group: id.clone(), rules: [open].into() },
+            Revoke { group: id.clone(), rules: live.rules.clone() },
+            retagged(Taggable::SecurityGroup { id: id.clone() }),
+        ]
+    }));
+    each.extend(ours(&world.templates).map(|(id, _)| {
+        let version = CreateTemplateVersion { id: id.clone(), description: "stray".into(), data: Default::default() };
+        vec![version, DeleteTemplate { id: id.clone() }, retagged(Taggable::Template { id: id.clone() })]
+    }));
+    each.extend(ours(&world.storage).map(|(id, live)| {
+        let lifecycle = Lifecycle { infrequent_access_days: Some(7), ..Lifecycle::default() };
+        let mut drifts = vec![
+            SetLifecycle { file_system: id.clone(), lifecycle },
+            SetBackup { file_system: id.clone(), enabled: !live.backup },
+        ];
+        for target in &live.targets {
+            let groups = ["sg-cluster".into()].into();
+            drifts.push(SetMountTargetGroups { file_system: id.clone(), id: target.id.clone(), groups });
+            drifts.push(DeleteMountTarget { file_system: id.clone(), id: target.id.clone() });
+        }
+        drifts
+    }));
+    each.extend(ours(&world.groups).map(|(name, (live, _))| {
+        let taint = Taint { key: "t".into(), value: "stray".into(), effect: "NO_SCHEDULE".into() };
+        let configs = [
+            NodeGroupConfig { scaling: Some(Scaling { min: 0, max: 6, desired: Some(6) }), ..Default::default() },
+            NodeGroupConfig { scaling: Some(Scaling { min: 0, max: 1, desired: Some(0) }), ..Default::default() },
+            NodeGroupConfig { set_labels: [("k".into(), "stray".into())].into(), ..Default::default() },
+            NodeGroupConfig { remove_labels: live.settings.labels.keys().cloned().collect(), ..Default::default() },
+            NodeGroupConfig { set_taints: [taint].into(), ..Default::default() },
+        ];
+        let configured = configs.into_iter().map(|config| ConfigureNodeGroup { name: name.clone(), config });
+        configured.chain([DeleteNodeGroup { name: name.clone() }]).collect()
+    }));
+    each
+}
+
+fn drift_object(world: &mut World, what: usize, how: usize) {
+    let targets: Vec<_> = world.objects.keys().filter(|it| !it.name.contains(THEIRS)).cloned().collect();
+    let Some(target) = targets.get(what % targets.len().max(1)) else { return };
+    let (path, value): (&[&str], _) = match (target.kind, how % 3) {
+        (ObjectKind::DaemonSet | ObjectKind::Deployment, 1) => (&["spec", "minReadySeconds"], json!(5)),
+        (ObjectKind::DaemonSet | ObjectKind::Deployment, 2) => {
+            (&["spec", "template", "spec", "serviceAccountName"], json!("stray"))
+        }
+        (ObjectKind::ServiceAccount, 1) => (&["metadata", "annotations", "eks.amazonaws.com/role-arn"], Value::Null),
+        (ObjectKind::ClusterRole, 1) => (&["rules"], json!([])),
+        (ObjectKind::StorageClass, 1) => (&["mountOptions"], json!(["stray"])),
+        // The record too can be lost.
+        _ => return drop(world.objects.remove(target)),
+    };
+    edit_by_hand(world.objects.get_mut(target).unwrap(), path, value);
+}
+
+impl Event {
+    pub fn happen(&self, world: &mut World, file: &mut File) {
+        match *self {
+            Self::Edit(ref key, ref value) => set(&mut file.0, &Vec::from_iter(key.split('.')), value.clone()),
+            Self::Drift(what, how) if what % 3 == 0 => drift_object(world, what / 3, how),
+            Self::Drift(what, how) => {
+                let each = aws_drifts(world);
+                if let Some(drifts) = each.get(what / 3 % each.len().max(1)) {
+                    world.perform(Op::Aws(drifts[how % drifts.len()].clone()));
+                }
+            }
+        }
+    }
+}
