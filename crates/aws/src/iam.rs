@@ -107,13 +107,16 @@ impl Aws {
         self.call("iam:DeleteRolePolicy", role, request.send()).await.done_or(GONE)
     }
 
+    pub(crate) async fn instance_profiles(&self, role: &str) -> Result<Vec<String>, Fault> {
+        let pages =
+            self.clients.iam().list_instance_profiles_for_role().role_name(role).into_paginator().items().send();
+        let profiles = self.call("iam:ListInstanceProfilesForRole", role, pages.try_collect()).await.unless(GONE)?;
+        Ok(profiles.into_iter().flatten().map(|profile| profile.instance_profile_name).collect())
+    }
+
     pub(crate) async fn delete_role(&self, name: &str) -> Result<(), Fault> {
         let iam = self.clients.iam();
-        let pages = iam.list_instance_profiles_for_role().role_name(name).into_paginator().items().send();
-        let profiles = self.call("iam:ListInstanceProfilesForRole", name, pages.try_collect()).await;
-        let Some(profiles) = profiles.unless(GONE)? else { return Ok(()) };
-        for profile in profiles {
-            let profile = profile.instance_profile_name;
+        for profile in self.instance_profiles(name).await? {
             let request = iam.remove_role_from_instance_profile().role_name(name).instance_profile_name(&profile);
             self.call("iam:RemoveRoleFromInstanceProfile", &profile, request.send()).await.done_or(GONE)?;
         }

@@ -7,7 +7,6 @@ mod eks;
 mod errors;
 mod iam;
 mod identity;
-mod partition;
 mod policy;
 mod provider;
 mod shared;

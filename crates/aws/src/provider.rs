@@ -88,6 +88,7 @@ impl Aws {
 
             Q::RolesUnder { path } => A::RolesUnder(self.roles_under(path).await?),
             Q::Role { name } => A::Role(self.role(name).await?),
+            Q::InstanceProfiles { role } => A::InstanceProfiles(self.instance_profiles(role).await?),
             Q::OidcProviderArns {} => A::OidcProviderArns(self.oidc_provider_arns().await?),
             Q::OidcProvider { arn } => A::OidcProvider(self.oidc_provider(arn).await?),
 

@@ -13,7 +13,8 @@ use base64::engine::general_purpose::URL_SAFE_NO_PAD;
 use fitout_engine::TokenSource;
 use fitout_plan::Fault;
 
-use crate::{Aws, partition};
+use crate::Aws;
+use fitout_plan::partition;
 
 /// A token lasts 15 minutes. The rest is room for a clock that is behind.
 const REUSE_FOR: Duration = Duration::from_secs(5 * 60);

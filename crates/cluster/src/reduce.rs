@@ -39,7 +39,7 @@ parts! {
     pub struct NodeSpec { unschedulable: bool }
     pub struct NodeStatus { conditions: Vec<Condition> }
 
-    pub struct PodSpec { node_name: Option<String>, service_account_name: String, containers: Vec<Container> }
+    pub struct PodSpec { node_name: Option<String>, containers: Vec<Container> }
     struct Container { env: Vec<Variable> }
     struct Variable { name: String, value: Option<String> }
     pub struct PodStatus {
@@ -92,7 +92,6 @@ pub fn pod(Object { metadata, spec, status }: Object<PodSpec, PodStatus>) -> Pod
         uid: metadata.uid,
         labels: metadata.labels,
         node: spec.node_name,
-        service_account: spec.service_account_name,
         controller: controller.map(|Owner { kind, name, uid, .. }| Controller { kind, name, uid }),
         mirror: metadata.annotations.contains_key("kubernetes.io/config.mirror"),
         finished: matches!(&*status.phase, "Succeeded" | "Failed"),

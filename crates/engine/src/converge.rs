@@ -4,7 +4,7 @@ use std::collections::BTreeSet;
 use std::time::Duration;
 
 use fitout_plan::{
-    Action, Assessment, Change, Entry, Fault, FaultKind, Impact, KubeOp, Moment, Op, Query, Record, Step, View, Wait,
+    Action, Assessment, Change, Entry, Fault, FaultKind, Impact, KubeOp, Moment, Op, Query, Step, View, Wait,
 };
 use futures::future::join_all;
 use jiff::Timestamp;
@@ -35,7 +35,9 @@ pub struct Converger<'a> {
     began: Option<Instant>,
     /// Since the last successful write.
     stalled_since: Instant,
+    /// In a row, and since when.
     failures: u32,
+    failing_since: Instant,
     deferred: Vec<(Op, String)>,
     turn: Option<MutexGuard<'a, ()>>,
 }
@@ -51,6 +53,7 @@ impl<'a> Converger<'a> {
             began: None,
             stalled_since: Instant::now(),
             failures: 0,
+            failing_since: Instant::now(),
             deferred: Vec::new(),
             turn: None,
         }
@@ -102,7 +105,7 @@ impl<'a> Converger<'a> {
             let moment = || Moment { now: Timestamp::now(), done, executing };
             let basis = &run.plan.basis;
             let assess =
-                |view: &View| Ok((basis.assess(&*entry.resource, view, moment())?, Record::read(&basis.site, view)?));
+                |view: &View| Ok((basis.assess(&*entry.resource, view, moment())?, basis.current_record(view)?));
             let (result, asked) = run.store.trace(assess).await;
             self.asked = asked;
             match result {
@@ -174,6 +177,7 @@ impl<'a> Converger<'a> {
     }
 
     async fn wait(&mut self, wait: &Wait) -> Flow {
+        self.failures = 0;
         match self.run.options.patience {
             Patience::Needed | Patience::None if wait.last => Err(Status::Started(wait.reason.clone())),
             Patience::None => Err(Status::Pending(wait.reason.clone())),
@@ -258,12 +262,15 @@ impl<'a> Converger<'a> {
         }
         let busy = fault.kind == FaultKind::Busy;
         let bound = if busy { BUSY } else { LAG };
+        if self.failures == 0 {
+            self.failing_since = Instant::now();
+        }
         self.failures += 1;
         let impatient = self.run.options.patience == Patience::None;
         if impatient && busy {
             return Err(Status::Pending(fault.message));
         }
-        if (impatient && self.failures > QUICK_RETRIES) || (self.failures > 1 && self.stalled_since.elapsed() > bound) {
+        if (impatient && self.failures > QUICK_RETRIES) || self.failing_since.elapsed() > bound {
             return Err(Status::Failed(fault.message));
         }
         let delay = if busy { next_poll(self.stalled_since.elapsed()) * 2 } else { next_retry(self.failures - 1) };

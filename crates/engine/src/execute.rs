@@ -278,13 +278,13 @@ impl<'a> Execution<'a> {
 
     fn record_queries(&self) -> Vec<Query> {
         let site = &self.plan.basis.site;
-        let stacks = site.stack_names().filter(|_| site.cluster.is_some());
+        let stacks = site.stack_names().filter(|_| self.plan.basis.has_record());
         stacks.map(|stack| KubeQuery::Object { target: Record::target(stack) }.into()).collect()
     }
 
     /// The record as it was last read.
     async fn record(&self) -> Result<Record, Fault> {
-        self.store.ask(|view| Record::read(&self.plan.basis.site, view)).await
+        self.store.ask(|view| self.plan.basis.current_record(view)).await
     }
 
     async fn refresh_record(&self) {

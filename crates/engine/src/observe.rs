@@ -40,7 +40,9 @@ pub async fn plan(store: &Store, basis: Arc<Basis>, scope: &Scope) -> Plan {
     let owned = surveys.then(|| store.ask(|view| survey(&basis.context(view, Moment::planning(Timestamp::now())))));
     let (mut entries, owned) = join(join_all(wanted), OptionFuture::from(owned)).await;
 
-    let cluster_recreated = owned.iter().flatten().flatten().any(|it| it.from_earlier_cluster);
+    // A survey that failed cannot rule it out.
+    let cluster_recreated =
+        matches!(owned, Some(Err(_))) || owned.iter().flatten().flatten().any(|it| it.from_earlier_cluster);
     let unsettled = entries.iter().find(|entry| entry.result.is_err() || entry.is_conflict());
     let pruning = match (owned, unsettled) {
         (Some(Err(fault)), _) => Pruning::Incomplete(fault.message),

@@ -56,19 +56,17 @@ pub fn share_an_owner(a: &Stack, b: &Stack) -> bool {
         let of_role = stack.cluster.role_arn.as_ref().and_then(|arn| arn.split(':').nth(4));
         stack.cluster.account_id.as_deref().or(of_role).map(str::to_owned)
     };
-    let assumes = |stack: &Stack| stack.cluster.role_arn.is_some();
-    let accounts_differ = match (account(a), account(b)) {
-        (Some(a), Some(b)) => a != b,
-        // One runs as the caller and the other in an account of its own choosing. Only AWS knows.
-        _ => assumes(a) != assumes(b),
-    };
+    let accounts_differ = account(a).zip(account(b)).is_some_and(|(a, b)| a != b);
     (&a.cluster.name, &a.cluster.region) == (&b.cluster.name, &b.cluster.region)
         && !accounts_differ
         && names(a).iter().any(|name| names(b).contains(name))
 }
 
 pub fn rivalry(other: &Path, id: &str) -> String {
-    format!("{} also claims the stack {id}. Give one of them another `name`", other.display())
+    format!(
+        "{} also claims the stack {id}. Give one of them another `name`, or each its `cluster.accountId`",
+        other.display()
+    )
 }
 
 pub fn is_stdin(path: &Path) -> bool {

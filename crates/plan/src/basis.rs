@@ -7,6 +7,7 @@ use fitout_spec::Stack;
 use jiff::Timestamp;
 
 use crate::change::{Action, Assessment, Health};
+use crate::fault::{Fault, FaultKind};
 use crate::graph::{Circumstances, Graph, account_slots, ignored_fields};
 use crate::kinds::object;
 use crate::marks;
@@ -14,7 +15,7 @@ use crate::op::{Op, Receipt};
 use crate::record::{Record, VERSION, numbers};
 use crate::resource::{Context, Intent, Resource};
 use crate::site::Site;
-use crate::view::{Known, View, all, refuse};
+use crate::view::{Known, Unknown, View, all, refuse};
 
 pub struct Basis {
     pub stack: Arc<Stack>,
@@ -23,6 +24,8 @@ pub struct Basis {
     pub intent: Intent,
     pub site: Site,
     pub record: Record,
+    /// Why the record could not be read, in a run that goes on without the cluster.
+    pub(crate) outage: Option<Fault>,
     /// Empty for `destroy`, which makes everything an orphan.
     pub graph: Graph,
     pub(crate) circumstances: Circumstances,
@@ -50,7 +53,12 @@ pub(crate) fn is_ignored(stack: &Stack, address: &str) -> bool {
 impl Basis {
     pub fn establish(stack: &Arc<Stack>, digest: &str, intent: &Intent, view: &View, now: Timestamp) -> Known<Self> {
         let site = Site::find(stack, view, intent.destroy.is_some())?;
-        let record = Record::read(&site, view)?;
+        let (record, outage) = match Record::read(&site, view) {
+            Err(Unknown::Failed(fault)) if intent.cluster_optional && fault.kind != FaultKind::Invalid => {
+                (Record::default(), Some(fault))
+            }
+            record => (record?, None),
+        };
         let mut default_images = fitout_workloads::default_images();
         if intent.unattended {
             default_images.extend(record.state.iter().flat_map(|state| state.default_images.clone()));
@@ -62,6 +70,7 @@ impl Basis {
             intent,
             site,
             record,
+            outage,
             graph: Graph::default(),
             circumstances: Circumstances::default(),
         };
@@ -80,6 +89,9 @@ impl Basis {
     /// An adopted workload keeps its service account unless the file names one. The name is noted on
     /// the workload, so that a later hand edit is still drift, and in the record, in case the workload is deleted.
     fn kept_accounts(&self, cx: &Context) -> Known<BTreeMap<String, String>> {
+        if self.outage.is_some() {
+            return Ok(BTreeMap::new());
+        }
         let mut stack = Stack::clone(&self.stack);
         let kept = account_slots(&mut stack).into_iter().map(|(workload, _)| {
             let address = workload.to_string();
@@ -97,6 +109,16 @@ impl Basis {
             Ok(name.map(|name| (address, name.to_owned())))
         });
         Ok(all(kept)?.into_iter().flatten().collect())
+    }
+
+    /// Whether there is a cluster to keep the record in, and it answers.
+    pub fn has_record(&self) -> bool {
+        self.site.cluster.is_some() && self.outage.is_none()
+    }
+
+    /// The record as it was last read, which may be later than the pass began.
+    pub fn current_record(&self, view: &View) -> Known<Record> {
+        if self.has_record() { Record::read(&self.site, view) } else { Ok(Record::default()) }
     }
 
     pub fn context<'a>(&'a self, view: &'a View<'a>, moment: Moment<'a>) -> Context<'a> {
@@ -126,6 +148,12 @@ impl Basis {
 
     pub fn assess(&self, resource: &dyn Resource, view: &View, moment: Moment) -> Known<Assessment> {
         let address = resource.address();
+        // Only the cluster knows which service account an adopted driver runs as.
+        let of_driver = ["IamRole/ebs-csi", "IamRole/efs-csi"].contains(&&*address)
+            || address.starts_with("PodIdentityAssociation/");
+        if let Some(fault) = self.outage.as_ref().filter(|_| of_driver) {
+            return Err(fault.clone().into());
+        }
         let mut out = Assessment { ignored: ignored_fields(&self.stack, &address), ..Assessment::default() };
         resource.assess(&self.context(view, moment), &mut out)?;
         // An ignored resource is still made, and made whole.

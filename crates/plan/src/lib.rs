@@ -15,6 +15,8 @@ pub mod live;
 pub mod marks;
 pub mod names;
 mod op;
+mod outdates;
+pub mod partition;
 mod plan;
 mod prune;
 mod query;

@@ -35,6 +35,11 @@ pub const KEPT_ACCOUNT: &str = "fitout/service-account";
 /// On nodes: the group's name in the file, whatever its generation.
 pub const NODE_GROUP_LABEL: &str = "fitout/node-group";
 
+/// Selects a stack's objects, under its name or its former one.
+pub fn selector(stack: &str, former: Option<&str>) -> String {
+    format!("{STACK_LABEL} in ({})", [stack].into_iter().chain(former).collect::<Vec<_>>().join(","))
+}
+
 const KEY_DIGITS: usize = 5;
 
 /// Short hashes of the keys, end to end: the keys themselves would not fit a tag's value.

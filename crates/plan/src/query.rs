@@ -67,6 +67,8 @@ queries! {
 
         RolesUnder roles_under(path: String) -> Vec<RoleSummary>;
         Role role(name: String) -> Option<Role>;
+        /// The names of those that hold the role.
+        InstanceProfiles instance_profiles(role: String) -> Vec<String>;
         OidcProviderArns oidc_provider_arns() -> Vec<String>;
         OidcProvider oidc_provider(arn: String) -> Option<OidcProvider>;
 

@@ -48,6 +48,8 @@ pub struct Intent {
     /// No person is watching: `repair` and `run`.
     pub unattended: bool,
     pub adopt: bool,
+    /// If the Kubernetes API is broken, go on with what can be done in AWS alone.
+    pub cluster_optional: bool,
     /// Set for `destroy`: the file systems whose data is to go as well.
     pub destroy: Option<Vec<String>>,
 }

@@ -86,7 +86,7 @@ impl Site {
     }
 
     pub fn selector(&self) -> String {
-        format!("{} in ({})", marks::STACK_LABEL, self.stack_names().collect::<Vec<_>>().join(","))
+        marks::selector(&self.stack, self.former_stack.as_deref())
     }
 
     /// The user's tags with fitout's marks.
@@ -118,15 +118,7 @@ impl Site {
     }
 
     pub fn dns_suffix(&self) -> &'static str {
-        match &*self.partition {
-            "aws-cn" => "amazonaws.com.cn",
-            "aws-iso" => "c2s.ic.gov",
-            "aws-iso-b" => "sc2s.sgov.gov",
-            "aws-iso-e" => "cloud.adc-e.uk",
-            "aws-iso-f" => "csp.hci.ic.gov",
-            "aws-eusc" => "amazonaws.eu",
-            _ => "amazonaws.com",
-        }
+        crate::partition::of(&self.region).dns_suffix
     }
 
     pub fn ec2_principal(&self) -> String {

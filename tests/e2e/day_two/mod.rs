@@ -6,6 +6,7 @@ mod drift_aws;
 mod drift_kubernetes;
 mod holds;
 mod marks;
+mod outages;
 mod prune;
 mod record;
 mod rename;

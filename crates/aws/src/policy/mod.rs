@@ -120,7 +120,7 @@ impl Draft<'_> {
             (needs.own_file_systems, EFS, "DescribeBackupPolicy DescribeFileSystemPolicy"),
             (needs.own_file_systems, EFS, "DescribeLifecycleConfiguration"),
             (true, "iam", "GetOpenIDConnectProvider GetRole GetRolePolicy ListAttachedRolePolicies ListRolePolicies"),
-            (true, "iam", "SimulatePrincipalPolicy"),
+            (true, "iam", "ListInstanceProfilesForRole SimulatePrincipalPolicy"),
             (needs.node_groups, "ssm", "GetParameter"),
         ];
         let mut resources = scope.in_cluster(&["nodegroup", "addon", "access-entry", "podidentityassociation"]);
@@ -129,7 +129,8 @@ impl Draft<'_> {
         resources.extend(scope.usable_roles(needs));
         // `doctor` asks IAM about fitout's own identity, which the file may not name.
         match scope.stack.cluster.role_arn.as_ref().and_then(|arn| arn.split_once(":role/")) {
-            Some((_, role)) => resources.push(scope.iam(&format!("role/{role}"))),
+            // Without its record, a stack looks through the roles of the cluster's other stacks for its own.
+            Some((_, role)) => resources.extend([scope.iam(&format!("role/{role}")), scope.iam("role/fitout/*")]),
             None => resources.extend([scope.iam("role/*"), scope.iam("user/*")]),
         }
         if needs.node_groups {
@@ -147,7 +148,7 @@ impl Draft<'_> {
             (!needs.boundaries.is_empty(), "iam", "PutRolePermissionsBoundary"),
         ];
         let mut actions = vec![
-            (true, "iam", "DeleteRole DeleteRolePolicy DetachRolePolicy ListInstanceProfilesForRole"),
+            (true, "iam", "DeleteRole DeleteRolePolicy DetachRolePolicy"),
             (true, "iam", "RemoveRoleFromInstanceProfile"),
             (needs.own_roles, "iam", "TagRole UntagRole UpdateAssumeRolePolicy"),
         ];

@@ -6,7 +6,7 @@ use fitout_spec::Stack;
 use serde_json::{Value, json};
 
 use super::needs::{Names, Needs};
-use crate::partition;
+use fitout_plan::partition;
 
 #[derive(Clone, Copy)]
 pub struct Detail {

@@ -3,7 +3,7 @@
 use std::io::{IsTerminal, Write as _};
 
 use fitout_engine::{Options, Patience};
-use fitout_plan::{Impact, Intent, Plan};
+use fitout_plan::{Impact, Intent, Plan, Record};
 use tokio::time::Instant;
 
 use super::fleet::{Fleet, Job};
@@ -20,11 +20,23 @@ struct Attended<'a> {
 }
 
 pub async fn apply(args: &cli::Apply) -> anyhow::Result<Exit> {
-    let intent = Intent { adopt: args.adopt, ..Intent::default() };
+    let intent = Intent { adopt: args.adopt, cluster_optional: args.write.locking.no_lock, ..Intent::default() };
     let patience = if args.no_wait { Patience::Needed } else { Patience::Full };
     let vet = |plan: &Plan| {
         if plan.entries.iter().any(|entry| entry.is_conflict()) {
             return Err("some of the file's resources belong to another owner".into());
+        }
+        let (stack, state) = (&plan.basis.stack, plan.basis.record.state.as_ref());
+        // The renamed stack may still say `formerName`, and would then prune what is made under this name.
+        if let Some(to) =
+            state.and_then(|it| it.renamed_to.as_ref()).filter(|to| stack.former_name.as_ref() != Some(to))
+        {
+            return Err(format!(
+                "the stack {} was renamed to {to}. To use the name again, take `formerName` out of that stack's file, \
+                 then delete {}",
+                stack.name,
+                Record::target(&stack.name)
+            ));
         }
         if args.expect.as_ref().is_some_and(|digests| !digests.contains(&plan.digest())) {
             return Err(format!(

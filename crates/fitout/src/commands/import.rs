@@ -28,7 +28,7 @@ pub async fn run(args: &ImportCluster) -> anyhow::Result<Exit> {
     let imported =
         tokio::time::timeout(args.access.timeout, read(args, base)).await.context("timed out while reading")??;
     for (what, reason) in &imported.skipped {
-        output::warn(&format!("warning: {}", Escaped(&format!("{what}: {reason}"))));
+        output::warn(&format!("warning: left out {}", Escaped(&format!("{what}: {reason}"))));
     }
     output::say(imported.stack.to_yaml().trim_end());
     Ok(Exit::Done)

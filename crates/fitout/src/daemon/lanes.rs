@@ -76,8 +76,7 @@ async fn aws(term: &Term<'_>, surveyed: &CancellationToken) {
 fn watch(term: &Term<'_>) -> impl Stream<Item = Change> + use<> {
     let (stack, mut kinds) = (&term.wanted.stack, term.wanted.kinds.clone());
     kinds.insert(ObjectKind::ConfigMap);
-    let names: Vec<_> = std::iter::once(&*stack.name).chain(stack.former_name.as_deref()).collect();
-    let selector = format!("{} in ({})", marks::STACK_LABEL, names.join(","));
+    let selector = marks::selector(&stack.name, stack.former_name.as_deref());
     let changes = term.session.kube.as_ref().map(|kube| kube.changes(&Vec::from_iter(kinds), &selector));
     futures::stream::iter(changes).flatten().chain(futures::stream::pending())
 }

@@ -5,7 +5,7 @@ use std::time::Duration;
 
 use fitout_engine::{Outcome, Report, Scope, Status};
 use fitout_plan::live::ObjectKind;
-use fitout_plan::{Entry, FaultKind, Plan, Pruning};
+use fitout_plan::{Action, Entry, FaultKind, Plan, Pruning};
 use jiff::Timestamp;
 use tokio::time::Instant;
 
@@ -111,7 +111,10 @@ impl Line {
         let outrun = matches!(&self.status, Status::Failed(reason) if reason.starts_with("another writer"));
         // Steps of one long change are no repeated repair.
         if !outcome.made.is_empty() && (outrun || self.waiting_since.is_none()) && !entry.orphan {
-            let done = matches!(self.status, Status::Settled | Status::Started(_));
+            // An update of a node group or an add-on goes on after the pass that began it.
+            let updated =
+                matches!(self.status, Status::Pending(_)) && outcome.made.iter().all(|it| it.action == Action::Update);
+            let done = updated || matches!(self.status, Status::Settled | Status::Started(_));
             if done || outrun {
                 self.contest = Some(Contest::after(self.contest.take(), address, &outcome.made, interval));
             }

@@ -100,7 +100,6 @@ pub struct Pod {
     pub uid: String,
     pub labels: BTreeMap<String, String>,
     pub node: Option<String>,
-    pub service_account: String,
     pub controller: Option<Controller>,
     pub mirror: bool,
     /// Succeeded or Failed.

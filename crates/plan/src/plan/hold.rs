@@ -15,8 +15,10 @@ impl Plan {
     /// Why an unattended writer may only report, given the record as it now is.
     pub fn objection(&self, record: &Record) -> Option<String> {
         record.objection(&self.basis.digest).or_else(|| {
-            (self.cluster_recreated && record.state.is_none())
-                .then(|| "the cluster was recreated under the same name; `fitout apply` sets up the new one".into())
+            let verb = if matches!(self.pruning, Pruning::Incomplete(_)) { "may have been" } else { "was" };
+            (self.cluster_recreated && record.state.is_none()).then(|| {
+                format!("the cluster {verb} recreated under the same name; `fitout apply` sets up the new one")
+            })
         })
     }
 

@@ -23,7 +23,7 @@ impl Plan {
         let held = self.objection(record).is_some() || record.pause_on("", now).is_some();
         // Part of a stack says too little to begin a record with.
         let partial = matches!(self.pruning, Pruning::OutOfScope) && record.state.is_none();
-        if site.cluster.is_none() || partial || (!by_person && held) {
+        if !basis.has_record() || partial || (!by_person && held) {
             return Vec::new();
         }
         let mut state = record.state.clone().unwrap_or_default();

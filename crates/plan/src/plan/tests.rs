@@ -62,6 +62,7 @@ fn plan(unattended: &str, record: Record, costs: &[Cost]) -> Plan {
     let basis = Basis {
         stack: Arc::new(fitout_spec::load_str("test", &text).unwrap().stack),
         digest: "file".into(),
+        outage: None,
         intent: Intent { unattended: true, ..Intent::default() },
         site,
         record,

@@ -24,7 +24,9 @@ pub fn node_group(cx: &Context, name: &String, out: &mut Assessment) -> Known<()
         return Ok(());
     };
     let nodes = node_group::nodes_of(cx, name)?;
-    drain::announce(cx, &nodes, out)?;
+    if cx.intent.destroy.is_none() {
+        drain::announce(cx, &nodes, out)?;
+    }
     let change = out.delete().show("name", Shown::of(name), Shown::Absent);
     let deletion = replace::deletion(cx, live);
     // When the whole stack goes, its pods have nowhere to move to.
@@ -143,7 +145,9 @@ impl Removal {
         let deleted_now = cx.did(|op| matches!(op, AwsOp::DeleteAddon { .. })).is_some();
         out.delete().step = match &*live.status {
             "CREATING" | "UPDATING" | "DELETING" => Step::Wait(wait),
-            "DELETE_FAILED" if deleted_now => Step::Fail(format!("{}: {}", wait.reason, live.issues.join("; "))),
+            "DELETE_FAILED" if deleted_now || cx.intent.unattended => {
+                Step::Fail(format!("{}: {}", wait.reason, live.issues.join("; ")))
+            }
             _ => Step::run(AwsOp::DeleteAddon { name: name.into(), preserve }),
         };
         Ok(())
@@ -181,6 +185,11 @@ impl Removal {
         }
         if cx.site.cluster.is_some() && !entry.starts_with("nodes") {
             users.extend(identities_using(cx, entry, &live.arn)?);
+        }
+        if entry.starts_with("nodes") {
+            // EKS names the profiles of managed groups so. Any other runs nodes that are someone else's.
+            let profiles = cx.view.instance_profiles(name)?.iter().filter(|profile| !profile.starts_with("eks-"));
+            users.extend(profiles.map(|profile| format!("the instance profile {profile}")));
         }
         if is_caller(cx, &live.arn)? {
             users.push("fitout itself".into());

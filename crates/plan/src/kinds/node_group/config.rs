@@ -2,6 +2,7 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
+use jiff::SignedDuration;
 use serde_json::json;
 
 use super::template::Origin;
@@ -25,6 +26,21 @@ pub enum Part {
     TakingOver,
     /// It gets only the changes that evict nothing, since those that do heed no budget.
     Outgoing,
+}
+
+/// How long unattended writers leave a group's settings alone after an update of them has failed.
+const RETRY_AFTER: SignedDuration = SignedDuration::from_hours(1);
+
+/// A daemon's pass ends before its update does, so only EKS's history can tell it of a failure.
+fn recent_failure(cx: &Context, group: &str) -> Known<Option<String>> {
+    if !cx.intent.unattended || cx.did(|op| matches!(op, AwsOp::ConfigureNodeGroup { .. })).is_some() {
+        return Ok(None);
+    }
+    let newest = cx.view.node_group_updates(group)?.iter().find(|update| update.kind == "ConfigUpdate");
+    let failed = newest.filter(|it| it.status == "Failed" && cx.now.duration_since(it.created_at) < RETRY_AFTER);
+    Ok(failed.map(|update| {
+        format!("{}. It is tried again after an hour, or by `fitout apply`", super::roll::explain(group, update))
+    }))
 }
 
 impl NodeGroup {
@@ -175,7 +191,9 @@ impl NodeGroup {
             if config == NodeGroupConfig::default() {
                 continue;
             }
+            let recent_failure = recent_failure(cx, &have.name)?;
             let change = out.change(Action::Update, cost);
+            change.needs_person = recent_failure;
             match obstacle(cx, group)? {
                 None => _ = change.run(AwsOp::ConfigureNodeGroup { name: have.name.clone(), config }),
                 // Tags and cordons can be seen to meanwhile.

@@ -114,7 +114,8 @@ pub fn next_step(cx: &Context, node: &Node, state: &Evicting, timeout: Duration)
         if last_replica || too_soon {
             continue;
         }
-        return Ok(if is_past(cx, state.since, timeout / 2) {
+        // An eviction that the budget may refuse is no progress.
+        return Ok(if exhausted.is_none() && is_past(cx, state.since, timeout / 2) {
             Step::run(cordon::note(node, &Progress::Evicting(Evicting { since: cx.now, ..state.clone() })))
         } else {
             Step::run(KubeOp::Evict { namespace: pod.namespace.clone(), name: pod.name.clone(), uid: pod.uid.clone() })

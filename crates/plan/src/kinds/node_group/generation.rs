@@ -22,7 +22,7 @@ use crate::{marks, names};
 const IAM_LAG: SignedDuration = SignedDuration::from_mins(5);
 
 /// Whether a group has this name, or one that was derived from it while it was taken.
-fn is_generation_of(live: &str, name: &str) -> bool {
+pub fn is_generation_of(live: &str, name: &str) -> bool {
     let stem: String = name.chars().take(56).collect();
     let suffix = live.strip_prefix(stem.trim_end_matches('-')).and_then(|rest| rest.strip_prefix('-'));
     live == name || suffix.is_some_and(|hash| hash.len() == 6 && hash.bytes().all(|digit| digit.is_ascii_hexdigit()))

@@ -139,7 +139,11 @@ impl NodeGroup {
             let (name, tags) = (&group.settings.name, &group.settings.tags);
             let another_entry =
                 self.spec.name.is_none() && cx.site.owned_as(tags).is_some_and(|entry| !entry.is_empty());
-            names.contains(name)
+            // A later generation of a named group, which has lost a mark.
+            let unmarked = self.spec.name.as_ref().is_some_and(|stem| generation::is_generation_of(name, stem))
+                && tags.get(crate::marks::NAME).is_none_or(|entry| *entry == self.key.name)
+                && tags.contains_key(crate::marks::TAG_KEYS);
+            (names.contains(name) || (unmarked && !has_generations))
                 && self.spec.replaces.as_ref() != Some(name)
                 && !self.key.marks(cx.site, tags)
                 && !another_entry

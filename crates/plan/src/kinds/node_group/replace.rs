@@ -64,7 +64,8 @@ pub fn deletion(cx: &Context, group: &live::NodeGroup) -> Step {
     let name = group.settings.name.clone();
     let deleted_now = cx.did(|op| matches!(op, AwsOp::DeleteNodeGroup { name: deleted } if *deleted == name)).is_some();
     match &*group.status {
-        "DELETE_FAILED" if deleted_now => Step::Fail(until_settled(group).reason),
+        // A daemon's pass ends before the outcome, so it would otherwise try again without end.
+        "DELETE_FAILED" if deleted_now || cx.intent.unattended => Step::Fail(until_settled(group).reason),
         "DELETING" | "UPDATING" | "CREATING" => Step::Wait(until_settled(group)),
         _ => Step::run(AwsOp::DeleteNodeGroup { name }),
     }

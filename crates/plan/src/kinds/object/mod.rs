@@ -163,6 +163,17 @@ impl Object {
     }
 
     fn assess_creation(&self, cx: &Context, want: Value, complete: bool, out: &mut Assessment) -> Known<()> {
+        let is_made = |name: &str| cx.stack.workloads.enabled().any(|it| it.create_namespace && it.namespace == name);
+        if let Some(namespace) =
+            self.target.namespace.as_deref().filter(|name| *name != "kube-system" && !is_made(name))
+            && cx.view.object(ObjectRef::new(ObjectKind::Namespace, None, namespace))?.is_none()
+        {
+            out.refusals.push(format!(
+                "there is no namespace {namespace}. Run `kubectl create namespace {namespace}`, or for a workload set \
+                 `createNamespace: true`"
+            ));
+            return Ok(());
+        }
         let change = out.create();
         change.set("spec.replicas", &want["spec"]["replicas"]);
         for container in want["spec"]["template"]["spec"]["containers"].as_array().into_iter().flatten() {
