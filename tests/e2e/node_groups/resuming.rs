@@ -42,8 +42,11 @@ fn a_timer_that_is_killed_all_through_the_drain_still_finishes_it() {
     };
     let mut kills = 0;
     loop {
-        let (before, mut repair) = (steps(), world.start("repair --no-lock"));
-        wait_until("it takes a step or ends", || steps() > before || repair.try_wait().unwrap().is_some());
+        let (before, mut repair) = (steps(), world.start("repair --no-lock --timeout 5m"));
+        // An eviction that is cut off can keep its share of the budget for two minutes, so the wait is the run's own.
+        while steps() == before && repair.try_wait().unwrap().is_none() {
+            std::thread::sleep(Duration::from_millis(20));
+        }
         repair.kill().unwrap();
         let run = finish(repair);
         if run.code.is_some() {

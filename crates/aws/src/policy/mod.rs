@@ -258,7 +258,9 @@ impl Draft<'_> {
         ];
         let actions: Vec<_> = kinds.iter().map(|(needed, (service, name), _)| (*needed, *service, *name)).collect();
         let resources = kinds.into_iter().filter_map(|(needed, _, resource)| needed.then_some(resource)).collect();
-        self.allow("MarkUnmarked", &actions, resources, json!({ "Null": { "aws:ResourceTag/fitout:stack": "true" } }));
+        // No mark of another stack's, which also lets one lost mark be put back.
+        let unclaimed = json!({ "StringLikeIfExists": scope.marks("aws:ResourceTag")["StringLike"] });
+        self.allow("MarkUnmarked", &actions, resources, unclaimed);
     }
 
     /// What fitout never calls, and EKS or EFS asks of their caller.

@@ -90,7 +90,7 @@ pub fn driver_of(name: &str) -> Option<&'static str> {
 }
 
 /// Every role that the file describes or borrows.
-fn roles_in(stack: &Stack) -> impl Iterator<Item = &fitout_spec::Role> {
+pub fn roles_in(stack: &Stack) -> impl Iterator<Item = &fitout_spec::Role> {
     let workloads = &stack.workloads;
     std::iter::once(&stack.node_role)
         .chain(stack.node_groups.values().filter_map(|group| group.role.as_ref()))

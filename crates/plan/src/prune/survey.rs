@@ -1,6 +1,6 @@
 //! Everything that carries the stack's marks.
 
-use std::collections::{BTreeMap, BTreeSet};
+use std::collections::BTreeSet;
 
 use super::{Rank, Thing};
 use crate::kinds::{addon, node_group, role};
@@ -181,11 +181,7 @@ fn security_groups(cx: &Context) -> Known<Vec<Owned>> {
 }
 
 fn roles(cx: &Context) -> Known<Vec<Owned>> {
-    // An adopted role lies outside the stack's path, and the record that lists it may be gone.
-    let named = super::roles_in(cx.stack).filter_map(|role| role.name.as_ref()).filter(|_| cx.intent.destroy.is_some());
-    let (named, listed) = (all(named.map(|name| cx.view.role(name))), role::owned(cx));
-    let roles: BTreeMap<_, _> = named?.into_iter().flatten().chain(listed?).map(|it| (&it.arn, it)).collect();
-    let owned = roles.into_values().filter_map(|it| {
+    let owned = role::owned(cx)?.into_iter().filter_map(|it| {
         marked(
             cx,
             "IamRole",

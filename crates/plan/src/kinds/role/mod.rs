@@ -92,8 +92,14 @@ pub fn owned<'a>(cx: &Context<'a>) -> Known<Vec<&'a live::Role>> {
         Claim::Role(name) => Some(name.as_str()),
         _ => None,
     }));
-    let roles = all(names.into_iter().map(|name| cx.view.role(name)))?;
-    Ok(roles.into_iter().flatten().filter(|role| cx.site.owned_as(&role.tags).is_some()).collect())
+    if cx.intent.destroy.is_some() {
+        // An adopted role lies outside the stack's path, and the record that lists it may be gone.
+        names.extend(crate::prune::roles_in(cx.stack).filter_map(|role| role.name.as_deref()));
+    }
+    let roles = all(names.into_iter().map(|name| cx.view.role(name)))?.into_iter().flatten();
+    // IAM ignores case, so two of the names may be one role.
+    let mut seen = BTreeSet::new();
+    Ok(roles.filter(|role| cx.site.owned_as(&role.tags).is_some() && seen.insert(&role.arn)).collect())
 }
 
 impl Role {
