@@ -2,6 +2,7 @@
 
 mod deploy;
 mod fleet;
+mod nodes;
 mod operations;
 mod outages;
 mod reload;

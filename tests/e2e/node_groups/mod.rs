@@ -9,6 +9,6 @@ mod resuming;
 mod rolls;
 mod settings;
 mod stopping;
-mod support;
+pub mod support;
 mod takeover;
 mod user_data;
