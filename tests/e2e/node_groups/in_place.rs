@@ -66,8 +66,7 @@ fn tags_change_in_place_and_reach_instances_only_by_a_roll() {
     world.run("repair").exits(0).says("at the next roll");
     let tags = &world.group("main")["tags"];
     assert_eq!((&tags["a"], tags.get("b")), (&json!("z"), None));
-
-    world.assert_at_rest();
+    world.run("plan --detailed-exitcode").exits(0);
 
     world.edit("{a: z}", "{a: z}, disk: {size: 50}");
     world.run("plan").exits(0).says(r#"instanceTags.a: "x" -> "z""#);
