@@ -81,6 +81,7 @@ impl World {
                 A::RolesUnder(under.map(|it| RoleSummary { name: it.name.clone(), trust: it.trust.clone() }).collect())
             }
             Q::Role { name } => A::Role(self.roles.get(name).cloned()),
+            Q::InstanceProfiles { .. } => A::InstanceProfiles(Vec::new()),
             Q::OidcProvider { arn } => A::OidcProvider(self.providers.get(arn).cloned()),
             Q::FileSystems {} => A::FileSystems(self.storage.values().map(|it| it.live.clone()).collect()),
             Q::Lifecycle { file_system } => A::Lifecycle(self.storage[file_system].lifecycle.clone()),

@@ -163,9 +163,12 @@ impl Object {
     }
 
     fn assess_creation(&self, cx: &Context, want: Value, complete: bool, out: &mut Assessment) -> Known<()> {
-        let is_made = |name: &str| cx.stack.workloads.enabled().any(|it| it.create_namespace && it.namespace == name);
-        if let Some(namespace) =
-            self.target.namespace.as_deref().filter(|name| *name != "kube-system" && !is_made(name))
+        // Kubernetes lets neither of the first two be deleted.
+        let is_made = |name: &str| {
+            ["kube-system", "default"].contains(&name)
+                || cx.stack.workloads.enabled().any(|it| it.create_namespace && it.namespace == name)
+        };
+        if let Some(namespace) = self.target.namespace.as_deref().filter(|name| !is_made(name))
             && cx.view.object(ObjectRef::new(ObjectKind::Namespace, None, namespace))?.is_none()
         {
             out.refusals.push(format!(
