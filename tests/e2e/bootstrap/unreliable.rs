@@ -96,3 +96,16 @@ fn a_token_that_expires_during_a_wait_is_signed_again() {
     world.stall_pods("aws-node-termination-handler", None);
     Run::from(apply.wait_with_output().unwrap()).exits(0);
 }
+
+#[test]
+fn a_stack_is_made_and_destroyed_although_no_write_is_ever_answered() {
+    let world = World::new(STANDARD);
+    world.inject(Fault::drop_reply().writes());
+    world.run("apply --yes --no-wait --timeout 5m").exits(0);
+    world.settle();
+    live::assert_holds_the_standard_stack_once(&world);
+    world.assert_at_rest();
+
+    world.run("destroy --yes --delete-data shared --timeout 5m").exits(0);
+    assert_eq!(crate::day_two::support::remains(&world), [""; 0]);
+}

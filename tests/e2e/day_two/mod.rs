@@ -13,4 +13,4 @@ mod rename;
 mod sequences;
 mod sharing;
 mod storage;
-mod support;
+pub mod support;
