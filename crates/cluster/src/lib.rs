@@ -7,6 +7,7 @@ mod event;
 mod failure;
 mod lease;
 mod read;
+mod recreate;
 mod reduce;
 mod transport;
 mod watch;

@@ -1,10 +1,9 @@
 //! Carries out the planner's operations.
 
 use std::collections::BTreeMap;
-use std::time::Duration;
 
 use fitout_plan::live::ObjectRef;
-use fitout_plan::{Fault, FaultKind, KubeOp, names};
+use fitout_plan::{Fault, KubeOp};
 use serde::de::IgnoredAny;
 use serde_json::{Value, json};
 
@@ -15,8 +14,6 @@ use crate::failure::{Failure, found};
 /// No stored object has this version, as etcd's first write is revision 2. An apply that carries it is a conflict if
 /// the object exists, and a create otherwise.
 const NO_SUCH_VERSION: &str = "1";
-/// Waits for a finalizer that goes at once, such as the one on an unbound volume.
-const FINALIZER_WAITS_MS: [u64; 5] = [50, 100, 250, 500, 1000];
 
 impl Kubernetes {
     pub(crate) async fn perform(&self, op: &KubeOp) -> Result<(), Fault> {
@@ -61,7 +58,7 @@ impl Kubernetes {
         found(self.submit(call).await).map(drop)
     }
 
-    async fn create(&self, target: &ObjectRef, object: &Value) -> Result<(), Failure> {
+    pub(crate) async fn create(&self, target: &ObjectRef, object: &Value) -> Result<(), Failure> {
         let call = creation(target, object);
         let name = call.to_string();
         self.submit(call).await.map_err(|mut failure| {
@@ -72,37 +69,11 @@ impl Kubernetes {
         })
     }
 
-    async fn delete(&self, target: &ObjectRef, uid: &str) -> Result<(), Failure> {
+    pub(crate) async fn delete(&self, target: &ObjectRef, uid: &str) -> Result<(), Failure> {
         let options = json!({"propagationPolicy": "Background", "preconditions": {"uid": uid}});
         match self.submit_unless_gone(Call::delete(Place::object(target), &options)).await {
             Err(failure) if crate::read::is_unserved(target.kind, &failure) => Ok(()),
             deleted => deleted,
-        }
-    }
-
-    async fn recreate(&self, target: &ObjectRef, uid: &str, object: &Value) -> Result<(), Failure> {
-        // Under its own name, the dry run would be judged as an update. This name is valid for every kind.
-        let stand_in = ObjectRef { name: format!("fitout-dry-run-{}", names::hash(&[uid], 12)), ..target.clone() };
-        let rehearsal = creation(&stand_in, &with_metadata(object, "name", &stand_in.name)).with("dryRun", "All");
-        self.submit(rehearsal).await.map_err(|mut failure| {
-            let why = failure.fault.message.replace(&stand_in.name, &target.name);
-            failure.fault.message = format!("{why} (in a dry run, so nothing was deleted)");
-            failure
-        })?;
-        self.delete(target, uid).await?;
-        let mut waits = FINALIZER_WAITS_MS.into_iter();
-        loop {
-            let failure = match self.create(target, object).await {
-                Err(failure) if failure.is_conflict() => failure,
-                created => return created,
-            };
-            if self.object(target).await?.is_some_and(|live| live["metadata"]["uid"] != uid) {
-                return Err(failure);
-            }
-            let Some(wait) = waits.next() else {
-                return Err(Fault::new(FaultKind::Busy, format!("{target} is still held by its finalizers")).into());
-            };
-            tokio::time::sleep(Duration::from_millis(wait)).await;
         }
     }
 
@@ -127,11 +98,11 @@ impl Kubernetes {
     }
 }
 
-fn creation<'a>(target: &'a ObjectRef, object: &Value) -> Call<'a> {
+pub(crate) fn creation<'a>(target: &'a ObjectRef, object: &Value) -> Call<'a> {
     Call::apply(Place::object(target), &with_metadata(object, "resourceVersion", NO_SUCH_VERSION))
 }
 
-fn with_metadata(object: &Value, key: &str, value: &str) -> Value {
+pub(crate) fn with_metadata(object: &Value, key: &str, value: &str) -> Value {
     let mut object = object.clone();
     object["metadata"][key] = value.into();
     object
