@@ -201,8 +201,10 @@ fn oidc_providers(cx: &Context) -> Known<Vec<Owned>> {
         arns.insert(cx.site.oidc_provider_arn()?);
     }
     if cx.intent.destroy.is_some() {
-        // The issuer of a cluster that is gone cannot be asked for.
-        arns.extend(cx.view.oidc_provider_arns()?.iter().cloned());
+        // The issuer of a cluster that is gone cannot be asked for. Only the region's EKS issuers can be the stack's,
+        // and the printed policy allows reading no others.
+        let of_region = format!("eks.{}.", cx.site.region);
+        arns.extend(cx.view.oidc_provider_arns()?.iter().filter(|arn| arn.contains(&of_region)).cloned());
     }
     let owned = all(arns.iter().map(|arn| cx.view.oidc_provider(arn)))?.into_iter().flatten().filter_map(|it| {
         let (claim, thing) = (Claim::Listed(it.arn.clone()), Thing::OidcProvider(it.arn.clone()));
