@@ -5,6 +5,7 @@ mod harness;
 mod bootstrap;
 mod daemon;
 mod day_two;
+mod edges;
 mod node_groups;
 mod onboarding;
 mod platform;

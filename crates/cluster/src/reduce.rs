@@ -31,6 +31,7 @@ parts! {
         labels: BTreeMap<String, String>,
         annotations: BTreeMap<String, String>,
         owner_references: Vec<Owner>,
+        creation_timestamp: Option<jiff::Timestamp>,
         deletion_timestamp: Option<String>,
     }
     struct Owner { kind: String, name: String, uid: String, controller: bool }
@@ -79,6 +80,7 @@ pub fn node(Object { mut metadata, spec, status }: Object<NodeSpec, NodeStatus>)
         annotations: metadata.annotations,
         ready: is_ready(&status.conditions),
         unschedulable: spec.unschedulable,
+        created_at: metadata.creation_timestamp,
     }
 }
 

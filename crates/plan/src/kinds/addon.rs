@@ -5,11 +5,12 @@ use std::collections::BTreeMap;
 use fitout_spec::Identity;
 use serde_json::Value;
 
+use super::object::are_held_up_by_nodes;
 use super::role::RoleRef;
 use crate::change::{Action, Assessment, Cost, Health, Shown, Step, Wait};
-use crate::live::{self, AddonSettings, Sensitive, Tags};
+use crate::live::{self, AddonSettings, ObjectKind, ObjectRef, Sensitive, Tags};
 use crate::op::{AwsOp, Taggable};
-use crate::query::AwsQuery;
+use crate::query::{AwsQuery, KubeQuery};
 use crate::record::{Claim, numbers};
 use crate::resource::{Context, Edge, Resource, assess_tags};
 use crate::view::{Known, refuse};
@@ -74,6 +75,23 @@ impl Addon {
     fn wait(&self, live: &live::Addon) -> Wait {
         let reason = [format!("add-on {} is {}", self.name, live.status)].into_iter().chain(live.issues.clone());
         Wait::new(reason.collect::<Vec<_>>().join(": "), [AwsQuery::Addon { name: self.name.clone() }])
+    }
+
+    /// EKS counts the pods on nodes that are dead or joining, which are no reason to wait.
+    fn degraded(&self, cx: &Context, live: &live::Addon, mut wait: Wait) -> Known<Health> {
+        if !cx.view.nodes()?.iter().any(|node| node.ready) {
+            return Ok(Health::Idle("waiting for nodes".into()));
+        }
+        let lacks_pods = live.issues.iter().all(|issue| issue.starts_with("InsufficientNumberOfReplicas"));
+        let workloads = if lacks_pods { workloads(&self.name) } else { Vec::new() };
+        if are_held_up_by_nodes(cx, &workloads)? {
+            return Ok(Health::Idle(format!("{}. It lacks only pods on nodes that are not ready", wait.reason)));
+        }
+        for target in workloads {
+            let pods = KubeQuery::Pods { namespace: target.namespace.clone().unwrap_or_default() };
+            wait.poll.extend([KubeQuery::Nodes {}, pods, KubeQuery::Object { target }].map(Into::into));
+        }
+        Ok(Health::Pending(wait))
     }
 
     /// The updates that are due, each with all that it has to send.
@@ -174,6 +192,20 @@ impl Addon {
     }
 }
 
+/// What the common add-ons run. EKS does not say.
+fn workloads(addon: &str) -> Vec<ObjectRef> {
+    use ObjectKind::{DaemonSet, Deployment};
+    let workloads: &[_] = match addon {
+        "vpc-cni" => &[(DaemonSet, "aws-node")],
+        "kube-proxy" | POD_IDENTITY_AGENT | "eks-node-monitoring-agent" => &[(DaemonSet, addon)],
+        "coredns" | "metrics-server" | "snapshot-controller" => &[(Deployment, addon)],
+        "aws-ebs-csi-driver" => &[(Deployment, "ebs-csi-controller"), (DaemonSet, "ebs-csi-node")],
+        "aws-efs-csi-driver" => &[(Deployment, "efs-csi-controller"), (DaemonSet, "efs-csi-node")],
+        _ => &[],
+    };
+    workloads.iter().map(|(kind, name)| ObjectRef::new(*kind, Some("kube-system"), name)).collect()
+}
+
 fn failure(update: &live::Update) -> String {
     format!("update {} is {}: {}", update.id, update.status, update.errors.join("; "))
 }
@@ -262,7 +294,7 @@ impl Resource for Addon {
                 Health::Failed(format!("{}. Apply with --adopt to take over what is installed", wait.reason))
             }
             status if status.ends_with("_FAILED") => Health::Failed(wait.reason),
-            "DEGRADED" if cx.view.nodes()?.is_empty() => Health::Idle("waiting for nodes".into()),
+            "DEGRADED" => self.degraded(cx, live, wait)?,
             _ => Health::Pending(wait),
         })
     }

@@ -91,6 +91,7 @@ pub struct Node {
     pub annotations: BTreeMap<String, String>,
     pub ready: bool,
     pub unschedulable: bool,
+    pub created_at: Option<jiff::Timestamp>,
 }
 
 #[derive(Clone, Debug, Default)]

@@ -16,6 +16,7 @@ use serde_json::Value;
 
 use self::carried::keep_carried;
 use self::path::Path;
+pub use self::readiness::are_held_up_by_nodes;
 use self::shown::shown;
 use super::access_point::AccessPoint;
 use super::file_system::FileSystem;
@@ -241,7 +242,7 @@ impl Resource for Object {
 
     fn health(&self, cx: &Context) -> Known<Health> {
         match find(cx, &self.target)? {
-            Some(live) => readiness::health(cx, &self.target, live),
+            Some(live) => readiness::health(cx, self, live),
             None => Ok(Health::Missing),
         }
     }
