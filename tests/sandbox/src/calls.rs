@@ -40,10 +40,15 @@ pub struct KubeCall {
     pub resource: String,
     pub namespace: String,
     pub name: String,
+    /// With its query, such as selectors and `limit`.
     pub uri: String,
     /// Dry runs and a caller's questions about its own rights are not writes.
     pub write: bool,
     pub status: u16,
+    /// How many pods a list of pods returned; 0 for any other call.
+    pub pods: usize,
+    /// The size of that reply as JSON, before compression.
+    pub bytes: usize,
     pub user: String,
     /// Seconds since 1970.
     pub start: f64,
@@ -95,6 +100,11 @@ impl Sandbox {
     /// Those of [`kube_calls`](Self::kube_calls) that are writes, Leases and Events included.
     pub fn kube_writes(&self) -> Vec<KubeCall> {
         self.kube_calls().into_iter().filter(|call| call.write).collect()
+    }
+
+    /// Those of [`kube_calls`](Self::kube_calls) that list pods, one for each page.
+    pub fn pod_lists(&self) -> Vec<KubeCall> {
+        self.kube_calls().into_iter().filter(|call| call.verb == "list" && call.resource == "pods").collect()
     }
 
     /// Empties both logs.

@@ -3,7 +3,9 @@
 use std::ffi::OsStr;
 use std::process::Command;
 
-use crate::{REGION, Sandbox};
+use serde_json::json;
+
+use crate::{Cluster, REGION, Sandbox};
 
 /// Whose credentials a program gets. Each is an IAM user of [`ACCOUNT`](crate::ACCOUNT).
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -14,6 +16,8 @@ pub enum Identity {
     ReadOnly,
     /// `user/unknown`: may do anything in AWS, and gets 401 from a cluster until it is given an access entry.
     Unknown,
+    /// `user/writer`: in `demo`, has only what [`Sandbox::set_writer_rbac`] gives, and gets 401 before that.
+    Writer,
     /// Credentials that have expired.
     Expired,
 }
@@ -25,12 +29,26 @@ impl Identity {
             Self::Admin => "SANDBOXADMIN",
             Self::ReadOnly => "SANDBOXREADONLY",
             Self::Unknown => "SANDBOXUNKNOWN",
+            Self::Writer => "SANDBOXWRITER",
             Self::Expired => "SANDBOXEXPIRED",
         }
     }
 }
 
+/// The text of `config/deploy/rbac.yaml`, as it is now.
+pub fn shipped_rbac() -> String {
+    std::fs::read_to_string(concat!(env!("CARGO_MANIFEST_DIR"), "/../../config/deploy/rbac.yaml"))
+        .expect("config/deploy/rbac.yaml")
+}
+
 impl Sandbox {
+    /// Applies RBAC manifests, such as [`shipped_rbac`], and puts [`Identity::Writer`] in the group `fitout:writers`.
+    #[track_caller]
+    pub fn set_writer_rbac(&self, manifests: &str) {
+        self.apply(manifests);
+        self.order("admit_writer", json!({ "at": Cluster::demo() }));
+    }
+
     /// The variables with which an AWS SDK reaches the sandbox, and nothing else, as [`Identity::Admin`].
     pub fn env(&self) -> Vec<(&'static str, String)> {
         self.env_as(Identity::Admin)

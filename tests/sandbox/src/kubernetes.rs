@@ -3,6 +3,7 @@
 use std::io::{Seek, Write};
 use std::path::Path;
 use std::process::Command;
+use std::time::Duration;
 
 use serde_json::{Value, json};
 
@@ -80,6 +81,18 @@ impl Sandbox {
     /// Restarts the apiserver under a new CA, which DescribeCluster gives from then on.
     pub fn rotate_ca(&self) {
         self.order("restart_apiserver", json!({ "new_ca": true }));
+    }
+
+    /// Freezes the apiserver, and returns when it runs again. Connections stay open and requests wait.
+    pub fn stall_apiserver(&self, time: Duration) {
+        self.order("stall_apiserver", json!({ "seconds": time.as_secs_f64() }));
+    }
+
+    /// Makes a claim that is bound to a volume in a zone such as `us-east-1a`, where its pod must then run.
+    ///
+    /// A StatefulSet takes a claim that is named `TEMPLATE-SET-ORDINAL`. The volume's driver is none of AWS's.
+    pub fn add_volume(&self, namespace: &str, claim: &str, zone: &str) {
+        self.order("add_volume", json!({ "namespace": namespace, "claim": claim, "zone": zone }));
     }
 
     /// How many pods with a label, given as `key=value`, are Ready and not terminating.

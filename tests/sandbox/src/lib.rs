@@ -18,7 +18,9 @@ mod clusters;
 mod faults;
 mod identity;
 mod kubernetes;
+mod others;
 mod switches;
+mod webhooks;
 
 use std::io::{BufRead, BufReader};
 use std::os::unix::process::CommandExt;
@@ -36,8 +38,9 @@ pub use aws::AwsError;
 pub use calls::{Call, KubeCall, Permission, chain_depth};
 pub use clusters::{Cluster, Endpoint, Network};
 pub use faults::Fault;
-pub use identity::Identity;
+pub use identity::{Identity, shipped_rbac};
 pub use switches::Transition;
+pub use webhooks::Webhook;
 
 /// The account of the standing identities and of the cluster `demo`.
 pub const ACCOUNT: &str = "123456789012";

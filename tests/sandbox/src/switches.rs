@@ -133,6 +133,11 @@ impl Sandbox {
         self.order("autoscale", json!({ "group": group, "size": size }));
     }
 
+    /// Ends a node and its pods as an autoscaler does. Its group's desired size falls, and its minimum if need be.
+    pub fn remove_node(&self, name: &str) {
+        self.order("remove_node", json!({ "name": name }));
+    }
+
     /// Keeps pods whose name contains `name_part` waiting with a reason such as `ImagePullBackOff`, or frees them.
     pub fn stall_pods(&self, name_part: &str, reason: Option<&str>) {
         self.order("stall_pods", json!({ "name_part": name_part, "reason": reason }));

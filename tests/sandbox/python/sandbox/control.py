@@ -18,11 +18,12 @@ from sandbox.aws.front import Fault, Front
 from sandbox.aws.models import SERVICES, model, paginators
 from sandbox.aws.nodegroup_rules import check_scaling
 from sandbox.aws.world import ACCOUNT, REGION, Caller, Cluster, NodeGroup, World
-from sandbox.kube import eks_objects, tokens
+from sandbox.kube import eks_objects, others, tokens, volumes
 from sandbox.kube.audit import AuditLog
 from sandbox.kube.baseline import Baseline
 from sandbox.kube.control_plane import GUEST, OWN_USER, ControlPlane, reserve_port
 from sandbox.kube.kubelet import Kubelet
+from sandbox.kube.webhooks import Webhook, Webhooks
 from sandbox.server import HttpReply, HttpRequest, Json, Server, json_reply
 
 HANDLER_MODULES = ("access", "addons", "ec2", "efs", "eks", "iam", "nodegroups", "simulate", "ssm", "sts", "templates")
@@ -55,7 +56,8 @@ class Control:
         server.serve(self.respond)
         plane.start_controllers()
         eks_objects.bind_access_policies(plane.client)
-        eks_objects.register_identity_webhook(plane).serve(self.admit_pod)
+        self.webhooks = Webhooks(plane, lambda review: eks_objects.admit_pod(self.world, plane.client, review))
+        eks_objects.register_identity_webhook(plane.client, self.webhooks.address("identity"))
         plane.wait_for("the controllers", self.controllers_have_run)
         self.baseline = Baseline(plane.etcd_port)
 
@@ -81,9 +83,6 @@ class Control:
             "own_kubeconfig": str(folder / f"{OWN_USER}.kubeconfig"),
             "guest_kubeconfig": str(folder / f"{GUEST}.kubeconfig"),
         }
-
-    def admit_pod(self, request: HttpRequest) -> HttpReply:
-        return json_reply(eks_objects.admit_pod(self.world, self.plane.client, json.loads(request.body)))
 
     def respond(self, request: HttpRequest) -> HttpReply | None:
         if request.target.startswith("/_authenticate"):
@@ -111,8 +110,10 @@ class Control:
     def do_reset(self) -> None:
         self.world.end()
         self.front.clear_faults()
+        self.webhooks.clear()
         self.kubelet.forget()
         self.baseline.restore()
+        self.plane.wait_for("the kubelet to see its pods go", lambda: not self.kubelet.pods)
         backend.reset()
         self.new_world()
         self.audit.clear()
@@ -223,6 +224,37 @@ class Control:
     def do_restart_apiserver(self, new_ca: bool) -> None:
         self.plane.restart(new_ca)
 
+    def do_stall_apiserver(self, seconds: float) -> None:
+        self.plane.stall(seconds)
+
+    def do_admit_writer(self, at: Json) -> None:
+        with self.world.lock:
+            scenery.admit_writer(self.root_call(at), self.cluster(at))
+
+    def do_add_webhook(self, **webhook: Any) -> None:
+        self.webhooks.add(Webhook(**webhook))
+
+    def do_clear_webhooks(self) -> None:
+        self.webhooks.clear()
+
+    def do_add_volume(self, namespace: str, claim: str, zone: str) -> None:
+        volumes.add(self.plane, namespace, claim, zone)
+
+    def do_add_unready_node(self, name: str) -> None:
+        others.add_unready_node(self.kubelet, name)
+
+    def do_add_others_pods(self, count: int) -> None:
+        others.add_pods(self.kubelet, self.baseline, count)
+
+    def do_remove_node(self, name: str) -> None:
+        groups = [group for cluster in self.world.clusters.values() for group in cluster.groups.values()]
+        if group := next((group for group in groups if name in group.nodes), None):
+            machines.scale_in(self.world, group, name)
+        elif name in self.kubelet.nodes:
+            self.kubelet.remove(name)
+        else:
+            raise LookupError(f"no node is named {name}")
+
     def do_degrade(self, group: str, code: str | None) -> None:
         issue = {"code": code, "message": f"The node group reports {code}"} if code else None
         with self.world.lock:
@@ -261,8 +293,7 @@ class Control:
 
     def do_ready_pods(self, label: str) -> int:
         key, _, value = label.partition("=")
-        with self.kubelet.lock:
-            return self.kubelet.count_ready(key, value)
+        return len(self.kubelet.ready_with(key, value))
 
     def do_track_ready(self, label: str) -> None:
         self.kubelet.start_tally(label)

@@ -1,10 +1,10 @@
 use std::process::Command;
 use std::time::Duration;
 
-use fitout_sandbox::{Cluster, Identity, Sandbox, wait_until};
+use fitout_sandbox::{Cluster, Identity, Sandbox, shipped_rbac, wait_until};
 use serde_json::{Value, json};
 
-use crate::{group_request, main_group, python, sandbox, with};
+use crate::{group_request, items, main_group, python, sandbox, with};
 
 fn signer(sandbox: &Sandbox, identity: Identity) -> Command {
     let mut command = sandbox.command_as(identity, python(sandbox));
@@ -51,11 +51,29 @@ fn the_apiserver_checks_a_tokens_signature_cluster_age_and_signer() {
     assert_eq!(status(&mut session, "far"), 409, "let in, to find that the namespace exists");
 }
 
-fn items(sandbox: &Sandbox, path: &str) -> Vec<Value> {
-    sandbox.kube_get(path).unwrap()["items"].as_array().unwrap().clone()
+#[test]
+fn the_writer_has_only_the_rbac_that_it_is_given() {
+    let sandbox = sandbox();
+    let token = token(&mut signer(&sandbox, Identity::Writer), "demo");
+    sandbox.set_writer_rbac(&shipped_rbac());
+    assert_eq!(status_of_write(&sandbox, &token), 201);
+    assert!(sandbox.try_kubectl(&["--token", &token, "get", "secrets"]).unwrap_err().contains("Forbidden"));
+    sandbox.set_writer_rbac(&shipped_rbac().replace("[create, update, patch, delete]", "[update]"));
+    assert_eq!(status_of_write(&sandbox, &token), 403);
 }
 
-fn start_app(sandbox: &Sandbox, min_available: usize) {
+#[test]
+fn a_stalled_apiserver_answers_nothing_and_then_goes_on() {
+    let sandbox = sandbox();
+    let get = || sandbox.try_kubectl(&["get", "--raw=/readyz", "--request-timeout=500ms"]);
+    std::thread::scope(|scope| {
+        scope.spawn(|| sandbox.stall_apiserver(Duration::from_secs(4)));
+        wait_until("a request goes unanswered", || get().is_err());
+    });
+    wait_until("it answers again", || get().is_ok());
+}
+
+pub fn start_app(sandbox: &Sandbox, min_available: usize) {
     sandbox.aws("eks", "CreateNodegroup", group_request(sandbox));
     sandbox.settle();
     sandbox.kubectl(&["create", "deployment", "web", "--image=web", "--replicas=3"]);

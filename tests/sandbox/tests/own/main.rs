@@ -1,9 +1,11 @@
 //! The sandbox's own tests: the product's tests mean little unless it refuses what AWS refuses.
 
+mod admission;
 mod front;
 mod kubernetes;
 mod refusals;
 mod stopping;
+mod workloads;
 
 use std::path::PathBuf;
 use std::sync::{LazyLock, Mutex, MutexGuard, PoisonError};
@@ -49,6 +51,10 @@ fn main_group() -> Value {
 fn with(mut base: Value, fields: Value) -> Value {
     base.as_object_mut().unwrap().extend(fields.as_object().unwrap().clone());
     base
+}
+
+fn items(sandbox: &Sandbox, path: &str) -> Vec<Value> {
+    sandbox.kube_get(path).unwrap()["items"].as_array().unwrap().clone()
 }
 
 fn refusal(sandbox: &Sandbox, service: &str, action: &str, params: Value) -> String {

@@ -44,6 +44,16 @@ def terminate(world: World, group: NodeGroup, name: str) -> None:
     world.kubelet.remove(name)
 
 
+def scale_in(world: World, group: NodeGroup, name: str) -> None:
+    """Ends one node and lowers the desired size, and the minimum if it is in the way."""
+    with group.resizing:
+        with world.lock:
+            scaling = group.view["scalingConfig"]
+            size = max(0, scaling["desiredSize"] - 1)
+            group.view["scalingConfig"] = scaling | {"desiredSize": size, "minSize": min(size, scaling["minSize"])}
+        terminate(world, group, name)
+
+
 def resize(world: World, group: NodeGroup, size: int) -> None:
     """Shrinking ignores disruption budgets, as on EKS."""
     with group.resizing:

@@ -87,6 +87,13 @@ def add_cluster(call: Call, name: str, version: str, authentication_mode: str) -
         access.grant(entry, access_policy(call, policy), {"type": "cluster"})
 
 
+def admit_writer(call: Call, cluster: Cluster) -> None:
+    """An access entry with a group and no access policy, so that RBAC alone decides."""
+    user = call.world.callers["SANDBOXWRITER"]
+    groups = {"kubernetesGroups": ["fitout:writers"]}
+    access.add_entry(call, cluster, user.principal_arn(call.partition), user.unique_id, groups)
+
+
 def add_admin_role(call: Call, cluster: Cluster, name: str) -> str:
     """A role to assume, with every right in the cluster."""
     arn = f"arn:{call.partition}:iam::{call.account}:role/{name}"

@@ -64,6 +64,7 @@ def standing_callers() -> dict[str, Caller]:
         "SANDBOXADMIN": Caller(ACCOUNT, "user/admin", "AIDAADMIN"),
         "SANDBOXREADONLY": Caller(ACCOUNT, "user/read-only", "AIDAREADONLY", read_only=True),
         "SANDBOXUNKNOWN": Caller(ACCOUNT, "user/unknown", "AIDAUNKNOWN"),
+        "SANDBOXWRITER": Caller(ACCOUNT, "user/writer", "AIDAWRITER"),
         "SANDBOXEXPIRED": Caller(ACCOUNT, "user/admin", "AIDAADMIN", expired=True),
     }
 

@@ -12,6 +12,7 @@ import urllib3
 
 from sandbox.server import Json
 
+BATCH = 100
 RESTORED = ("namespaces", "serviceaccounts", "clusterrole", "role", "mutatingwebhookconfigurations")
 
 
@@ -36,6 +37,15 @@ class Baseline:
             "range", {"key": encode("/registry/"), "range_end": encode("/registry0"), "keys_only": keys_only}
         )
         return {base64.b64decode(entry["key"]).decode().removeprefix("/registry/"): entry for entry in found["kvs"]}
+
+    def plant(self, objects: dict[str, Json]) -> None:
+        """Stores objects by key, such as `pods/NAMESPACE/NAME`, many times faster than the API would."""
+        puts = [
+            {"request_put": {"key": encode(f"/registry/{key}"), "value": encode(json.dumps(content))}}
+            for key, content in objects.items()
+        ]
+        for start in range(0, len(puts), BATCH):
+            self.post("txn", {"success": puts[start : start + BATCH]})
 
     def restore(self) -> None:
         live = self.read(keys_only=True)

@@ -4,6 +4,7 @@ import base64
 import json
 import os
 import secrets
+import signal
 import socket
 import subprocess
 import threading
@@ -16,7 +17,7 @@ from sandbox.kube.client import Client
 from sandbox.server import Json
 
 CONTROLLERS = (
-    "deployment,replicaset,daemonset,statefulset,disruption,serviceaccount,garbagecollector,namespace,"
+    "deployment,replicaset,daemonset,statefulset,job,disruption,serviceaccount,garbagecollector,namespace,"
     "pv-protection,pvc-protection,persistentvolume-binder,clusterrole-aggregation,root-ca-cert-publisher,"
     "taint-eviction-controller"
 )
@@ -29,6 +30,7 @@ AUDIT_POLICY = {
     "rules": [
         {"level": "None", "users": [OWN_USER, "system:apiserver"]},
         {"level": "Metadata", "verbs": ["watch"], "omitStages": ["ResponseComplete"]},
+        {"level": "RequestResponse", "verbs": ["list"], "resources": [{"group": "", "resources": ["pods"]}]},
         {"level": "Metadata"},
     ],
 }
@@ -180,6 +182,14 @@ class ControlPlane:
             "kube-controller-manager", *shared, f"--controllers={CONTROLLERS}", "--root-ca-file=apiserver-ca.crt"
         )
         self.spawn("kube-scheduler", *shared)
+
+    def stall(self, seconds: float) -> None:
+        apiserver = self.processes["kube-apiserver"]
+        apiserver.send_signal(signal.SIGSTOP)
+        try:
+            time.sleep(seconds)
+        finally:
+            apiserver.send_signal(signal.SIGCONT)
 
     def restart(self, new_ca: bool) -> None:
         # The controllers restart too: left alone, they would back off for up to half a minute.

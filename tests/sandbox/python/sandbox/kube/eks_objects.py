@@ -2,13 +2,10 @@
 
 import base64
 import json
-import ssl
 
 from sandbox.aws.world import World
-from sandbox.kube import certs
 from sandbox.kube.client import Client
-from sandbox.kube.control_plane import ControlPlane
-from sandbox.server import Json, Server
+from sandbox.server import Json
 
 RBAC = "/apis/rbac.authorization.k8s.io/v1"
 CRDS = "/apis/apiextensions.k8s.io/v1/customresourcedefinitions"
@@ -39,21 +36,16 @@ def bind_access_policies(client: Client) -> None:
         client.send("POST", f"{RBAC}/clusterrolebindings", binding)
 
 
-def register_identity_webhook(plane: ControlPlane) -> Server:
-    ca = certs.issue(plane.folder, "webhook")
-    tls = ssl.SSLContext(ssl.PROTOCOL_TLS_SERVER)
-    tls.load_cert_chain(plane.folder / "webhook.crt", plane.folder / "webhook.key")
-    server = Server(tls)
+def register_identity_webhook(client: Client, address: Json) -> None:
     webhook = {
         "name": "iam-for-pods.amazonaws.com",
-        "clientConfig": {"url": server.url, "caBundle": base64.b64encode(ca).decode()},
+        "clientConfig": address,
         "rules": [{"apiGroups": [""], "apiVersions": ["v1"], "operations": ["CREATE"], "resources": ["pods"]}],
         "admissionReviewVersions": ["v1"],
         "sideEffects": "None",
     }
     configuration = {"metadata": {"name": "pod-identity-webhook"}, "webhooks": [webhook]}
-    plane.client.send("POST", "/apis/admissionregistration.k8s.io/v1/mutatingwebhookconfigurations", configuration)
-    return server
+    client.send("POST", "/apis/admissionregistration.k8s.io/v1/mutatingwebhookconfigurations", configuration)
 
 
 def identity_variables(world: World, client: Client, namespace: str, name: str) -> dict[str, str]:

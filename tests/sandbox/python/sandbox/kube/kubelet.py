@@ -2,6 +2,8 @@
 
 import threading
 import time
+from collections.abc import Callable
+from contextlib import suppress
 from dataclasses import dataclass
 from datetime import UTC, datetime
 
@@ -25,6 +27,23 @@ def is_ready(pod: Json) -> bool:
     conditions = pod["status"].get("conditions", [])
     ready = any(each["type"] == "Ready" and each["status"] == "True" for each in conditions)
     return ready and "deletionTimestamp" not in pod["metadata"]
+
+
+def has_ended(pod: Json) -> bool:
+    return pod["status"].get("phase") in ("Succeeded", "Failed")
+
+
+def is_owned_by(pod: Json, kind: str) -> bool:
+    return any(owner["kind"] == kind for owner in pod["metadata"].get("ownerReferences", []))
+
+
+def running_time(pod: Json) -> float:
+    """A Job's pod runs for N seconds if its command is `sleep N`, and for no time otherwise."""
+    container = pod["spec"]["containers"][0]
+    match container.get("command", []) + container.get("args", []):
+        case ["sleep", seconds] if seconds.isdigit():
+            return float(seconds)
+    return 0
 
 
 def node_conditions(ready: bool) -> list[Json]:
@@ -52,6 +71,14 @@ def pod_status(pod: Json, waiting_reason: str | None) -> Json:
     }
 
 
+def final_status(pod: Json, succeeded: bool) -> Json:
+    status = pod_status(pod, "Ended")
+    state = {"exitCode": 0, "reason": "Completed"} if succeeded else {"exitCode": 143, "reason": "Error"}
+    for container in status["containerStatuses"]:
+        container["state"] = {"terminated": state | {"finishedAt": timestamp()}}
+    return status | {"phase": "Succeeded" if succeeded else "Failed"}
+
+
 @dataclass
 class Tally:
     """The fewest Ready pods seen with a label."""
@@ -59,6 +86,14 @@ class Tally:
     key: str
     value: str
     fewest: int
+    ready: set[str]
+
+    def note(self, pod: Json, exists: bool) -> None:
+        if exists and is_ready(pod) and pod["metadata"].get("labels", {}).get(self.key) == self.value:
+            self.ready.add(pod["metadata"]["uid"])
+        else:
+            self.ready.discard(pod["metadata"]["uid"])
+            self.fewest = min(self.fewest, len(self.ready))
 
 
 class Kubelet:
@@ -67,29 +102,55 @@ class Kubelet:
         self.lock = threading.RLock()
         self.pods: dict[str, Json] = {}
         self.nodes: dict[str, bool] = {}
+        self.node_uids: dict[str, str] = {}
         self.removed: set[str] = set()
+        # Nodes whose kubelet is gone, so that their pods neither start nor end.
+        self.dead: set[str] = set()
+        self.running_jobs: dict[str, threading.Timer] = {}
         self.stuck: dict[str, str] = {}
         self.tallies: dict[str, Tally] = {}
         self.start_delay = 0.0
         self.holding = False
-        threading.Thread(target=self.follow_pods, daemon=True).start()
+        for following in (("pods", self.take_pods, self.note), ("nodes", self.take_nodes, self.note_node)):
+            threading.Thread(target=self.follow, args=following, daemon=True).start()
 
     def forget(self) -> None:
         with self.lock:
-            self.removed, self.holding = set(), False
+            for timer in self.running_jobs.values():
+                timer.cancel()
+            self.removed, self.dead, self.node_uids, self.running_jobs, self.holding = set(), set(), {}, {}, False
             self.nodes, self.stuck, self.tallies, self.start_delay = {}, {}, {}, 0.0
 
-    def follow_pods(self) -> None:
+    def follow(self, resource: str, take: Callable[[list[Json]], None], note: Callable[[str, Json], None]) -> None:
+        path = f"/api/v1/{resource}"
         while True:
             try:
-                listing = self.plane.client.send("GET", "/api/v1/pods") or {}
-                with self.lock:
-                    self.pods = {pod["metadata"]["uid"]: pod for pod in listing["items"]}
-                self.tend_all()
-                for event in self.plane.client.watch("/api/v1/pods", listing["metadata"]["resourceVersion"]):
-                    self.note(event["type"], event["object"])
+                listing = self.plane.client.send("GET", path) or {}
+                take(listing["items"])
+                for event in self.plane.client.watch(path, listing["metadata"]["resourceVersion"]):
+                    note(event["type"], event["object"])
             except (Unreachable, KubeError):
                 time.sleep(0.2)  # The apiserver is restarting.
+
+    def take_nodes(self, nodes: list[Json]) -> None:
+        for name in self.node_uids.keys() - {node["metadata"]["name"] for node in nodes}:
+            # It may have registered since the list was made.
+            if not self.plane.client.send("GET", f"/api/v1/nodes/{name}", allow=(404,)):
+                self.abandon(name)
+
+    def note_node(self, change: str, node: Json) -> None:
+        name, uid = node["metadata"]["name"], node["metadata"]["uid"]
+        with self.lock:
+            if change == "DELETED" and self.node_uids.get(name) == uid:
+                self.abandon(name)
+
+    def take_pods(self, pods: list[Json]) -> None:
+        with self.lock:
+            self.pods = {pod["metadata"]["uid"]: pod for pod in pods}
+            for tally in self.tallies.values():
+                tally.ready = self.ready_with(tally.key, tally.value)
+                tally.fewest = min(tally.fewest, len(tally.ready))
+        self.tend_all()
 
     def note(self, change: str, pod: Json) -> None:
         with self.lock:
@@ -98,17 +159,20 @@ class Kubelet:
             else:
                 self.pods[pod["metadata"]["uid"]] = pod
             for tally in self.tallies.values():
-                tally.fewest = min(tally.fewest, self.count_ready(tally.key, tally.value))
+                tally.note(pod, change != "DELETED")
         if change != "DELETED":
             self.tend(pod)
 
-    def count_ready(self, key: str, value: str) -> int:
-        return sum(is_ready(pod) and pod["metadata"].get("labels", {}).get(key) == value for pod in self.pods.values())
+    def ready_with(self, key: str, value: str) -> set[str]:
+        with self.lock:
+            pods = self.pods.items()
+            return {uid for uid, pod in pods if pod["metadata"].get("labels", {}).get(key) == value and is_ready(pod)}
 
     def start_tally(self, label: str) -> None:
         key, _, value = label.partition("=")
         with self.lock:
-            self.tallies[label] = Tally(key, value, self.count_ready(key, value))
+            ready = self.ready_with(key, value)
+            self.tallies[label] = Tally(key, value, len(ready), ready)
 
     def tend_all(self) -> None:
         with self.lock:
@@ -118,17 +182,21 @@ class Kubelet:
 
     def tend(self, pod: Json) -> None:
         node, meta = pod["spec"].get("nodeName"), pod["metadata"]
-        if not node:
+        if not node or node in self.dead:
             return
         if "deletionTimestamp" in meta or node in self.removed:
             if meta.get("deletionGracePeriodSeconds") != 0:
+                if is_owned_by(pod, "Job") and not has_ended(pod):
+                    self.write_status(pod, final_status(pod, succeeded=False))
                 options = {"gracePeriodSeconds": 0, "preconditions": {"uid": meta["uid"]}}
                 self.plane.client.send("DELETE", pod_path(pod), options, allow=GONE_OR_CHANGED)
             return
-        if not self.nodes.get(node) or pod["status"].get("phase") in ("Succeeded", "Failed"):
+        if not self.nodes.get(node) or has_ended(pod):
             return
         reason = next((reason for part, reason in self.stuck.items() if part in meta["name"]), None)
         shown = [each["state"].get("waiting", {}).get("reason") for each in pod["status"].get("containerStatuses", [])]
+        if is_owned_by(pod, "Job") and is_ready(pod) and not reason:
+            self.run_job(pod)
         if shown[:1] == [reason] or (self.holding and not shown):
             return
         if self.start_delay and not shown:
@@ -138,15 +206,37 @@ class Kubelet:
         else:
             self.report(pod, reason)
 
+    def run_job(self, pod: Json) -> None:
+        uid = pod["metadata"]["uid"]
+
+        def finish() -> None:
+            self.running_jobs.pop(uid, None)
+            # After a failure, the next list of pods starts it again.
+            with suppress(Unreachable, KubeError):
+                if (current := self.pods.get(uid)) and is_ready(current):
+                    self.write_status(current, final_status(current, succeeded=True))
+
+        with self.lock:
+            if uid not in self.running_jobs:
+                timer = self.running_jobs[uid] = threading.Timer(running_time(pod), finish)
+                timer.daemon = True
+                timer.start()
+
     def report(self, pod: Json, reason: str | None) -> None:
+        self.write_status(pod, pod_status(pod, reason))
+
+    def write_status(self, pod: Json, status: Json) -> None:
         # With the uid, a namesake that has replaced the pod refuses the patch.
-        patch = {"metadata": {"uid": pod["metadata"]["uid"]}, "status": pod_status(pod, reason)}
+        patch = {"metadata": {"uid": pod["metadata"]["uid"]}, "status": status}
         self.plane.client.send("PATCH", f"{pod_path(pod)}/status", patch, allow=(*GONE_OR_CHANGED, 422))
 
     def register(
         self, name: str, provider_id: str, labels: Json, taints: list[Json], version: str, ready: bool
     ) -> None:
-        self.nodes[name] = ready
+        with self.lock:
+            self.nodes[name] = ready
+            self.removed.discard(name)
+            self.node_uids.pop(name, None)
         room = {"cpu": "8", "memory": "32Gi", "pods": "110", "ephemeral-storage": "100Gi"}
         info = {
             "kubeletVersion": f"v{version}.3-eks",
@@ -158,11 +248,17 @@ class Kubelet:
             "spec": {"providerID": provider_id, "taints": taints + ([] if ready else [NOT_READY])},
             "status": {"capacity": room, "allocatable": room, "conditions": node_conditions(ready), "nodeInfo": info},
         }
-        self.plane.client.send("POST", "/api/v1/nodes", node)
+        self.node_uids[name] = (self.plane.client.send("POST", "/api/v1/nodes", node) or {})["metadata"]["uid"]
 
     def remove(self, name: str) -> None:
         self.plane.client.send("DELETE", f"/api/v1/nodes/{name}", allow=(404,))
+        self.abandon(name)
+
+    def abandon(self, name: str) -> None:
+        """Ends the pods of a Node that is gone. Kubernetes' own collector would wait a minute first."""
         self.nodes.pop(name, None)
+        self.node_uids.pop(name, None)
+        self.dead.discard(name)
         self.removed.add(name)
         for pod in self.pods_on(name):
             self.tend(pod)
@@ -197,11 +293,7 @@ class Kubelet:
 
     def evict_from(self, name: str) -> bool:
         """Asks once for each pod to leave, and says whether the node was already empty."""
-        pods = [
-            pod
-            for pod in self.pods_on(name)
-            if not any(owner["kind"] == "DaemonSet" for owner in pod["metadata"].get("ownerReferences", []))
-        ]
+        pods = [pod for pod in self.pods_on(name) if not is_owned_by(pod, "DaemonSet")]
         for pod in pods:
             eviction = {"apiVersion": "policy/v1", "kind": "Eviction", "metadata": {"name": pod["metadata"]["name"]}}
             self.plane.client.send("POST", f"{pod_path(pod)}/eviction", eviction, allow=(*GONE_OR_CHANGED, 429, 500))
