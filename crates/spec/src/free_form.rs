@@ -3,7 +3,7 @@
 use serde_json::Value;
 
 use crate::check::is_like;
-use crate::tree::{self, Kind, Node};
+use crate::tree::{self, Kind, Node, Weight};
 
 /// Maps and lists whose members are always text, in Kubernetes, the kubelet, Bottlerocket and charts.
 const HOLD_TEXT: [&str; 13] = [
@@ -83,12 +83,15 @@ pub(crate) fn textual(node: &Node) -> Value {
 }
 
 /// A map that is written in place or inside a string. The error quotes none of it, as it may hold secrets.
-pub(crate) fn document(node: &Node) -> Result<Node, String> {
+pub(crate) fn document(node: &Node, total: &mut Weight) -> Result<Node, String> {
     const WANTED: &str = "must be a map, or a string that holds one as JSON";
     let Some(text) = node.text() else { return node.map().map(|_| node.clone()).ok_or_else(|| WANTED.to_owned()) };
     let mut problems = Vec::new();
-    match tree::parse("", text, &mut problems).map_err(|errors| problems.extend(errors.0)).as_deref() {
+    match tree::parse("", text, total, &mut problems).map_err(|errors| problems.extend(errors.0)).as_deref() {
         Ok([only]) if problems.is_empty() && only.map().is_some() => Ok(only.clone()),
+        _ if total.is_over_limit() => {
+            Err(format!("with their aliases expanded, the documents in this file's strings pass {}", tree::limit()))
+        }
         _ => Err(problems.first().map_or(WANTED.to_owned(), |fault| {
             format!(
                 "{WANTED}; look for bad syntax or a repeated key at line {}, column {} of the string",

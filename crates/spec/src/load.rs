@@ -6,7 +6,7 @@ use std::path::{Path, PathBuf};
 
 use crate::schema::{Definitions, EXACT};
 use crate::shape::Shaper;
-use crate::tree::{self, MAX_BYTES, Node};
+use crate::tree::{self, MAX_BYTES, Node, Weight};
 use crate::{Errors, KeyPath, Location, Problem, Problems, Stack, digest};
 
 const MAX_BASES: usize = 16;
@@ -68,15 +68,15 @@ fn unreadable(origin: &str, error: &std::io::Error) -> Errors {
 }
 
 fn load_from(origin: &str, text: &str, path: &Path, mut files: Vec<PathBuf>) -> Result<Loaded, Errors> {
-    let mut errors = Vec::new();
-    let own = tree::parse_map(origin, text, &mut errors)?;
+    let (mut errors, mut total) = (Vec::new(), Weight::default());
+    let own = tree::parse_map(origin, text, &mut total, &mut errors)?;
     if let Some(version) =
         own.get("apiVersion").filter(|node| node.text().is_some_and(|text| text.starts_with("eksctl.io/")))
     {
         let message = "this is an eksctl file; convert it with `fitout import eksctl FILE`";
         return Err(Errors(vec![Problem::new(version.location(), &["apiVersion"].into(), message)]));
     }
-    let mut tree = match with_bases(own, path, &mut files, &mut errors) {
+    let mut tree = match with_bases(own, path, &mut files, &mut total, &mut errors) {
         Ok(tree) => tree,
         Err(fatal) => return Err(Errors::sorted(errors.into_iter().chain(fatal.0).collect())),
     };
@@ -96,7 +96,8 @@ fn load_from(origin: &str, text: &str, path: &Path, mut files: Vec<PathBuf>) -> 
 
 /// The stack that a tree describes. It is only of use if there is no problem.
 pub(crate) fn interpret(tree: &Node) -> (Stack, Problems) {
-    let mut shaper = Shaper { definitions: Definitions(&EXACT), problems: Problems::default(), broken: Vec::new() };
+    let (problems, broken, embedded) = Default::default();
+    let mut shaper = Shaper { definitions: Definitions(&EXACT), problems, broken, embedded };
     let value = shaper.value(tree, &EXACT, &KeyPath::default()).unwrap_or_default();
     let Shaper { mut problems, broken, .. } = shaper;
     refuse_risky_blanks(tree, &mut problems);
@@ -153,7 +154,13 @@ fn refuse_risky_blanks(tree: &Node, problems: &mut Problems) {
 }
 
 /// Lays a file over the chain of its bases, and adds those to `files`.
-fn with_bases(mut own: Node, path: &Path, files: &mut Vec<PathBuf>, errors: &mut Vec<Problem>) -> Result<Node, Errors> {
+fn with_bases(
+    mut own: Node,
+    path: &Path,
+    files: &mut Vec<PathBuf>,
+    total: &mut Weight,
+    errors: &mut Vec<Problem>,
+) -> Result<Node, Errors> {
     let Some(extends) = own.map_mut().and_then(|entries| entries.remove("extends")).filter(|node| !node.is_null())
     else {
         return Ok(own);
@@ -176,8 +183,8 @@ fn with_bases(mut own: Node, path: &Path, files: &mut Vec<PathBuf>, errors: &mut
     }
     let text = read_text(&origin, File::open(&base).map_err(cannot_read)?)?;
     files.push(base.clone());
-    let below = tree::parse_map(&origin, &text, errors)?;
-    Ok(own.over(with_bases(below, &base, files, errors)?))
+    let below = tree::parse_map(&origin, &text, total, errors)?;
+    Ok(own.over(with_bases(below, &base, files, total, errors)?))
 }
 
 /// The stack files of a folder, sorted: its YAML and JSON files whose names start with neither `_` nor `.`.
@@ -194,4 +201,39 @@ pub fn stack_files(folder: &Path) -> std::io::Result<Vec<PathBuf>> {
     }
     files.sort();
     Ok(files)
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    const HEADER: &str = "apiVersion: fitout/v1\ncluster: {name: demo, region: us-east-1}\n";
+
+    /// A map of some 120,000 values.
+    fn swollen() -> String {
+        let level = |n: usize| format!("x-{n}: &a{n} [{}]", vec![format!("*a{}", n - 1); 10].join(","));
+        format!("{{x-0: &a0 1, {}}}", Vec::from_iter((1..=5).map(level)).join(", "))
+    }
+
+    #[test]
+    fn the_documents_in_strings_share_one_limit() {
+        let addons = |count: usize| {
+            let each: String = (0..count).map(|n| format!("  addon-{n}: {{configurationValues: *values}}\n")).collect();
+            load_str("stack.yaml", &format!("{HEADER}x-values: &values '{}'\naddons:\n{each}", swollen()))
+        };
+        assert!(addons(1).is_ok());
+        let refused = addons(400).unwrap_err().0;
+        assert_eq!(refused.len(), 399);
+        assert!(refused[0].message.contains("the documents in this file's strings pass the limit"), "{}", refused[0]);
+    }
+
+    #[test]
+    fn a_file_and_its_bases_share_one_limit() {
+        let folder = tempfile::tempdir().unwrap();
+        let (base, child) = (folder.path().join("base.yaml"), folder.path().join("child.yaml"));
+        std::fs::write(&base, format!("{HEADER}x-base: {}", swollen())).unwrap();
+        std::fs::write(&child, format!("extends: base.yaml\nx-child: {}", swollen())).unwrap();
+        assert!(load(&base).is_ok());
+        assert!(load(&child).unwrap_err().to_string().contains("aliases expanded"));
+    }
 }

@@ -1,8 +1,10 @@
 //! What is wrong with a file, and where.
 
-use std::fmt::{self, Display, Write};
+use std::fmt::{self, Display};
 
 use serde::Serialize;
+
+use crate::Escaped;
 
 /// Past this many, a file is not worth more time.
 pub(crate) const MAX_PROBLEMS: usize = 1000;
@@ -183,18 +185,6 @@ impl Display for Errors {
 }
 
 impl std::error::Error for Errors {}
-
-/// Prints text so that it cannot move a terminal's cursor, start a line or turn the writing direction.
-pub struct Escaped<'a>(pub &'a str);
-
-impl Display for Escaped<'_> {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        self.0.chars().try_for_each(|c| match c {
-            '"' | '\'' | '\\' => f.write_char(c),
-            _ => c.escape_debug().fmt(f),
-        })
-    }
-}
 
 /// A user's text, cut to a length that suits a message.
 pub(crate) fn shortened(text: &str) -> String {

@@ -5,7 +5,8 @@ use serde_json::{Map, Value};
 use crate::free_form;
 use crate::problem::shortened;
 use crate::schema::Definitions;
-use crate::tree::{Kind, Node};
+use crate::suggest::{folded, nearest};
+use crate::tree::{Kind, Node, Weight};
 use crate::{KeyPath, Problems};
 
 pub(crate) struct Shaper<'a> {
@@ -13,6 +14,8 @@ pub(crate) struct Shaper<'a> {
     pub(crate) problems: Problems,
     /// What was left out or replaced by a stand-in. Later checks of it would only mislead.
     pub(crate) broken: Vec<KeyPath>,
+    /// Of all the documents that were read out of strings, which share one limit.
+    pub(crate) embedded: Weight,
 }
 
 impl<'a> Shaper<'a> {
@@ -31,7 +34,7 @@ impl<'a> Shaper<'a> {
         let allowing = |kind| choices.iter().copied().find(|choice| has_type(choice, kind));
         let format = choices.first().and_then(|choice| choice["format"].as_str());
         if let Some(format @ ("iam-policy" | "document")) = format {
-            return match free_form::document(node) {
+            return match free_form::document(node, &mut self.embedded) {
                 Ok(document) if format == "iam-policy" => Some(free_form::textual(&document)),
                 Ok(document) => Some(free_form::typed(&document, "")),
                 Err(message) => self.refuse(at, message),
@@ -174,21 +177,6 @@ fn is_scalar(schema: &Value) -> bool {
 pub(crate) fn variants<'a>(choices: &[&'a Value]) -> Vec<&'a str> {
     let listed = |choice: &&'a Value| choice["enum"].as_array().into_iter().flatten().chain(choice.get("const"));
     choices.iter().flat_map(listed).filter_map(Value::as_str).collect()
-}
-
-/// Drops case and separators, so that `ON_DEMAND` meets `onDemand`.
-fn folded(text: &str) -> String {
-    shortened(text).chars().filter(|c| !"_- ".contains(*c)).flat_map(char::to_lowercase).collect()
-}
-
-pub(crate) fn nearest<'a>(typed: &str, names: &[&'a str]) -> Option<&'a str> {
-    let typed = folded(typed);
-    let scored = names.iter().map(|name| {
-        let candidate = folded(name);
-        let score = strsim::jaro_winkler(&typed, &candidate);
-        (if strsim::damerau_levenshtein(&typed, &candidate) <= 1 { score.max(0.9) } else { score }, *name)
-    });
-    scored.filter(|(score, _)| *score >= 0.8).max_by(|a, b| a.0.total_cmp(&b.0)).map(|(_, name)| name)
 }
 
 pub(crate) fn boolean(text: &str) -> Option<bool> {

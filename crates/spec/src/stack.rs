@@ -86,7 +86,8 @@ impl Stack {
             folded_wrap_chars: usize::MAX,
             compact_list_indent: false
         };
-        serde_saphyr::to_string_with_options(self, options).expect("a stack holds only text keys and plain values")
+        let yaml = serde_saphyr::to_string_with_options(self, options);
+        crate::printable_yaml(yaml.expect("a stack holds only text keys and plain values"), self)
     }
 }
 

@@ -115,9 +115,19 @@ impl Node {
 
 /// How much a node holds once its aliases are expanded.
 #[derive(Clone, Copy, Default)]
-struct Weight {
+pub(crate) struct Weight {
     values: usize,
     bytes: usize,
+}
+
+impl Weight {
+    pub(crate) fn is_over_limit(self) -> bool {
+        self.values > MAX_VALUES || self.bytes > MAX_BYTES
+    }
+}
+
+pub(crate) fn limit() -> String {
+    format!("the limit of {MAX_VALUES} values or 4 MiB")
 }
 
 struct Reader<'a, I> {
@@ -126,13 +136,19 @@ struct Reader<'a, I> {
     events: I,
     /// Each anchor's node, weight and height.
     anchors: HashMap<usize, (Node, Weight, usize)>,
-    total: Weight,
+    total: &'a mut Weight,
     path: KeyPath,
     problems: &'a mut Vec<Problem>,
 }
 
 /// Reads every document that is not empty. Faults that leave the rest readable go to `problems`.
-pub(crate) fn parse(origin: &str, text: &str, problems: &mut Vec<Problem>) -> Result<Vec<Node>, Errors> {
+/// What is read is added to `total`, so that several texts can share the limit.
+pub(crate) fn parse(
+    origin: &str,
+    text: &str,
+    total: &mut Weight,
+    problems: &mut Vec<Problem>,
+) -> Result<Vec<Node>, Errors> {
     if text.len() > MAX_BYTES {
         return Err(too_large(origin));
     }
@@ -152,7 +168,7 @@ pub(crate) fn parse(origin: &str, text: &str, problems: &mut Vec<Problem>) -> Re
             Problem::new(at, &KeyPath::default(), message)
         })
     });
-    let (anchors, total, path) = Default::default();
+    let (anchors, path) = Default::default();
     let mut reader = Reader { file: origin.into(), source, events, anchors, total, path, problems };
     let mut documents = Vec::new();
     while let Some((node, _)) = reader.node(0).map_err(|problem| Errors(vec![problem]))? {
@@ -164,9 +180,14 @@ pub(crate) fn parse(origin: &str, text: &str, problems: &mut Vec<Problem>) -> Re
 }
 
 /// Reads a file that must hold one map.
-pub(crate) fn parse_map(origin: &str, text: &str, problems: &mut Vec<Problem>) -> Result<Node, Errors> {
+pub(crate) fn parse_map(
+    origin: &str,
+    text: &str,
+    total: &mut Weight,
+    problems: &mut Vec<Problem>,
+) -> Result<Node, Errors> {
     let refuse = |node: &Node, message| Errors(vec![Problem::new(node.location(), &KeyPath::default(), message)]);
-    match parse(origin, text, problems)?.as_slice() {
+    match parse(origin, text, total, problems)?.as_slice() {
         [] => Err(Errors::of_file(origin, "the file is empty; it needs at least an `apiVersion` and a cluster")),
         [_, second, ..] => Err(refuse(second, "a second YAML document starts here; put each in a file of its own")),
         [only] if only.map().is_none() => {
@@ -206,17 +227,15 @@ impl<'a, I: Iterator<Item = Result<(Event<'a>, Span), Problem>>> Reader<'a, I> {
         if depth > MAX_DEPTH {
             return Err(self.fatal(at, format!("the file is nested deeper than the limit of {MAX_DEPTH} levels")));
         }
-        if self.total.values > MAX_VALUES || self.total.bytes > MAX_BYTES {
-            let message =
-                format!("with its aliases expanded, the file passes the limit of {MAX_VALUES} values or 4 MiB");
-            return Err(self.fatal(at, message));
+        if self.total.is_over_limit() {
+            return Err(self.fatal(at, format!("with its aliases expanded, the file passes {}", limit())));
         }
         Ok(())
     }
 
     /// The next node and its height, or `None` at the end of a list, a map or the file.
     fn node(&mut self, depth: usize) -> Result<Option<(Node, usize)>, Problem> {
-        let before = self.total;
+        let before = *self.total;
         while let Some((event, span)) = self.events.next().transpose()? {
             let at = line_and_column(span.start);
             // Not quoted: a password that starts with `!` reads as a tag.

@@ -20,7 +20,7 @@ pub struct Imported {
 /// Converts one `ClusterConfig`, offline. `origin` names it in messages.
 pub fn import(origin: &str, text: &str) -> Result<Imported, Errors> {
     let mut faults = Vec::new();
-    let root = tree::parse_map(origin, text, &mut faults)?;
+    let root = tree::parse_map(origin, text, &mut tree::Weight::default(), &mut faults)?;
     if root.get("kind").and_then(Node::text) != Some("ClusterConfig") {
         let at = KeyPath::from(["kind"]);
         faults.push(Problem::new(
