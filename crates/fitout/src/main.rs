@@ -9,6 +9,7 @@ mod output;
 mod session;
 mod signals;
 mod stacks;
+mod usage;
 
 use clap::Parser;
 
@@ -20,12 +21,9 @@ fn main() {
             output::error(&format!("{error:#}"));
             Exit::Failure
         }),
-        Err(usage) => {
-            let _ = usage.print();
-            if usage.use_stderr() { Exit::Failure } else { Exit::Done }
-        }
+        Err(usage) => usage::print(usage),
     };
-    std::process::exit(exit.code());
+    std::process::exit(exit.max(output::finish()).code());
 }
 
 fn run(cli: cli::Cli) -> anyhow::Result<Exit> {

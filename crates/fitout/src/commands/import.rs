@@ -30,7 +30,7 @@ pub async fn run(args: &ImportCluster) -> anyhow::Result<Exit> {
     for (what, reason) in &imported.skipped {
         output::warn(&format!("warning: left out {}", Escaped(&format!("{what}: {reason}"))));
     }
-    output::say(imported.stack.to_yaml().trim_end());
+    output::say(output::without_last_newline(&imported.stack.to_yaml()));
     Ok(Exit::Done)
 }
 

@@ -66,7 +66,8 @@ pub fn render(files: &Files, format: Format) -> anyhow::Result<Exit> {
         ),
         Format::Text => {
             for object in files.iter().flat_map(objects) {
-                say(&format!("---\n{}", serde_saphyr::to_string(&object)?.trim_end()));
+                let yaml = fitout_spec::printable_yaml(serde_saphyr::to_string(&object)?, &object);
+                say(&format!("---\n{}", output::without_last_newline(&yaml)));
             }
         }
     }
@@ -74,7 +75,7 @@ pub fn render(files: &Files, format: Format) -> anyhow::Result<Exit> {
 }
 
 pub fn schema() -> anyhow::Result<Exit> {
-    say(&format!("{:#}", fitout_spec::schema()));
+    output::say_value(&fitout_spec::schema());
     Ok(Exit::Done)
 }
 
@@ -127,7 +128,7 @@ pub fn iam_policy(files: &Files, read_only: bool) -> anyhow::Result<Exit> {
              stack needs",
         );
     }
-    say(&format!("{policy:#}"));
+    output::say_value(&policy);
     Ok(Exit::Done)
 }
 
@@ -137,7 +138,7 @@ pub fn import_eksctl(path: &Path) -> anyhow::Result<Exit> {
     for (path, reason) in &imported.skipped {
         output::warn(&format!("warning: {}", fitout_spec::Escaped(&format!("{path}: {reason}"))));
     }
-    say(imported.stack.to_yaml().trim_end());
+    say(output::without_last_newline(&imported.stack.to_yaml()));
     Ok(Exit::Done)
 }
 

@@ -6,7 +6,8 @@ mod progress;
 pub mod summary;
 pub mod text;
 
-use std::io::Write;
+use std::io::{self, Write};
+use std::sync::OnceLock;
 
 use fitout_spec::{Escaped, Problem};
 use serde::Serialize;
@@ -14,18 +15,43 @@ use serde::Serialize;
 pub use self::progress::Display;
 pub use self::summary::Summary;
 use crate::cli::PlanFormat;
+use crate::exit::Exit;
 
 /// Raised only if a field is removed or changes its meaning.
 pub const FORMAT_VERSION: u32 = 1;
 
-/// A closed pipe is no reason to stop in the middle of a write.
+/// The first failure of standard output.
+static LOSS: OnceLock<io::Error> = OnceLock::new();
+
+/// A failure is no reason to stop in the middle of a write, so it is kept for [`finish`].
 pub fn say(text: &str) {
-    let _ = writeln!(std::io::stdout(), "{text}");
+    if LOSS.get().is_none() {
+        note_loss(writeln!(io::stdout(), "{text}"));
+    }
+}
+
+/// For [`say`], which adds one. Any other space at the end of YAML is part of its last value.
+pub fn without_last_newline(yaml: &str) -> &str {
+    yaml.strip_suffix('\n').unwrap_or(yaml)
+}
+
+pub fn note_loss(written: io::Result<()>) {
+    if let Err(cause) = written {
+        let _ = LOSS.set(cause);
+    }
+}
+
+/// Fails a command whose result was lost. A reader that closes its pipe, as `head` does, has all that it wants.
+pub fn finish() -> Exit {
+    note_loss(io::stdout().flush());
+    let Some(cause) = LOSS.get().filter(|cause| cause.kind() != io::ErrorKind::BrokenPipe) else { return Exit::Done };
+    error(&format!("cannot write to standard output: {cause}"));
+    Exit::Failure
 }
 
 /// For text that is already escaped.
 pub fn warn_styled(text: &str) {
-    let _ = writeln!(std::io::stderr(), "{text}");
+    let _ = writeln!(io::stderr(), "{text}");
 }
 
 pub fn warn(text: &str) {
@@ -45,8 +71,12 @@ pub fn warn_of(warnings: &[Problem]) {
     }
 }
 
+pub fn say_value(value: &serde_json::Value) {
+    say(&fitout_spec::escape_json(&format!("{value:#}")));
+}
+
 pub fn say_json(stacks: impl Serialize) {
-    say(&format!("{:#}", serde_json::json!({ "formatVersion": FORMAT_VERSION, "stacks": stacks })));
+    say_value(&serde_json::json!({ "formatVersion": FORMAT_VERSION, "stacks": stacks }));
 }
 
 /// As soon as a stack is done.

@@ -154,8 +154,12 @@ fn report(summary: &Summary) -> String {
         page.section("Resources", rows);
     }
     page.findings(summary);
-    let count =
-        if summary.changes.is_empty() { "No changes".into() } else { format!("Made {}", tally(&summary.changes)) };
+    // A change that fails is not counted, although it may have written.
+    let count = match (summary.changes.is_empty(), summary.errors.is_empty()) {
+        (true, true) => "No changes".into(),
+        (true, false) => "Failed".into(),
+        (false, _) => format!("Made {}", tally(&summary.changes)),
+    };
     page.close(format!("{count}{}.", remainder(summary)))
 }
 
