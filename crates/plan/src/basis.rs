@@ -132,6 +132,8 @@ impl Basis {
             done: moment.done,
             executing: moment.executing,
             new_release: self.is_new_release(),
+            file_is_applied: (self.record.state.as_ref())
+                .is_some_and(|state| !state.rebuilt && state.current.first() == Some(&self.digest)),
         }
     }
 

@@ -69,6 +69,8 @@ pub struct Context<'a> {
     pub executing: bool,
     /// Another release of fitout set the stack up, and the file is the same: what differs comes from the release.
     pub new_release: bool,
+    /// This very file is the one that a person applied last.
+    pub file_is_applied: bool,
 }
 
 /// An entry's name in the file, and the one that it had before.

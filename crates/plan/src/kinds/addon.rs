@@ -1,10 +1,12 @@
 //! EKS managed add-ons.
 
+mod values;
+
 use std::collections::BTreeMap;
 
 use fitout_spec::Identity;
-use serde_json::Value;
 
+use self::values::Comparison;
 use super::object::are_held_up_by_nodes;
 use super::role::RoleRef;
 use crate::change::{Action, Assessment, Cost, Health, Shown, Step, Wait};
@@ -59,7 +61,7 @@ impl Addon {
     fn settings(&self, cx: &Context, live: Option<&String>) -> Known<AddonSettings> {
         let mut settings = AddonSettings {
             version: self.version(cx, live)?,
-            configuration: self.spec.configuration_values.as_ref().map(|values| Sensitive(values.to_string())),
+            configuration: self.spec.configuration_values.as_ref().map(values::text),
             ..Default::default()
         };
         match &self.role {
@@ -94,19 +96,36 @@ impl Addon {
         Ok(Health::Pending(wait))
     }
 
+    /// Whether the live values come from an update that the file does not explain. To undo that is to go back to what
+    /// a person applied.
+    fn has_values_by_hand(&self, cx: &Context, have: &AddonSettings) -> Known<bool> {
+        let digest = have.configuration.as_ref().map(|values| format!("{values:?}"));
+        let set_them = |update: &live::Update| {
+            update.status == "Successful"
+                && (digest.is_none() || update.params.get("ConfigurationValues") == digest.as_ref())
+        };
+        Ok(cx.file_is_applied && cx.view.addon_updates(&self.name)?.iter().any(set_them))
+    }
+
     /// The updates that are due, each with all that it has to send.
     fn differences(&self, cx: &Context, live: &live::Addon, out: &mut Assessment) -> Known<Vec<(Cost, AddonSettings)>> {
         let (have, want) = (&live.settings, self.settings(cx, live.settings.version.as_ref())?);
         let upgrades = want.version.is_some() && !out.ignores("version");
-        // New values may suit only the new version, so they go with it, unless the upgrade may be held.
-        // Otherwise EKS restarts the add-on's pods too, but only a new version is an upgrade.
-        let together = upgrades && !cx.intent.unattended && !out.adopting;
+        let values = Comparison::of(have.configuration.as_ref(), want.configuration.as_ref(), out);
+        let disrupts =
+            values.as_ref().is_some_and(|it| it.is_disruptive(&self.name)) && !self.has_values_by_hand(cx, have)?;
+        // New values may suit only the new version, so all goes in one update, unless the upgrade may be held.
+        let together = (upgrades || disrupts) && !cx.intent.unattended && !out.adopting;
         let cost = if together { Cost::UPGRADE } else { out.revocation() };
+        let values_cost = if disrupts && !out.adopting { Cost::UPGRADE } else { cost };
         let kept = AddonSettings { version: None, ..have.clone() };
-        let mut settings = kept.clone();
-        let values = |of: &AddonSettings| Shown::secret(of.configuration.as_ref().and_then(canonical).as_ref());
-        if out.differ(cost, "configurationValues", values(have), values(&want)).is_some() {
-            settings.configuration = want.configuration;
+        let (mut settings, mut configuration) = (kept.clone(), kept.configuration.clone());
+        if let Some(values) = &values {
+            out.change(Action::Update, values_cost).differences.extend(values.differences());
+            configuration = values.wanted();
+        }
+        if values_cost == cost {
+            settings.configuration.clone_from(&configuration);
         }
         if out.differ(cost, "roleArn", Shown::of(&have.role_arn), Shown::of(&want.role_arn)).is_some() {
             settings.role_arn = want.role_arn;
@@ -123,7 +142,10 @@ impl Addon {
             out.differ(Cost::UPGRADE, "version", Shown::of(&have.version), Shown::of(&want.version));
             let order = if BEFORE_NODES.contains(&&*self.name) { "before" } else { "after" };
             out.notes.push(format!("upgrade order: the control plane first, and this add-on {order} the node groups"));
-            updates.push((Cost::UPGRADE, AddonSettings { version: want.version, ..settings }));
+        }
+        if upgrades || values_cost == Cost::UPGRADE {
+            let version = want.version.filter(|_| upgrades);
+            updates.push((Cost::UPGRADE, AddonSettings { version, configuration, ..settings }));
         }
         // EKS may show the settings of an update that failed.
         if updates.is_empty()
@@ -208,16 +230,6 @@ fn workloads(addon: &str) -> Vec<ObjectRef> {
 
 fn failure(update: &live::Update) -> String {
     format!("update {} is {}: {}", update.id, update.status, update.errors.join("; "))
-}
-
-/// EKS gives values back as they were sent, in JSON or YAML. `None` for no values.
-fn canonical(values: &Sensitive) -> Option<Sensitive> {
-    match serde_saphyr::from_str::<Value>(&values.0) {
-        Ok(Value::Null) => None,
-        Ok(Value::Object(map)) if map.is_empty() => None,
-        Ok(value) => Some(Sensitive(value.to_string())),
-        Err(_) => Some(values.clone()),
-    }
 }
 
 impl Resource for Addon {
