@@ -86,7 +86,8 @@ impl<'a> Call<'a> {
     }
 
     fn sending(self, content_type: &'static str, body: &Value) -> Self {
-        Self { content_type, body: body.to_string().into_bytes(), ..self }
+        // The server reads an apply as YAML.
+        Self { content_type, body: fitout_spec::escape_json(&body.to_string()).into_bytes(), ..self }
     }
 
     fn writing(self, content_type: &'static str, body: &Value) -> Self {

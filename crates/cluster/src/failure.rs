@@ -16,11 +16,13 @@ pub struct Failure {
     code: Option<u16>,
     /// The apiserver itself said that the very object that was asked for does not exist.
     absent: bool,
+    /// It said that an object of this name exists. A webhook may answer 409 too.
+    name_taken: bool,
 }
 
 impl From<Fault> for Failure {
     fn from(fault: Fault) -> Self {
-        Self { fault, code: None, absent: false }
+        Self { fault, code: None, absent: false, name_taken: false }
     }
 }
 
@@ -36,7 +38,8 @@ impl Failure {
             kube::Error::Api(status) => (refusal(call, server, status), Some(status.code), is_absent(call, status)),
             _ => (breakdown(server, &error), None, false),
         };
-        Self { fault: Fault::new(kind, format!("{call}: {why}")), code, absent }
+        let name_taken = matches!(&error, kube::Error::Api(status) if status.reason == "AlreadyExists");
+        Self { fault: Fault::new(kind, format!("{call}: {why}")), code, absent, name_taken }
     }
 
     pub fn unreadable(call: &Call<'_>, error: &dyn Error) -> Self {
@@ -49,6 +52,10 @@ impl Failure {
 
     pub fn is_absent(&self) -> bool {
         self.absent
+    }
+
+    pub fn is_name_taken(&self) -> bool {
+        self.name_taken
     }
 
     pub fn is_conflict(&self) -> bool {

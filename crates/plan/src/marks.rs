@@ -30,6 +30,10 @@ pub const STAMP: &str = "fitout/hash";
 pub const CARRIED: &str = "fitout/carried";
 /// The ignored fields whose live values fitout's last write repeated.
 pub const IGNORED: &str = "fitout/ignored";
+/// On an object that was put back: the stamp of the manifest that could not take its place.
+pub const REFUSED: &str = "fitout/refused";
+/// What fitout asked for in the fields that a webhook rewrites.
+pub const REWRITTEN: &str = "fitout/rewritten";
 /// On an adopted workload: the service account that it came with.
 pub const KEPT_ACCOUNT: &str = "fitout/service-account";
 /// On nodes: the group's name in the file, whatever its generation.

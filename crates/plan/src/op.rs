@@ -296,7 +296,8 @@ pub enum KubeOp {
     Apply { target: ObjectRef, uid: String, object: Value },
     /// A plain update, guarded by the resource version in the object. It can drop fields that others added.
     Overwrite { target: ObjectRef, object: Value },
-    /// Deletes and creates, once a dry run has shown that the new object would be accepted.
+    /// Deletes and creates, once a dry run has shown that the new object would be accepted. If it then is not,
+    /// the old one is put back.
     Recreate { target: ObjectRef, uid: String, object: Value },
     /// In the background, and a conflict if the uid differs.
     Delete { target: ObjectRef, uid: String },

@@ -12,7 +12,9 @@ pub fn with_others_metadata(mut want: Value, live: &Value, departures: &Departur
     for map in ["labels", "annotations"] {
         for (key, value) in live["metadata"][map].as_object().into_iter().flatten() {
             let field = format!("metadata.{map}.{key}");
-            if want["metadata"][map][key].is_null() && departures.dropped.iter().all(|path| path.to_string() != field) {
+            let is_own = [marks::REFUSED, marks::REWRITTEN].contains(&&**key)
+                || departures.dropped.iter().any(|path| path.to_string() == field);
+            if want["metadata"][map][key].is_null() && !is_own {
                 want["metadata"][map][key] = value.clone();
                 carried.push(json!([map, key]));
             }

@@ -57,31 +57,29 @@ fn part_named(path: &Path, key: &str) -> Option<Part> {
     }
 }
 
-/// The apiserver leaves out many a zero value.
-fn is_zero(value: &Value) -> bool {
-    match value {
-        Value::Object(map) => map.is_empty(),
-        Value::Array(items) => items.is_empty(),
-        other => other.is_null() || *other == false || *other == 0 || *other == "",
-    }
+/// A manifest holds none of the zero values that the apiserver leaves out, bar these two. Any other `false`, 0, "" or
+/// `{}` says something that absence does not.
+fn is_left_out(field: &str, value: &Value) -> bool {
+    *value == false && ["paused", "stdinOnce"].contains(&field)
 }
 
-fn equal(want: &Value, have: &Value) -> bool {
+fn equal(field: &str, want: &Value, have: &Value) -> bool {
     match (want, have) {
         (Value::Object(a), Value::Object(b)) => a
             .keys()
             .chain(b.keys())
-            .all(|key| equal(&want[key], &have[key]) || (want[key].is_null() && is_default(key, &have[key]))),
-        (Value::Array(a), Value::Array(b)) => a.len() == b.len() && a.iter().zip(b).all(|(a, b)| equal(a, b)),
-        (_, Value::Null) => is_zero(want),
-        _ => want == have,
+            .all(|key| equal(key, &want[key], &have[key]) || (want[key].is_null() && is_default(key, &have[key]))),
+        (Value::Array(a), Value::Array(b)) => a.len() == b.len() && a.iter().zip(b).all(|(a, b)| equal(field, a, b)),
+        _ => want == have || (have.is_null() && is_left_out(field, want)),
     }
 }
 
 /// Whether the server would put this value back if it were removed.
 fn is_default(field: &str, value: &Value) -> bool {
     if let Value::Object(map) = value {
-        return map.iter().all(|(field, value)| is_default(field, value));
+        // An empty selector takes everything, and an absent one nothing.
+        let selects = ["labelSelector", "namespaceSelector", "podSelector"].contains(&field);
+        return !selects && map.iter().all(|(field, value)| is_default(field, value));
     }
     let defaults = match field {
         // It mirrors `serviceAccountName`.
@@ -163,6 +161,16 @@ impl Departures {
         found
     }
 
+    /// The fields that differ although nobody has taken them from fitout: the file has changed, or a webhook has.
+    pub fn still_owned(want: &Value, live: &Value) -> Vec<Path> {
+        let mut differing = Self::find(want, live, false, false).changed;
+        if !differing.is_empty() {
+            let taken = Self::find(want, live, true, false).changed;
+            differing.retain(|path| !taken.contains(path));
+        }
+        differing
+    }
+
     pub fn all(&self) -> BTreeSet<&Path> {
         self.changed.iter().chain(&self.dropped).chain(&self.added).collect()
     }
@@ -181,10 +189,13 @@ fn unstamped(live: &Value) -> Vec<String> {
 fn compare(path: &Path, want: &Value, have: &Value, own: &Value, unstamped: &[String], changed: &mut Vec<Path>) {
     let own = if !own.is_null() && unstamped.contains(&path.to_string()) { &Value::Null } else { own };
     if is_atomic(path, want) {
-        if own.is_null() && !equal(want, have) {
+        if own.is_null() && !equal(path.last_field(), want, have) {
             changed.push(path.clone());
         }
-    } else if have.is_null() && own.is_null() && (is_zero(want) || matches!(path.0.last(), Some(Part::Item(..)))) {
+    } else if have.is_null()
+        && own.is_null()
+        && (children(path, want).is_empty() || matches!(path.0.last(), Some(Part::Item(..))))
+    {
         // An empty map that matters, such as `emptyDir`, or a whole item.
         changed.push(path.clone());
     } else if own.as_object().is_none_or(|fields| !fields.is_empty()) {

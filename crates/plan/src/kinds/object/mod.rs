@@ -2,8 +2,10 @@
 
 mod carried;
 mod fields;
+mod image;
 mod path;
 mod readiness;
+mod rewrites;
 mod shown;
 #[cfg(test)]
 mod tests;

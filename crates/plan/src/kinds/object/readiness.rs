@@ -181,7 +181,8 @@ impl Workload<'_> {
             return None;
         }
         if !self.is_daemon_set() || available == 0 {
-            return Some(Health::Idle(format!("{tally}: node {node} is not ready")));
+            let rolling = updated + unready < existing;
+            return (!rolling).then(|| Health::Idle(format!("{tally}: node {node} is not ready")));
         }
         if updated + counted().filter(|pod| self.is_outdated(pod)).count() as i64 >= wanted {
             return Some(Health::Ready);
@@ -257,5 +258,7 @@ mod tests {
     fn a_deployment_with_a_pod_on_a_dead_node_is_neither_ready_nor_awaited() {
         let health = judged(ObjectKind::Deployment, json!(1), &[("a", true, 2), ("b", true, 2), ("dead", false, 2)]);
         assert_eq!(health, Ok(Health::Idle("2 of 3 pods are ready: node dead is not ready".into())));
+        let rolling = judged(ObjectKind::Deployment, json!(1), &[("a", true, 2), ("b", true, 1), ("dead", false, 1)]);
+        assert!(rolling.is_err());
     }
 }

@@ -6,6 +6,7 @@ use super::UNKNOWN;
 use super::path::Path;
 use crate::change::Shown;
 use crate::live::Sensitive;
+use crate::marks::REWRITTEN;
 
 /// What a person put in a pod's environment may be a secret, and a whole container is too long to read.
 pub fn shown(path: &Path, value: &Value) -> Shown {
@@ -13,7 +14,7 @@ pub fn shown(path: &Path, value: &Value) -> Shown {
         Value::String(text) if text == UNKNOWN => Shown::Unknown,
         Value::Null => Shown::Absent,
         Value::String(text) if text.parse::<bool>().is_ok() || text.parse::<i16>().is_ok() => Shown::of(text),
-        _ if path.passes("env") => Shown::Secret(Sensitive(value.to_string())),
+        _ if path.passes("env") || path.last_field() == REWRITTEN => Shown::Secret(Sensitive(value.to_string())),
         Value::Object(container) if container.contains_key("image") => {
             Shown::of(json!({ "image": container["image"] }))
         }

@@ -4,6 +4,7 @@ use serde_json::{Value, json};
 
 use super::fields::{Departures, corrected};
 use super::path::{Part, Path, merge_key};
+use super::rewrites::Rewrites;
 
 const POD: &str = "spec.template.spec";
 
@@ -143,6 +144,45 @@ fn a_value_that_was_repeated_while_it_was_ignored_is_compared() {
     live["spec"]["replicas"] = json!(5);
     live["metadata"]["annotations"]["fitout/ignored"] = json!(r#"["spec.replicas"]"#);
     assert_eq!(departures(&wanted(), &live, true), ["spec.replicas"]);
+}
+
+#[test]
+fn a_zero_value_that_is_removed_is_drift() {
+    for (place, zero) in [
+        ("POD.containers[main].allowPrivilegeEscalation", json!(false)),
+        ("POD.automountServiceAccountToken", json!(false)),
+        ("POD.runAsUser", json!(0)),
+        ("metadata.labels.flag", json!("")),
+        ("POD.emptyDir", json!({})),
+    ] {
+        let mut want = wanted();
+        path(place).set(&mut want, zero);
+        assert_eq!(departures(&want, &applied(), true), [place]);
+    }
+    let (mut want, mut live) = (wanted(), applied());
+    path("POD.tolerations").set(&mut want, json!([{"key": "a", "tolerationSeconds": 0}]));
+    edit(&mut live, "kubectl", "POD.tolerations", json!([{"key": "a"}]));
+    assert_eq!(departures(&want, &live, true), ["POD.tolerations"]);
+}
+
+#[test]
+fn after_the_file_changes_a_rewritten_field_is_compared_by_what_was_asked_for() {
+    let image = "POD.containers[main].image";
+    // The first needs no note, as on an object that an earlier release wrote.
+    for (rewritten, noted) in [("a:1@sha256:ab", false), ("mirror/a@sha256:ab", true)] {
+        let (mut want, mut live) = (wanted(), applied());
+        path(image).set(&mut live, json!(rewritten));
+        if noted {
+            let mut sent = wanted();
+            Rewrites::find(&sent, &live, true).note(&mut sent);
+            live["metadata"]["annotations"] = sent["metadata"]["annotations"].take();
+        }
+        let changes = |want: &Value| departures(want, &Rewrites::find(want, &live, false).as_asked, false);
+        want["spec"]["replicas"] = json!(3);
+        assert_eq!(changes(&want), ["spec.replicas"]);
+        path(image).set(&mut want, json!("a:2"));
+        assert_eq!(changes(&want), ["spec.replicas", image]);
+    }
 }
 
 /// Places that do not hold each other, each with a value that departs from what is wanted.

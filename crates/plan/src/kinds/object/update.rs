@@ -6,12 +6,13 @@ use serde_json::{Value, json};
 use super::carried::with_others_metadata;
 use super::fields::{self, Departures};
 use super::path::Path;
+use super::rewrites::Rewrites;
 use super::shown::shown;
-use super::{Object, uid};
+use super::{Object, image, uid};
 use crate::change::{Action, Assessment, Cost, Difference, Shown};
 use crate::live::ObjectKind;
 use crate::marks;
-use crate::op::KubeOp;
+use crate::op::{KubeOp, Op};
 use crate::resource::Context;
 use crate::view::{Known, refuse};
 
@@ -67,8 +68,8 @@ fn keep_binding(want: &mut Value, live: &Value, out: &mut Assessment) {
 impl Object {
     fn cost(&self, differences: &[Difference], by_hand: bool, out: &Assessment) -> Cost {
         let touches = |test: &dyn Fn(&Difference) -> bool| differences.iter().any(test);
-        let tag = |image: &Shown| match image {
-            Shown::Value(Value::String(image)) => image.rsplit(':').next().map(str::to_owned),
+        let version = |image: &Shown| match image {
+            Shown::Value(Value::String(image)) => image::version(image).map(str::to_owned),
             _ => None,
         };
         let revokes =
@@ -79,7 +80,7 @@ impl Object {
         {
             Cost::ATTENDED
         } else if (efs_nodes && touches(&|it| it.field.starts_with("spec.template")))
-            || (!by_hand && touches(&|it| it.field.ends_with("].image") && tag(&it.from) != tag(&it.to)))
+            || (!by_hand && touches(&|it| it.field.ends_with("].image") && version(&it.from) != version(&it.to)))
         {
             Cost::UPGRADE
         } else {
@@ -98,16 +99,24 @@ impl Object {
         let stamp = |object: &Value| object["metadata"]["annotations"][marks::STAMP].clone();
         let stamped = stamp(&want) == stamp(live);
         keep_binding(&mut want, live, out);
-        let mut departures = Departures::find(&want, live, stamped, out.adopting);
+        let rewrites = Rewrites::find(&want, live, stamped);
+        let mut departures = Departures::find(&want, &rewrites.as_asked, stamped, out.adopting);
+        departures.dropped.remove(&Rewrites::place());
         departures.added.retain(|path| !path.passes("claimRef") || live["spec"]["claimRef"]["uid"].is_null());
         leave_ignored(&mut want, live, &mut departures, out);
+        rewrites.note(&mut want);
+        // A rewrite shows only after a write. It is noted then, and is never a reason to write by itself.
+        let is_this_write = |op: &Op| matches!(op, Op::Kube(KubeOp::Apply { object, .. }) if *object == want);
+        if rewrites.unnoted && stamped && cx.done.last().is_some_and(|(op, _)| !is_this_write(op)) {
+            departures.changed.push(Rewrites::place());
+        }
         let paths = departures.all();
         if paths.is_empty() {
             return Ok(());
         }
         let difference = |path: &&Path| Difference {
             field: path.to_string(),
-            from: shown(path, path.get(live)),
+            from: shown(path, path.get(&rewrites.as_asked)),
             to: shown(path, path.get(&want)),
         };
         let worth_showing = |path: &&&Path| paths.len() == 1 || path.last_field() != marks::STAMP;
@@ -130,6 +139,10 @@ impl Object {
         change.differences.extend(differences);
         if cx.new_release && !stamped && complete {
             change.needs_person = Some("this comes from a new release of fitout, and waits for `fitout apply`".into());
+        }
+        if recreates && live["metadata"]["annotations"][marks::REFUSED] == stamp(&want) {
+            change.needs_person =
+                Some("the new object was refused and the old one put back; `fitout apply` tries again".into());
         }
         match () {
             () if !complete => {}
