@@ -51,6 +51,23 @@ fn a_rollout_that_a_dead_node_stops_is_reported_and_does_not_fail_the_apply() {
 }
 
 #[test]
+fn a_degraded_addon_is_not_waited_for_if_it_lacks_only_a_pod_on_a_dead_node() {
+    // The sandbox's coredns is DEGRADED while there is no node group.
+    let world = World::applied(&stack("addons: {coredns: {}}"));
+    world.add_others_pods(1);
+    world.add_unready_node("dead");
+    kubectl(&world, "create deployment coredns --image=coredns");
+    let status = || health(&world, 2, "Addon/coredns")["status"].take();
+    assert_eq!(status(), "pending", "no node takes its pod");
+
+    kubectl(&world, "scale deployment/coredns --replicas=0");
+    patch(&world, "deployment/coredns", pod_spec(json!({"nodeName": "dead", "tolerations": [{"operator": "Exists"}]})));
+    kubectl(&world, "scale deployment/coredns --replicas=1");
+    wait_until("its pod is on the dead node", || status() == "idle");
+    world.run("apply --yes").exits(0).says("It lacks only pods on nodes that are not ready");
+}
+
+#[test]
 fn a_controller_that_is_scaled_to_zero_is_not_ready_unless_the_file_says_so() {
     const CONTROLLER: &str = "Deployment/kube-system/ebs-csi-controller";
     let world = World::applied(&stack(&format!("{NODES}\n{DRIVER}")));
