@@ -31,4 +31,8 @@ fn drop_wild_guesses(usage: &mut clap::Error) {
             usage.insert(guessed, ContextValue::String(meant.into()));
         }
     }
+    // With no guess above it, an empty list of further tips prints as a blank line.
+    if matches!(usage.get(Suggested), Some(ContextValue::StyledStrs(tips)) if tips.is_empty()) {
+        usage.remove(Suggested);
+    }
 }
