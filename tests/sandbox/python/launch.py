@@ -46,7 +46,7 @@ def main() -> None:
     python = home / "venv/bin/python"
     inherited = {key: value for key, value in os.environ.items() if not key.startswith(("AWS_", "MOTO_", "PYTHON"))}
     own = {"PYTHONPATH": str(HERE), "MOTO_EC2_LOAD_DEFAULT_AMIS": "false", "AWS_EC2_METADATA_DISABLED": "true"}
-    os.execve(python, [str(python), "-P", "-m", "sandbox", str(home / "programs/bin")], inherited | own)
+    os.execve(python, [str(python), "-P", "-m", "sandbox", str(home / "programs/bin"), *sys.argv[1:]], inherited | own)
 
 
 if __name__ == "__main__":

@@ -3,7 +3,7 @@
 use std::ffi::OsStr;
 use std::process::Command;
 
-use serde_json::json;
+use serde_json::{Value, json};
 
 use crate::{Cluster, REGION, Sandbox};
 
@@ -17,6 +17,7 @@ pub enum Identity {
     /// `user/unknown`: may do anything in AWS, and gets 401 from a cluster until it is given an access entry.
     Unknown,
     /// `user/writer`: in `demo`, has only what [`Sandbox::set_writer_rbac`] gives, and gets 401 before that.
+    /// In AWS it may do anything, until [`Sandbox::set_writer_policy`].
     Writer,
     /// Credentials that have expired.
     Expired,
@@ -47,6 +48,11 @@ impl Sandbox {
     pub fn set_writer_rbac(&self, manifests: &str) {
         self.apply(manifests);
         self.order("admit_writer", json!({ "at": Cluster::demo() }));
+    }
+
+    /// From now on AWS denies [`Identity::Writer`] whatever this IAM policy does not allow.
+    pub fn set_writer_policy(&self, policy: &Value) {
+        self.order("set_writer_policy", json!({ "policy": policy }));
     }
 
     /// The variables with which an AWS SDK reaches the sandbox, and nothing else, as [`Identity::Admin`].

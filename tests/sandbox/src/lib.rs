@@ -13,6 +13,7 @@
 //! ```
 
 mod aws;
+mod busy;
 mod calls;
 mod clusters;
 mod faults;
@@ -35,6 +36,7 @@ use serde::{Deserialize, Serialize};
 use serde_json::json;
 
 pub use aws::AwsError;
+pub use busy::Resident;
 pub use calls::{Call, KubeCall, Permission, chain_depth};
 pub use clusters::{Cluster, Endpoint, Network};
 pub use faults::Fault;
@@ -52,6 +54,7 @@ pub struct Sandbox {
     process: Child,
     addresses: Addresses,
     agent: ureq::Agent,
+    busy: bool,
 }
 
 #[derive(Deserialize)]
@@ -67,8 +70,13 @@ struct Addresses {
 impl Sandbox {
     /// Starts a sandbox that holds [`Cluster::demo`], first installing its programs if the cache lacks them.
     pub fn start() -> Self {
+        Self::launch(false)
+    }
+
+    fn launch(busy: bool) -> Self {
         let mut process = Command::new("python3")
             .arg(concat!(env!("CARGO_MANIFEST_DIR"), "/python/launch.py"))
+            .args(busy.then_some("--priority-and-fairness"))
             .stdin(Stdio::piped())
             .stdout(Stdio::piped())
             // Its own group keeps a signal meant for this process from cutting its clean-up short.
@@ -81,12 +89,15 @@ impl Sandbox {
             panic!("the sandbox did not start ({:?}); its reason is on standard error", process.wait());
         };
         let config = ureq::Agent::config_builder().proxy(None).timeout_global(Some(Duration::from_secs(300))).build();
-        Self { process, addresses, agent: config.into() }
+        Self { process, addresses, agent: config.into(), busy }
     }
 
-    /// Returns to the state after [`start`](Self::start): AWS, the cluster, settings, faults and call logs.
+    /// Returns to the state after it started: AWS, the cluster, settings, faults and call logs.
     pub fn reset(&self) {
         self.order("reset", json!({}));
+        if self.busy {
+            self.populate();
+        }
     }
 
     /// The URL of the AWS endpoint.

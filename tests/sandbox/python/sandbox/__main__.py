@@ -44,7 +44,7 @@ def main() -> None:
     for number in STOP_SIGNALS:
         signal.signal(number, leave)
     with tempfile.TemporaryDirectory(prefix="fitout-sandbox-", ignore_cleanup_errors=True) as folder:
-        plane = ControlPlane(Path(sys.argv[1]), Path(folder))
+        plane = ControlPlane(Path(sys.argv[1]), Path(folder), fair="--priority-and-fairness" in sys.argv)
         try:
             threading.Thread(target=stop_when_input_closes, daemon=True).start()
             run(plane, Server())

@@ -11,13 +11,14 @@ from urllib.parse import unquote
 
 from botocore.validate import validate_parameters
 
-from sandbox.aws import backend, machines, nodegroups, paging, rights, scenery
+from sandbox.aws import backend, machines, nodegroups, paging, policies, rights, scenery
 from sandbox.aws.api import Call
 from sandbox.aws.errors import AwsError
 from sandbox.aws.front import Fault, Front
 from sandbox.aws.models import SERVICES, model, paginators
 from sandbox.aws.nodegroup_rules import check_scaling
 from sandbox.aws.world import ACCOUNT, REGION, Caller, Cluster, NodeGroup, World
+from sandbox.busy import account, census, neighbours, residents
 from sandbox.kube import eks_objects, others, tokens, volumes
 from sandbox.kube.audit import AuditLog
 from sandbox.kube.baseline import Baseline
@@ -72,6 +73,7 @@ class Control:
         world = World(self.kubelet)
         scenery.add_cluster(Call(world, Caller(ACCOUNT, "root", ""), REGION), "demo", "1.34", "API_AND_CONFIG_MAP")
         self.world, self.front = world, Front(world)
+        self.census: census.Census | None = None
 
     def addresses(self) -> Json:
         folder = self.plane.folder
@@ -230,6 +232,28 @@ class Control:
     def do_admit_writer(self, at: Json) -> None:
         with self.world.lock:
             scenery.admit_writer(self.root_call(at), self.cluster(at))
+
+    def do_set_writer_policy(self, policy: Json) -> None:
+        policies.check(policy)
+        self.world.callers["SANDBOXWRITER"].policy = policy
+
+    def do_populate(self, at: Json) -> None:
+        call = self.root_call(at)
+        account.populate(call, self.cluster(at))
+        nodes = [name for group in self.cluster(at).groups.values() for name in group.nodes]
+        neighbours.move_in(self.kubelet, self.baseline, self.webhooks, nodes)
+        self.census = census.Census(call, self.cluster(at))
+
+    def do_changes_to_others(self) -> list[str]:
+        if not self.census:
+            raise LookupError("this sandbox is not a busy one")
+        return self.census.changes()
+
+    def do_add_residents(self) -> None:
+        residents.move_in(self.kubelet)
+
+    def do_residents(self) -> list[Json]:
+        return residents.report(self.kubelet)
 
     def do_add_webhook(self, **webhook: Any) -> None:
         self.webhooks.add(Webhook(**webhook))

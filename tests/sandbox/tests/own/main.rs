@@ -1,8 +1,10 @@
 //! The sandbox's own tests: the product's tests mean little unless it refuses what AWS refuses.
 
 mod admission;
+mod busy;
 mod front;
 mod kubernetes;
+mod policies;
 mod refusals;
 mod stopping;
 mod workloads;

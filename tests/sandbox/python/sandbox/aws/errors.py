@@ -24,11 +24,13 @@ def server_error(service: str) -> AwsError:
 
 
 def denied(service: str, action: str, caller: str) -> AwsError:
-    code = {"ec2": "UnauthorizedOperation", "iam": "AccessDenied", "sts": "AccessDenied"}.get(service)
     prefix = "elasticfilesystem" if service == "efs" else service
-    message = (
-        f"User: {caller} is not authorized to perform: {prefix}:{action} because no identity-based policy allows it"
-    )
+    return not_authorized(service, f"{prefix}:{action}", caller)
+
+
+def not_authorized(service: str, what: str, caller: str) -> AwsError:
+    code = {"ec2": "UnauthorizedOperation", "iam": "AccessDenied", "sts": "AccessDenied"}.get(service)
+    message = f"User: {caller} is not authorized to perform: {what} because no identity-based policy allows it"
     return AwsError(code or "AccessDeniedException", message, 403)
 
 

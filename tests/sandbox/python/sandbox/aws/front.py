@@ -7,7 +7,7 @@ import time
 import traceback
 from dataclasses import dataclass
 
-from sandbox.aws import errors, paging, rights, wire
+from sandbox.aws import errors, paging, policies, rights, wire
 from sandbox.aws.api import Call
 from sandbox.aws.errors import AwsError
 from sandbox.aws.models import SERVICES
@@ -182,4 +182,5 @@ class Front:
         call = Call(self.world, caller, entry["region"], service, entry["action"], entry["params"])
         if caller.read_only and entry["write"]:
             raise errors.denied(service, call.action, caller.arn(call.partition))
+        policies.enforce(call)
         return call

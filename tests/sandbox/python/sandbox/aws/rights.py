@@ -35,10 +35,14 @@ def note(call: Call, user_agent: str) -> None:
         return
     program = re.search(r"\bapp/(\S+)", user_agent)
     common = {"command": program[1] if program else "", "account": call.account, "region": call.region}
+    for question in needed(call):
+        asked[json.dumps(common | question, sort_keys=True)] = None
+
+
+def needed(call: Call) -> Iterator[Json]:
     for action, (arn, tags), context in questions(call):
         context = context | {f"aws:ResourceTag/{key}": value for key, value in (tags or {}).items()}
-        question = {"action": action, "resource": arn, "exists": tags is not None, "context": context}
-        asked[json.dumps(common | question, sort_keys=True)] = None
+        yield {"action": action, "resource": arn, "exists": tags is not None, "context": context}
 
 
 def take() -> list[Json]:

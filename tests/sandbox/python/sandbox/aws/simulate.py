@@ -1,6 +1,6 @@
-"""IAM's policy simulator, which here knows only whether the caller may write."""
+"""IAM's policy simulator, which goes by the caller's policy and by whether it may write."""
 
-from sandbox.aws import errors
+from sandbox.aws import errors, policies
 from sandbox.aws.api import Call, handles
 from sandbox.aws.front import READ_PREFIXES
 from sandbox.server import Json
@@ -15,8 +15,13 @@ def simulate_principal_policy(call: Call) -> Json:
     if len({action.partition(":")[0] for action in call["ActionNames"]}) > 1 and call.get("ContextEntries"):
         raise errors.AwsError("InvalidInput", "Invalid Input Actions: they require different authorization information")
 
+    context = {each["ContextKeyName"]: each["ContextKeyValues"][0] for each in call.get("ContextEntries", [])}
+
     def decide(action: str) -> Json:
         allowed = not call.caller.read_only or action.partition(":")[2].startswith(READ_PREFIXES)
+        if policy := call.caller.policy:
+            resources = call.get("ResourceArns", ["*"])
+            allowed = allowed and all(policies.allows(policy, action, arn, context) for arn in resources)
         return {"EvalActionName": action, "EvalDecision": "allowed" if allowed else "implicitDeny"}
 
     return {"EvaluationResults": [decide(action) for action in call["ActionNames"]], "IsTruncated": False}

@@ -47,6 +47,7 @@ class Caller:
     session_token: str | None = None
     read_only: bool = False
     expired: bool = False
+    policy: Json | None = None  # With none, IAM allows everything.
 
     def principal_arn(self, partition: str) -> str:
         return f"arn:{partition}:iam::{self.account}:{self.principal}"

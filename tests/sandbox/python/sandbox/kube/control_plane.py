@@ -56,8 +56,8 @@ def kubeconfig(cluster: Json, user: Json) -> Json:
 
 
 class ControlPlane:
-    def __init__(self, programs: Path, folder: Path) -> None:
-        self.programs, self.folder = programs, folder
+    def __init__(self, programs: Path, folder: Path, fair: bool) -> None:
+        self.programs, self.folder, self.fair = programs, folder, fair
         self.processes: dict[str, subprocess.Popen[bytes]] = {}
         self.spawning = threading.Lock()
         self.reserved = [reserve_port() for _ in range(3)]
@@ -165,7 +165,7 @@ class ControlPlane:
             "--allow-privileged",
             # No node controller runs to lift the taint that this plugin puts on every new node.
             "--disable-admission-plugins=TaintNodesByCondition",
-            "--enable-priority-and-fairness=false",
+            f"--enable-priority-and-fairness={str(self.fair).lower()}",
             "--profiling=false",
         )
 
@@ -183,6 +183,9 @@ class ControlPlane:
         )
         self.spawn("kube-scheduler", *shared)
 
+    def stop_controllers(self) -> None:
+        self.kill("kube-scheduler", "kube-controller-manager")
+
     def stall(self, seconds: float) -> None:
         apiserver = self.processes["kube-apiserver"]
         apiserver.send_signal(signal.SIGSTOP)
@@ -193,7 +196,8 @@ class ControlPlane:
 
     def restart(self, new_ca: bool) -> None:
         # The controllers restart too: left alone, they would back off for up to half a minute.
-        self.kill("kube-scheduler", "kube-controller-manager", "kube-apiserver")
+        self.stop_controllers()
+        self.kill("kube-apiserver")
         if new_ca:
             self.issue_certificate()
         self.start_apiserver()

@@ -55,6 +55,11 @@ def plant(kubelet: Kubelet, baseline: Baseline, objects: list[Json]) -> None:
     kubelet.plane.wait_for("the pods of others", lambda: pods <= kubelet.pods.keys())
 
 
+def container(name: str) -> Json:
+    """One that brings its pod to 8 KB."""
+    return {"name": name, "image": name, "env": [{"name": "SETTINGS", "value": secrets.token_hex(PADDING // 2)}]}
+
+
 def add_pods(kubelet: Kubelet, baseline: Baseline, count: int) -> None:
     pods, node, namespace = [], "", ""
     for index in range(count):
@@ -64,8 +69,7 @@ def add_pods(kubelet: Kubelet, baseline: Baseline, count: int) -> None:
         if index % PODS_PER_NAMESPACE == 0:
             namespace = f"others-{next(SERIALS)}"
             kubelet.plane.client.send("POST", "/api/v1/namespaces", {"metadata": {"name": namespace}})
-        padding = {"name": "SETTINGS", "value": secrets.token_hex(PADDING // 2)}
-        spec = {"containers": [{"name": "app", "image": "app", "env": [padding]}], "tolerations": [TAINT]}
+        spec = {"containers": [container("app")], "tolerations": [TAINT]}
         meta = {"name": f"pod-{index}", "namespace": namespace, "labels": {"app": "others"}}
         pods.append(running_pod(meta, spec, node))
     plant(kubelet, baseline, pods)

@@ -1,0 +1,1 @@
+"""The busy scenery: a cluster that people already live in."""
