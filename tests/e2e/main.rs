@@ -3,6 +3,7 @@
 mod harness;
 
 mod bootstrap;
+mod busy;
 mod daemon;
 mod day_two;
 mod node_groups;
