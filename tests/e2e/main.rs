@@ -6,6 +6,7 @@ mod bootstrap;
 mod busy;
 mod daemon;
 mod day_two;
+mod edges;
 mod node_groups;
 mod onboarding;
 mod platform;
