@@ -39,6 +39,18 @@ tests:
           - { labels: '{alertname="FitoutStackFileInvalid"}', value: 1 }
           - { labels: '{alertname="FitoutStale"}', value: 1 }
           - { labels: '{alertname="FitoutThrottled"}', value: 1 }
+  - name: a leader that only reports is told of within minutes, and a dry run is not
+    interval: 1m
+    input_series:
+      - { series: 'fitout_report_only{stack="r/c/s",pod="a"}', values: 1+0x10 }
+      - { series: 'fitout_leader{stack="r/c/s",pod="a"}', values: 1+0x10 }
+      - { series: 'fitout_report_only{stack="r/c/dry",pod="b"}', values: 1+0x10 }
+      - { series: 'fitout_leader{stack="r/c/dry",pod="b"}', values: 0+0x10 }
+    promql_expr_test:
+      - expr: count by (alertname, stack) (ALERTS{alertstate="firing"})
+        eval_time: 4m
+        exp_samples:
+          - { labels: '{alertname="FitoutReportOnly",stack="r/c/s"}', value: 1 }
   - name: silence raises the down alert
     interval: 1m
     promql_expr_test:

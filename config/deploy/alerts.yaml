@@ -14,6 +14,12 @@ groups:
         labels: { severity: warning }
         annotations:
           summary: "No daemon holds the lock of {{ $labels.stack }}, so drift is not repaired."
+      - alert: FitoutReportOnly
+        expr: max by (stack) (fitout_report_only * fitout_leader) > 0
+        for: 3m
+        labels: { severity: warning }
+        annotations:
+          summary: "The daemon only reports on {{ $labels.stack }}, so drift is not repaired. `reportOnly` in /status says why."
       - alert: FitoutStale
         expr: time() - max by (stack) (fitout_last_success_timestamp_seconds) > 1800
         for: 15m

@@ -35,6 +35,16 @@ rules:
   - apiGroups: [""]
     resources: [events, nodes, persistentvolumeclaims, pods]
     verbs: [get, list, watch]
+  # How many replicas a drained workload wants, and which nodes Karpenter may add for it.
+  - apiGroups: ["*"]
+    resources: ["*/scale"]
+    verbs: [get]
+  - apiGroups: [apps]
+    resources: [statefulsets]
+    verbs: [get, list]
+  - apiGroups: [karpenter.sh]
+    resources: [nodepools]
+    verbs: [list]
 ---
 apiVersion: rbac.authorization.k8s.io/v1
 kind: ClusterRoleBinding

@@ -1,6 +1,6 @@
 //! Credentials, loaded once and kept fresh for both the SDKs and the token signer.
 
-use std::sync::Arc;
+use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 use std::time::{Duration, Instant, SystemTime};
 
 use aws_config::BehaviorVersion;
@@ -9,8 +9,8 @@ use aws_credential_types::provider::error::CredentialsError;
 use aws_credential_types::provider::{ProvideCredentials, future};
 use aws_sdk_sts::config::{Region, SharedHttpClient};
 use fitout_plan::{Fault, FaultKind};
+use futures::FutureExt;
 use futures::future::BoxFuture;
-use tokio::sync::Mutex;
 
 use crate::clients::Clients;
 use crate::errors::causes;
@@ -30,6 +30,8 @@ type Load = dyn Fn(String) -> BoxFuture<'static, Result<Credentials, Fault>> + S
 pub struct Identity {
     load: Box<Load>,
     state: Mutex<State>,
+    /// Held for the length of a load, so that there is one at a time.
+    loading: Arc<tokio::sync::Mutex<()>>,
 }
 
 #[derive(Default)]
@@ -42,6 +44,8 @@ struct State {
 struct Held {
     credentials: Credentials,
     renew_at: SystemTime,
+    /// AWS has turned them down since they were loaded.
+    rejected: bool,
     /// When a rejection last caused a load.
     doubted: Option<Instant>,
 }
@@ -51,18 +55,50 @@ impl Identity {
     where
         F: Future<Output = Result<Credentials, Fault>> + Send + 'static,
     {
-        Arc::new(Self { load: Box::new(move |region| Box::pin(load(region))), state: Mutex::default() })
+        Arc::new(Self {
+            load: Box::new(move |region| Box::pin(load(region))),
+            state: Mutex::default(),
+            loading: Arc::default(),
+        })
     }
 
-    pub async fn credentials(&self, region: &str) -> Result<Credentials, Fault> {
-        let mut state = self.state.lock().await;
-        if let Some(held) = state.held.as_ref().filter(|held| SystemTime::now() < held.renew_at) {
-            return Ok(held.credentials.clone());
+    fn state(&self) -> MutexGuard<'_, State> {
+        self.state.lock().unwrap_or_else(PoisonError::into_inner)
+    }
+
+    /// The credentials in hand, and whether they are due for renewal; `None` if they will not do meanwhile.
+    fn in_hand(&self) -> Option<(Credentials, bool)> {
+        let (state, now) = (self.state(), SystemTime::now());
+        let held = state.held.as_ref().filter(|held| !held.rejected)?;
+        let due = now >= held.renew_at;
+        (!due || held.credentials.expiry().is_none_or(|expiry| now < expiry)).then(|| (held.credentials.clone(), due))
+    }
+
+    /// Good credentials are handed out while newer ones load, as a slow load would otherwise cost the write lock.
+    pub async fn credentials(self: &Arc<Self>, region: &str) -> Result<Credentials, Fault> {
+        let Some((credentials, due)) = self.in_hand() else {
+            let _loading = self.loading.lock().await;
+            return match self.in_hand() {
+                Some((credentials, _)) => Ok(credentials),
+                None => self.reload(region).await,
+            };
+        };
+        if due && let Ok(loading) = self.loading.clone().try_lock_owned() {
+            let (identity, region) = (self.clone(), region.to_owned());
+            tokio::spawn(async move { (identity.reload(&region).await, loading) }.map(drop));
         }
-        if let Some((_, _, fault)) = state.failed.as_ref().filter(|f| f.0.elapsed() < LOAD_SPACING && f.1 == region) {
-            return Err(fault.clone());
+        Ok(credentials)
+    }
+
+    async fn reload(&self, region: &str) -> Result<Credentials, Fault> {
+        let failed = self.state().failed.clone();
+        if let Some((_, _, fault)) =
+            failed.filter(|(at, failed_in, _)| at.elapsed() < LOAD_SPACING && failed_in == region)
+        {
+            return Err(fault);
         }
         let loaded = (self.load)(region.to_owned()).await;
+        let mut state = self.state();
         let now = SystemTime::now();
         let (credentials, renew_at) = match (loaded, &state.held) {
             (Ok(fresh), _) => {
@@ -81,17 +117,20 @@ impl Identity {
         let renew_at = renew_at.max(now + RENEWAL_SPACING);
         let renew_at = credentials.expiry().map_or(renew_at, |expiry| renew_at.min(expiry.max(now + LOAD_SPACING)));
         let doubted = state.held.as_ref().and_then(|held| held.doubted);
-        *state = State { held: Some(Held { credentials: credentials.clone(), renew_at, doubted }), failed: None };
+        *state = State {
+            held: Some(Held { credentials: credentials.clone(), renew_at, rejected: false, doubted }),
+            failed: None,
+        };
         Ok(credentials)
     }
 
     /// Loads again after `rejected` were turned down, and says whether that brought others.
-    pub async fn replace(&self, rejected: &Credentials, region: &str) -> bool {
-        if let Some(held) = &mut self.state.lock().await.held
+    pub async fn replace(self: &Arc<Self>, rejected: &Credentials, region: &str) -> bool {
+        if let Some(held) = &mut self.state().held
             && held.credentials == *rejected
             && held.doubted.is_none_or(|at| at.elapsed() >= LOAD_SPACING)
         {
-            held.renew_at = SystemTime::UNIX_EPOCH;
+            held.rejected = true;
             held.doubted = Some(Instant::now());
         }
         self.credentials(region).await.is_ok_and(|current| current != *rejected)
@@ -179,8 +218,32 @@ mod tests {
         (identity, loads)
     }
 
-    async fn fall_due(identity: &Identity) {
-        identity.state.lock().await.held.as_mut().unwrap().renew_at = SystemTime::UNIX_EPOCH;
+    /// Lets the time for renewal come, and the renewal that the next call starts end.
+    async fn fall_due(identity: &Arc<Identity>) {
+        identity.state().held.as_mut().unwrap().renew_at = SystemTime::UNIX_EPOCH;
+        let _ = identity.credentials("eu-west-1").await;
+        drop(identity.loading.lock().await);
+    }
+
+    #[tokio::test]
+    async fn good_credentials_are_handed_out_while_a_renewal_hangs() {
+        let loads = AtomicU32::new(0);
+        let identity = Identity::new(move |_| {
+            let first = loads.fetch_add(1, Ordering::Relaxed) == 0;
+            async move {
+                if first {
+                    Ok(Credentials::new("key", "secret", None, None, "test"))
+                } else {
+                    std::future::pending().await
+                }
+            }
+        });
+        identity.credentials("eu-west-1").await.unwrap();
+        identity.state().held.as_mut().unwrap().renew_at = SystemTime::UNIX_EPOCH;
+        for _ in 0..2 {
+            assert_eq!(identity.credentials("eu-west-1").now_or_never().unwrap().unwrap().access_key_id(), "key");
+            tokio::task::yield_now().await;
+        }
     }
 
     #[tokio::test]
@@ -197,7 +260,7 @@ mod tests {
     async fn credentials_are_renewed_minutes_before_they_expire() {
         let (identity, _) = counting(Duration::from_secs(3600), 2);
         let expiry = identity.credentials("eu-west-1").await.unwrap().expiry().unwrap();
-        assert_eq!(identity.state.lock().await.held.as_ref().unwrap().renew_at, expiry - Duration::from_secs(300));
+        assert_eq!(identity.state().held.as_ref().unwrap().renew_at, expiry - Duration::from_secs(300));
         fall_due(&identity).await;
         assert_eq!(identity.credentials("eu-west-1").await.unwrap().access_key_id(), "key2");
     }

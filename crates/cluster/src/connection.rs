@@ -9,12 +9,15 @@ use fitout_engine::TokenSource;
 use fitout_plan::live::Cluster;
 use fitout_plan::{Fault, FaultKind};
 use futures::AsyncBufRead;
-use http::header::{ACCEPT, AUTHORIZATION, CONTENT_TYPE, USER_AGENT};
+use http::header::{ACCEPT, AUTHORIZATION, CONTENT_TYPE, RETRY_AFTER, USER_AGENT};
 use http::{HeaderValue, Method, Request};
+use kube::client::Body;
+use kube::core::Status;
+use kube::core::response::StatusDetails;
 use kube::{Client, Config};
 use serde::de::DeserializeOwned;
 use tokio::sync::watch;
-use tokio::time::timeout;
+use tokio::time::{Instant, sleep, timeout};
 use tokio_util::sync::CancellationToken;
 
 use crate::call::Call;
@@ -23,6 +26,8 @@ use crate::transport::{eks_client, load_kubeconfig};
 
 /// Longer than the 30 s that an admission webhook may take.
 const REPLY_TIMEOUT: Duration = Duration::from_secs(35);
+/// How long one read is retried while the server is busy.
+const READ_PATIENCE: Duration = Duration::from_secs(60);
 /// How long calls wait for the first one's connection before they open their own.
 const HEAD_START: Duration = Duration::from_millis(500);
 
@@ -77,7 +82,7 @@ impl Kubernetes {
     }
 
     /// Moves every clone, lease and watch if the endpoint, its exposure or its CA has changed. A kubeconfig stays.
-    pub fn retarget(&self, cluster: &Cluster) -> Result<(), Fault> {
+    pub(crate) fn follow(&self, cluster: &Cluster) -> Result<(), Fault> {
         if let Server::Eks { cluster: known, tokens } = &self.link().server
             && (known.endpoint != cluster.endpoint
                 || known.certificate_authority != cluster.certificate_authority
@@ -104,8 +109,19 @@ impl Kubernetes {
         });
     }
 
+    /// A read that the server turns away for now is sent again, so a long list goes on from the page that it had reached.
     pub(crate) async fn send<T: DeserializeOwned>(&self, call: &Call<'_>) -> Result<T, Failure> {
-        self.send_within(REPLY_TIMEOUT, call).await
+        let (began, mut failures) = (Instant::now(), 0);
+        loop {
+            let failure = match self.send_within(REPLY_TIMEOUT, call).await {
+                Err(failure) if call.method == Method::GET => failure,
+                reply => return reply,
+            };
+            let pause = failure.pause_before_retry(failures).filter(|pause| began.elapsed() + *pause <= READ_PATIENCE);
+            let Some(pause) = pause else { return Err(failure) };
+            sleep(pause).await;
+            failures += 1;
+        }
     }
 
     pub(crate) async fn send_within<T: DeserializeOwned>(
@@ -113,8 +129,8 @@ impl Kubernetes {
         limit: Duration,
         call: &Call<'_>,
     ) -> Result<T, Failure> {
-        let text = self.exchange(limit, call, |client, request| async move { client.request_text(request).await });
-        serde_json::from_str(&text.await?).map_err(|error| Failure::unreadable(call, &error))
+        let body = self.exchange(limit, call, read_reply).await?;
+        serde_json::from_slice(&body).map_err(|error| Failure::unreadable(call, &error))
     }
 
     pub(crate) async fn stream(&self, call: &Call<'_>) -> Result<impl AsyncBufRead + use<>, Failure> {
@@ -158,6 +174,23 @@ impl Kubernetes {
             }
         }
     }
+}
+
+/// The body of a success. kube's own helpers drop the headers of a refusal, and with them `Retry-After`.
+async fn read_reply(client: Client, request: Request<Vec<u8>>) -> kube::Result<Vec<u8>> {
+    let (head, body) = client.send(request.map(Body::from)).await?.into_parts();
+    let body = body.collect_bytes().await?;
+    if head.status.is_success() {
+        return Ok(body.into());
+    }
+    let mut status: Status = serde_json::from_slice(&body)
+        .unwrap_or_else(|_| Status::failure(String::from_utf8_lossy(&body).trim(), head.status.as_str()));
+    status.code = head.status.as_u16();
+    if let Some(seconds) = head.headers.get(RETRY_AFTER).and_then(|value| value.to_str().ok()?.parse().ok()) {
+        let blank = || serde_json::from_str("{}").ok();
+        status.details = status.details.or_else(blank).map(|it| StatusDetails { retry_after_seconds: seconds, ..it });
+    }
+    Err(kube::Error::Api(status.into()))
 }
 
 fn request(call: &Call<'_>, token: Option<&str>) -> Result<Request<Vec<u8>>, Fault> {

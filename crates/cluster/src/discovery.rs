@@ -1,4 +1,4 @@
-//! The two reads that have to ask the apiserver which kinds it has.
+//! The reads that have to ask the apiserver which kinds it has.
 
 use std::collections::BTreeSet;
 
@@ -16,9 +16,14 @@ const METADATA_ONLY: &str = "application/json;as=PartialObjectMetadataList;g=met
 
 impl Kubernetes {
     pub(crate) async fn serves(&self, kind: ObjectKind) -> Result<bool, Failure> {
-        match self.resources(kind.api_version()).await {
-            Err(failure) if failure.code() == Some(404) => Ok(false),
-            resources => Ok(resources?.iter().any(|resource| resource.name == kind.plural())),
+        Ok(self.served_resources(kind.api_version()).await?.iter().any(|resource| resource.name == kind.plural()))
+    }
+
+    /// None if the cluster lacks the API version.
+    pub(crate) async fn served_resources(&self, api_version: &str) -> Result<Vec<APIResource>, Failure> {
+        match self.resources(api_version).await {
+            Err(failure) if failure.code() == Some(404) => Ok(Vec::new()),
+            resources => resources,
         }
     }
 

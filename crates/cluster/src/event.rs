@@ -11,7 +11,13 @@ use crate::call::{Call, FIELD_MANAGER, Place};
 const MESSAGE_BYTES: usize = 1024;
 
 impl Kubernetes {
-    pub async fn event(&self, about: &ObjectRef, uid: Option<&str>, reason: &str, message: &str) -> Result<(), Fault> {
+    pub(crate) async fn create_event(
+        &self,
+        about: &ObjectRef,
+        uid: Option<&str>,
+        reason: &str,
+        message: &str,
+    ) -> Result<(), Fault> {
         let now = Timestamp::now().strftime("%FT%TZ").to_string();
         let event = json!({
             "apiVersion": "v1",

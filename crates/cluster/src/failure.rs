@@ -2,6 +2,7 @@
 
 use std::error::Error;
 use std::io;
+use std::time::Duration;
 
 use aws_smithy_runtime_api::client::result::ConnectorError;
 use fitout_plan::{Fault, FaultKind};
@@ -9,6 +10,11 @@ use kube::core::Status;
 
 use crate::call::Call;
 use crate::connection::Server;
+
+const FIRST_RETRY: Duration = Duration::from_millis(200);
+const SLOWEST_RETRY: Duration = Duration::from_secs(5);
+/// A server error that does not ask for patience may be there to stay.
+const SERVER_ERROR_RETRIES: u32 = 3;
 
 #[derive(Debug)]
 pub struct Failure {
@@ -18,11 +24,13 @@ pub struct Failure {
     absent: bool,
     /// It said that an object of this name exists. A webhook may answer 409 too.
     name_taken: bool,
+    /// How long the server asked to be left alone.
+    retry_after: Option<Duration>,
 }
 
 impl From<Fault> for Failure {
     fn from(fault: Fault) -> Self {
-        Self { fault, code: None, absent: false, name_taken: false }
+        Self { fault, code: None, absent: false, name_taken: false, retry_after: None }
     }
 }
 
@@ -38,8 +46,21 @@ impl Failure {
             kube::Error::Api(status) => (refusal(call, server, status), Some(status.code), is_absent(call, status)),
             _ => (breakdown(server, &error), None, false),
         };
+        let details = if let kube::Error::Api(status) = &error { status.details.as_ref() } else { None };
+        let retry_after = details.map(|it| it.retry_after_seconds.into()).filter(|it| *it > 0).map(Duration::from_secs);
         let name_taken = matches!(&error, kube::Error::Api(status) if status.reason == "AlreadyExists");
-        Self { fault: Fault::new(kind, format!("{call}: {why}")), code, absent, name_taken }
+        Self { fault: Fault::new(kind, format!("{call}: {why}")), code, absent, name_taken, retry_after }
+    }
+
+    /// How long to wait before a read is sent again, after so many earlier failures; `None` if it is not to be.
+    pub fn pause_before_retry(&self, failures: u32) -> Option<Duration> {
+        let own = fitout_engine::doubling(FIRST_RETRY, failures, SLOWEST_RETRY);
+        match (self.code?, self.retry_after) {
+            (429 | 500.., Some(asked)) => Some(asked.max(own)),
+            (429, None) => Some(own),
+            (500.., None) => (failures < SERVER_ERROR_RETRIES).then_some(own),
+            _ => None,
+        }
     }
 
     pub fn unreadable(call: &Call<'_>, error: &dyn Error) -> Self {

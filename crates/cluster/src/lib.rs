@@ -5,21 +5,23 @@ mod connection;
 mod discovery;
 mod event;
 mod failure;
-mod lease;
+mod leases;
 mod read;
 mod recreate;
 mod reduce;
+mod scale;
 mod transport;
 mod watch;
 mod write;
 
 use async_trait::async_trait;
-use fitout_engine::KubeProvider;
+use fitout_engine::{ClusterApi, KubeProvider, Watched};
+use fitout_plan::live::{Cluster, ObjectKind, ObjectRef};
 use fitout_plan::{Answer, Fault, KubeOp, KubeQuery};
+use futures::StreamExt;
+use futures::stream::BoxStream;
 
 pub use connection::Kubernetes;
-pub use lease::{Lease, LeaseError};
-pub use watch::Change;
 
 #[async_trait]
 impl KubeProvider for Kubernetes {
@@ -29,5 +31,20 @@ impl KubeProvider for Kubernetes {
 
     async fn write(&self, op: &KubeOp) -> Result<(), Fault> {
         self.perform(op).await
+    }
+}
+
+#[async_trait]
+impl ClusterApi for Kubernetes {
+    fn retarget(&self, cluster: &Cluster) -> Result<(), Fault> {
+        self.follow(cluster)
+    }
+
+    fn watch(&self, kinds: &[ObjectKind], selector: &str) -> BoxStream<'static, Watched> {
+        self.changes(kinds, selector).boxed()
+    }
+
+    async fn event(&self, about: &ObjectRef, uid: Option<&str>, reason: &str, message: &str) -> Result<(), Fault> {
+        self.create_event(about, uid, reason, message).await
     }
 }

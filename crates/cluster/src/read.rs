@@ -1,6 +1,6 @@
 //! Answers the planner's queries.
 
-use fitout_plan::live::{ObjectKind, ObjectRef};
+use fitout_plan::live::{ObjectKind, ObjectRef, Pod};
 use fitout_plan::{Answer, Fault, KubeQuery};
 use serde::Deserialize;
 use serde::de::DeserializeOwned;
@@ -46,10 +46,21 @@ impl Kubernetes {
             KubeQuery::Served { kind } => Answer::Served(self.serves(*kind).await?),
             KubeQuery::NamespaceContents { namespace } => Answer::NamespaceContents(self.contents(namespace).await?),
             KubeQuery::Nodes {} => Answer::Nodes(self.list(Call::list(Place::all("v1", "nodes")), reduce::node).await?),
-            KubeQuery::Pods { namespace } => {
-                let namespace = Some(namespace.as_str()).filter(|namespace| !namespace.is_empty());
-                Answer::Pods(self.list(Call::list(Place { namespace, ..Place::all("v1", "pods") }), reduce::pod).await?)
+            KubeQuery::Pods { namespace } => Answer::Pods(self.pods(namespace, "", "").await?),
+            KubeQuery::PodsOn { node } => Answer::PodsOn(self.pods("", "", &format!("spec.nodeName={node}")).await?),
+            KubeQuery::PodsLabelled { namespace, selector } => {
+                Answer::PodsLabelled(self.pods(namespace, selector, "").await?)
             }
+            KubeQuery::PodsOfAccount { namespace, account } => {
+                Answer::PodsOfAccount(self.pods(namespace, "", &format!("spec.serviceAccountName={account}")).await?)
+            }
+            KubeQuery::Scale { controller } => Answer::Scale(self.scale(controller).await?),
+            KubeQuery::CreationFailure { controller } => {
+                Answer::CreationFailure(self.creation_failure(controller).await?)
+            }
+            KubeQuery::Deployments {} => Answer::Deployments(self.replicas("Deployment").await?),
+            KubeQuery::StatefulSets {} => Answer::StatefulSets(self.replicas("StatefulSet").await?),
+            KubeQuery::NodePools {} => Answer::NodePools(self.node_pools().await?),
             KubeQuery::Budgets {} => {
                 let call = Call::list(Place::kind(ObjectKind::PodDisruptionBudget));
                 Answer::Budgets(self.list(call, reduce::budget).await?)
@@ -88,6 +99,12 @@ impl Kubernetes {
         let mut kept = Vec::new();
         self.scan(call, |item| kept.push(reduce(item))).await?;
         Ok(kept)
+    }
+
+    /// What is empty does not narrow the list.
+    async fn pods(&self, namespace: &str, labels: &str, fields: &str) -> Result<Vec<Pod>, Failure> {
+        let place = Place { namespace: Some(namespace).filter(|it| !it.is_empty()), ..Place::all("v1", "pods") };
+        self.list(Call::list(place).with("labelSelector", labels).with("fieldSelector", fields), reduce::pod).await
     }
 
     async fn objects(&self, kind: ObjectKind, selector: &str) -> Result<Vec<Value>, Failure> {

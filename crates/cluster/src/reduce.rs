@@ -2,7 +2,11 @@
 
 use std::collections::BTreeMap;
 
-use fitout_plan::live::{Budget, Controller, Node, Pod, Volume};
+use fitout_plan::live::{
+    Budget, Controller, Demands, Node, NodePool, NodeTaint, NodeTerms, Pod, Requirement, Toleration, Volume,
+};
+use fitout_plan::selects;
+use jiff::Timestamp;
 use serde::Deserialize;
 use serde_json::Value;
 
@@ -31,16 +35,37 @@ parts! {
         labels: BTreeMap<String, String>,
         annotations: BTreeMap<String, String>,
         owner_references: Vec<Owner>,
-        creation_timestamp: Option<jiff::Timestamp>,
+        creation_timestamp: Option<Timestamp>,
         deletion_timestamp: Option<String>,
     }
-    struct Owner { kind: String, name: String, uid: String, controller: bool }
+    struct Owner { api_version: String, kind: String, name: String, controller: bool }
     struct Condition { r#type: String, status: String, reason: String, message: String }
 
-    pub struct NodeSpec { unschedulable: bool }
+    pub struct NodeSpec { unschedulable: bool, taints: Vec<NodeTaint> }
     pub struct NodeStatus { conditions: Vec<Condition> }
 
-    pub struct PodSpec { node_name: Option<String>, containers: Vec<Container> }
+    pub struct PoolSpec { template: PoolTemplate }
+    struct PoolTemplate { metadata: Metadata, spec: PoolNodes }
+    struct PoolNodes { requirements: Vec<Requirement>, taints: Vec<NodeTaint> }
+
+    pub struct PodSpec {
+        node_name: Option<String>,
+        restart_policy: String,
+        init_containers: Vec<Container>,
+        containers: Vec<Container>,
+        node_selector: BTreeMap<String, String>,
+        affinity: Affinity,
+        tolerations: Vec<Toleration>,
+        volumes: Vec<PodVolume>,
+    }
+    struct Affinity { node_affinity: NodeAffinity, pod_anti_affinity: AntiAffinity }
+    struct NodeAffinity { required_during_scheduling_ignored_during_execution: NodeSelector }
+    struct NodeSelector { node_selector_terms: Vec<NodeTerm> }
+    struct NodeTerm { match_expressions: Vec<Requirement>, match_fields: Vec<Requirement> }
+    struct AntiAffinity { required_during_scheduling_ignored_during_execution: Vec<PodTerm> }
+    struct PodTerm { label_selector: Value, topology_key: String }
+    struct PodVolume { persistent_volume_claim: Option<ClaimSource> }
+    struct ClaimSource { claim_name: String }
     struct Container { env: Vec<Variable> }
     struct Variable { name: String, value: Option<String> }
     pub struct PodStatus {
@@ -58,7 +83,14 @@ parts! {
     pub struct BudgetSpec { selector: Value }
     pub struct BudgetStatus { disruptions_allowed: i32, desired_healthy: i32, expected_pods: i32 }
 
-    pub struct VolumeSpec { csi: Option<Csi>, aws_elastic_block_store: Value, nfs: Value, claim_ref: Option<Claim> }
+    pub struct VolumeSpec {
+        csi: Option<Csi>,
+        aws_elastic_block_store: Value,
+        nfs: Value,
+        claim_ref: Option<Claim>,
+        node_affinity: VolumeAffinity,
+    }
+    struct VolumeAffinity { required: NodeSelector }
     struct Csi { driver: String, volume_handle: String }
     struct Claim { namespace: String, name: String, uid: String }
     pub struct VolumeStatus { phase: String }
@@ -78,29 +110,59 @@ pub fn node(Object { mut metadata, spec, status }: Object<NodeSpec, NodeStatus>)
         name: metadata.name,
         labels: metadata.labels,
         annotations: metadata.annotations,
+        taints: spec.taints,
         ready: is_ready(&status.conditions),
         unschedulable: spec.unschedulable,
         created_at: metadata.creation_timestamp,
     }
 }
 
+pub fn node_pool(Object { metadata, spec: PoolSpec { template }, .. }: Object<PoolSpec, NodeStatus>) -> NodePool {
+    let PoolNodes { requirements, taints } = template.spec;
+    NodePool { name: metadata.name, labels: template.metadata.labels, requirements, taints }
+}
+
+fn terms(selector: NodeSelector) -> NodeTerms {
+    selector.node_selector_terms.into_iter().map(|term| [term.match_expressions, term.match_fields].concat()).collect()
+}
+
 pub fn pod(Object { metadata, spec, status }: Object<PodSpec, PodStatus>) -> Pod {
     let ready = is_ready(&status.conditions);
-    let controller = metadata.owner_references.into_iter().find(|owner| owner.controller);
-    let mut variables = spec.containers.into_iter().flat_map(|container| container.env);
+    let owner = metadata.owner_references.into_iter().find(|owner| owner.controller);
+    let namespace = metadata.namespace;
+    let controller = owner.map(|Owner { api_version, kind, name, .. }| Controller {
+        api_version,
+        kind,
+        namespace: namespace.clone(),
+        name,
+    });
+    let variables = || spec.containers.iter().chain(&spec.init_containers).flat_map(|container| &container.env);
+    let variable = |name: &str| variables().find(|variable| variable.name == name).and_then(|it| it.value.clone());
+    let apart = spec.affinity.pod_anti_affinity.required_during_scheduling_ignored_during_execution.into_iter();
+    let demands = Demands {
+        node_selector: spec.node_selector,
+        node_affinity: terms(spec.affinity.node_affinity.required_during_scheduling_ignored_during_execution),
+        tolerations: spec.tolerations,
+        apart_by: apart.filter(|it| selects(&it.label_selector, &metadata.labels)).map(|it| it.topology_key).collect(),
+        claims: spec.volumes.into_iter().filter_map(|it| Some(it.persistent_volume_claim?.claim_name)).collect(),
+    };
     Pod {
-        namespace: metadata.namespace,
+        namespace,
         name: metadata.name,
         uid: metadata.uid,
+        created_at: metadata.creation_timestamp.unwrap_or_default(),
         labels: metadata.labels,
         node: spec.node_name,
-        controller: controller.map(|Owner { kind, name, uid, .. }| Controller { kind, name, uid }),
+        controller,
+        demands,
         mirror: metadata.annotations.contains_key("kubernetes.io/config.mirror"),
+        runs_once: matches!(&*spec.restart_policy, "Never" | "OnFailure"),
         finished: matches!(&*status.phase, "Succeeded" | "Failed"),
         terminating: metadata.deletion_timestamp.is_some(),
         ready,
         trouble: if ready { None } else { trouble(&status) },
-        irsa_role: variables.find(|variable| variable.name == "AWS_ROLE_ARN").and_then(|variable| variable.value),
+        irsa_role: variable("AWS_ROLE_ARN"),
+        pod_identity: variable("AWS_CONTAINER_CREDENTIALS_FULL_URI").is_some(),
     }
 }
 
@@ -124,7 +186,10 @@ fn trouble(status: &PodStatus) -> Option<String> {
 }
 
 pub fn budget(Object { metadata, spec, status }: Object<BudgetSpec, BudgetStatus>) -> Budget {
+    // Zalando's Postgres operator marks its budgets with a label, and gives them no owner.
+    let is_zalandos = metadata.labels.get("application").is_some_and(|name| name == "spilo");
     Budget {
+        operated: !metadata.owner_references.is_empty() || is_zalandos,
         namespace: metadata.namespace,
         name: metadata.name,
         selector: spec.selector,
@@ -153,6 +218,7 @@ pub fn volume(Object { mut metadata, spec, status }: Object<VolumeSpec, VolumeSt
         handle,
         claim: claim.map(|claim| format!("{}/{}", claim.namespace, claim.name)),
         stack: metadata.labels.remove("fitout/stack"),
+        node_affinity: terms(spec.node_affinity.required),
     }
 }
 

@@ -4,6 +4,7 @@ use std::collections::HashMap;
 use std::hash::{DefaultHasher, Hash, Hasher};
 use std::time::Duration;
 
+use fitout_engine::Watched;
 use fitout_plan::live::{ObjectKind, ObjectRef};
 use fitout_plan::{Fault, FaultKind};
 use futures::{AsyncBufReadExt, Stream, StreamExt, stream};
@@ -24,19 +25,9 @@ const FIRST_BACKOFF: Duration = Duration::from_millis(250);
 const LONGEST_BACKOFF: Duration = Duration::from_secs(10);
 const UNSERVED_POLL: Duration = Duration::from_secs(60);
 
-#[derive(Clone, Debug, PartialEq, Eq)]
-pub enum Change {
-    /// It appeared, went, or changed in more than its status.
-    Object(ObjectRef),
-    /// The kind has been listed afresh: any of its objects may have changed unseen.
-    Resync(ObjectKind),
-    /// A watch failed and is being retried. A `Resync` follows when it is back.
-    Broken(Fault),
-}
-
 impl Kubernetes {
     /// Watches the objects that match a label selector, in all namespaces, until the stream is dropped.
-    pub fn changes(&self, kinds: &[ObjectKind], selector: &str) -> impl Stream<Item = Change> + Send + use<> {
+    pub(crate) fn changes(&self, kinds: &[ObjectKind], selector: &str) -> impl Stream<Item = Watched> + Send + use<> {
         let (changes, mut receiver) = mpsc::channel(64);
         for &kind in kinds {
             let watcher = Watcher {
@@ -69,7 +60,7 @@ struct Watcher {
     kubernetes: Kubernetes,
     kind: ObjectKind,
     selector: String,
-    changes: mpsc::Sender<Change>,
+    changes: mpsc::Sender<Watched>,
     known: Fingerprints,
     unserved: bool,
 }
@@ -92,14 +83,14 @@ impl Watcher {
         let Err(failure) = self.follow().await;
         if is_unserved(self.kind, &failure) {
             if !std::mem::replace(&mut self.unserved, true) {
-                self.tell(Change::Resync(self.kind)).await;
+                self.tell(Watched::Resync(self.kind)).await;
             }
             return sleep(UNSERVED_POLL).await;
         }
         self.unserved = false;
         // 410 only says that the server no longer remembers where we were.
         if failure.code() != Some(410) {
-            self.tell(Change::Broken(failure.fault)).await;
+            self.tell(Watched::Broken(failure.fault)).await;
         }
         if started.elapsed() > LONGEST_BACKOFF {
             *backoff = FIRST_BACKOFF;
@@ -113,7 +104,7 @@ impl Watcher {
         let list = Call::list(self.place()).with("labelSelector", &self.selector);
         let mut version = self.kubernetes.scan(list, |object| drop(self.known.update(self.kind, object))).await?;
         self.unserved = false;
-        self.tell(Change::Resync(self.kind)).await;
+        self.tell(Watched::Resync(self.kind)).await;
         loop {
             let (opened, link) = (Instant::now(), self.kubernetes.link());
             let seconds = fastrand::u64(WATCH_SECONDS);
@@ -125,7 +116,7 @@ impl Watcher {
             let mut lines = std::pin::pin!(self.kubernetes.stream(&call).await?.lines());
             loop {
                 let Ok(line) = timeout(Duration::from_secs(seconds) + GRACE, lines.next()).await else {
-                    self.tell(Change::Broken(Fault::new(FaultKind::Transient, format!("{call}: it went silent"))))
+                    self.tell(Watched::Broken(Fault::new(FaultKind::Transient, format!("{call}: it went silent"))))
                         .await;
                     self.kubernetes.redial(&link);
                     break;
@@ -134,7 +125,7 @@ impl Watcher {
                 let line = line.map_err(|error| Failure::unreadable(&call, &error))?;
                 let event = serde_json::from_str(&line).map_err(|error| Failure::unreadable(&call, &error))?;
                 if let Some(target) = self.digest(&call, event, &mut version)? {
-                    self.tell(Change::Object(target)).await;
+                    self.tell(Watched::Object(target)).await;
                 }
             }
             // A server that is shutting down ends every watch at once.
@@ -163,7 +154,7 @@ impl Watcher {
         })
     }
 
-    async fn tell(&self, change: Change) {
+    async fn tell(&self, change: Watched) {
         // Once nobody listens, this task is about to end.
         let _ = self.changes.send(change).await;
     }

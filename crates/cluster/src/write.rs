@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 
 use fitout_plan::live::ObjectRef;
-use fitout_plan::{Fault, KubeOp};
+use fitout_plan::{Fault, FaultKind, KubeOp, RecordData};
 use serde::de::IgnoredAny;
 use serde_json::{Value, json};
 
@@ -14,6 +14,8 @@ use crate::failure::{Failure, found};
 /// No stored object has this version, as etcd's first write is revision 2. An apply that carries it is a conflict if
 /// the object exists, and a create otherwise.
 const NO_SUCH_VERSION: &str = "1";
+/// How often a write of the record is tried when others keep writing other keys of it.
+const RECORD_TRIES: u32 = 5;
 
 impl Kubernetes {
     pub(crate) async fn perform(&self, op: &KubeOp) -> Result<(), Fault> {
@@ -29,7 +31,9 @@ impl Kubernetes {
             }
             KubeOp::Recreate { target, uid, object } => self.recreate(target, uid, object).await,
             KubeOp::Delete { target, uid } => self.delete(target, uid).await,
-            KubeOp::PatchRecord { target, labels, data } => self.patch_record(target, labels, data).await,
+            KubeOp::PatchRecord { target, labels, data, expected } => {
+                self.patch_record(target, labels, data, expected).await
+            }
             KubeOp::MarkNode { name, unschedulable, annotations } => {
                 let mut patch = json!({"metadata": {"annotations": annotations}});
                 if let Some(unschedulable) = unschedulable {
@@ -77,23 +81,36 @@ impl Kubernetes {
         }
     }
 
+    /// Compares the expected keys, and writes on condition that the ConfigMap is still the one that was compared.
     async fn patch_record(
         &self,
         target: &ObjectRef,
         labels: &BTreeMap<String, String>,
-        data: &BTreeMap<String, Option<String>>,
+        data: &RecordData,
+        expected: &RecordData,
     ) -> Result<(), Failure> {
-        let place = Place::object(target);
-        let patch = Call::merge(place, &json!({"metadata": {"labels": labels}, "data": data}));
-        if found(self.submit(patch.clone()).await)?.is_some() {
-            return Ok(());
-        }
-        let data: BTreeMap<_, _> = data.iter().filter(|(_, value)| value.is_some()).collect();
-        let metadata = json!({"name": target.name, "labels": labels});
-        let record = json!({"apiVersion": "v1", "kind": "ConfigMap", "metadata": metadata, "data": data});
-        match self.submit(Call::create(place, &record)).await {
-            Err(failure) if failure.code() == Some(409) => self.submit(patch).await,
-            created => created,
+        let (place, mut tries) = (Place::object(target), 0);
+        loop {
+            let live = self.object(target).await?.unwrap_or_default();
+            if expected.iter().any(|(key, value)| live["data"][key].as_str() != value.as_deref()) {
+                return Err(Fault::new(FaultKind::Conflict, format!("another writer has changed {target}")).into());
+            }
+            let call = if live.is_null() {
+                let data: BTreeMap<_, _> = data.iter().filter(|(_, value)| value.is_some()).collect();
+                let metadata = json!({"name": target.name, "labels": labels});
+                Call::create(
+                    place,
+                    &json!({"apiVersion": "v1", "kind": "ConfigMap", "metadata": metadata, "data": data}),
+                )
+            } else {
+                let metadata = json!({"labels": labels, "resourceVersion": live["metadata"]["resourceVersion"]});
+                Call::merge(place, &json!({"metadata": metadata, "data": data}))
+            };
+            tries += 1;
+            match self.submit(call).await {
+                Err(failure) if failure.is_conflict() && tries < RECORD_TRIES => {}
+                written => return written,
+            }
         }
     }
 }

@@ -4,20 +4,20 @@
 use std::collections::BTreeMap;
 use std::time::Duration;
 
-use fitout_plan::{
-    Action, Change, Edge, Entry, Fault, Health, KubeQuery, Moment, Op, Plan, Query, Record, Resource, Wait,
-};
+use fitout_plan::{Action, Change, Edge, Entry, Fault, Health, KubeQuery, Moment, Plan, Resource, Wait};
 use futures::future::join_all;
 use jiff::Timestamp;
 use tokio::sync::{Mutex, watch};
 use tokio::time::Instant;
 use tokio_util::sync::CancellationToken;
 
-use crate::converge::{Converger, evicts};
+use crate::converge::Converger;
+use crate::lock::{Locker, WriteError};
 use crate::observe;
 use crate::outcome::{Outcome, Progress, Status};
 use crate::pace::next_poll;
-use crate::store::{Store, Tick};
+use crate::store::Store;
+use crate::writer::Writer;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Patience {
@@ -34,7 +34,9 @@ pub struct Options<'a> {
     pub deadline: Instant,
     /// Once cancelled, the write in hand is finished and no other begun.
     pub stop: CancellationToken,
-    pub progress: &'a (dyn Fn(Progress) + Sync),
+    /// How long to wait for another writer; `None` to write without the lock.
+    pub lock_timeout: Option<Duration>,
+    pub progress: &'a dyn Fn(Progress),
 }
 
 pub struct Report {
@@ -64,11 +66,6 @@ impl Report {
     }
 }
 
-/// Whether carrying out the plan would write anything, and so needs the lock.
-pub fn needs_writing(plan: &Plan, now: Timestamp) -> bool {
-    plan.permitted(now).next().is_some() || !plan.record_ops(&plan.basis.record, now).is_empty()
-}
-
 /// What a resource's dependents make of its outcome. `Deferred` stands for a creation that is held.
 type Verdict = Option<Result<(), Status>>;
 
@@ -76,18 +73,31 @@ pub(crate) struct Execution<'a> {
     pub store: &'a Store,
     pub plan: &'a Plan,
     pub options: &'a Options<'a>,
-    pub locked_at: Tick,
+    pub writer: Writer<'a>,
     /// Held by the one resource that is moving pods.
     pub turn: Mutex<()>,
     verdicts: BTreeMap<&'a str, watch::Sender<Verdict>>,
 }
 
-/// Call it with the write lock held.
-pub async fn execute(store: &Store, plan: &Plan, options: &Options<'_>) -> Result<Report, Fault> {
-    let run = Execution::new(store, plan, options);
-    store.refresh(&run.record_queries(), run.locked_at).await;
-    // First, so that a timer with the old file stands back even if this run is killed.
-    run.write_record(plan).await?;
+/// Takes the lock, if there is a locker, for as long as it has something to write.
+pub async fn execute(
+    store: &Store,
+    plan: &Plan,
+    options: &Options<'_>,
+    locker: Option<&Locker>,
+) -> Result<Report, WriteError> {
+    let run = Execution::new(store, plan, options, locker);
+    let report = carry_out(&run).await;
+    run.writer.let_go().await;
+    report
+}
+
+async fn carry_out(run: &Execution<'_>) -> Result<Report, WriteError> {
+    let (store, plan) = (run.store, run.plan);
+    let can_begin = plan.permitted(store.now()).any(|(_, change)| change.stuck_on().is_none());
+    if can_begin || !plan.record_ops(&plan.basis.record, store.now()).is_empty() {
+        run.writer.lock().await?;
+    }
 
     let first: Vec<_> = plan.entries.iter().map(|entry| run.take_up(entry, Outcome::new(&entry.address))).collect();
     let outcomes = join_all(first).await;
@@ -100,13 +110,13 @@ pub async fn execute(store: &Store, plan: &Plan, options: &Options<'_>) -> Resul
         plan.entries.iter().map(|it| observe::entry(store, &plan.basis, it.resource.clone(), it.orphan)).collect();
     let after =
         Plan { basis: plan.basis.clone(), entries: join_all(entries).await, pruning: plan.pruning.clone(), ..*plan };
-    let record_fault = if options.stop.is_cancelled() { None } else { run.write_record(&after).await.err() };
+    let record_fault = if run.check_stop().is_err() { None } else { run.writer.close_record(&after).await.err() };
     Ok(Report { after, outcomes, record_fault })
 }
 
 /// Waits until every resource that did not fail is healthy. It writes nothing, and needs no lock.
 pub async fn await_health(store: &Store, report: &mut Report, options: &Options<'_>) {
-    let run = Execution::new(store, &report.after, options);
+    let run = Execution::new(store, &report.after, options, None);
     let waiting = report
         .after
         .entries
@@ -126,13 +136,13 @@ pub async fn await_health(store: &Store, report: &mut Report, options: &Options<
 }
 
 impl<'a> Execution<'a> {
-    fn new(store: &'a Store, plan: &'a Plan, options: &'a Options<'a>) -> Self {
+    fn new(store: &'a Store, plan: &'a Plan, options: &'a Options<'a>, locker: Option<&'a Locker>) -> Self {
         let verdicts = plan.entries.iter().map(|entry| (&*entry.address, watch::Sender::new(None))).collect();
-        Self { store, plan, options, locked_at: store.tick(), turn: Mutex::new(()), verdicts }
+        Self { store, plan, options, writer: Writer::new(store, plan, options, locker), turn: Mutex::new(()), verdicts }
     }
 
     async fn take_up(&self, entry: &Entry, mut outcome: Outcome) -> Outcome {
-        let now = Timestamp::now();
+        let now = self.store.now();
         let hold =
             |change: &Change| Some((change.clone(), self.plan.hold(entry, change, &self.plan.basis.record, now)?));
         outcome.held = entry.changes().iter().filter_map(hold).collect();
@@ -146,9 +156,12 @@ impl<'a> Execution<'a> {
         let address = &entry.address;
         let uncreated = outcome.held.iter().find(|(change, _)| change.action == Action::Create);
         let verdict = match (&outcome.status, uncreated) {
-            (Status::Failed(_), _) if !outcome.usable => Err(Status::Blocked(format!("{address} failed"))),
+            (Status::Failed(_) | Status::Contested(_), _) if !outcome.usable => {
+                Err(Status::Blocked(format!("{address} failed")))
+            }
             (Status::Blocked(_), _) => Err(outcome.status.clone()),
             (Status::Pending(_), _) => Err(Status::Pending(format!("it waits for {address}"))),
+            (Status::Stuck(_) | Status::Queued(_), _) => Err(Status::Queued(format!("it waits for {address}"))),
             (_, Some(_)) => Err(Status::Deferred(format!("it needs {address}, which is held"))),
             _ => Ok(()),
         };
@@ -224,7 +237,7 @@ impl<'a> Execution<'a> {
     }
 
     async fn health(&self, resource: &dyn Resource, waiter: &Outcome) -> Result<Health, Fault> {
-        let moment = || Moment { now: Timestamp::now(), done: &waiter.done, executing: true };
+        let moment = || Moment { now: self.store.now(), done: &waiter.done, executing: true };
         let (result, asked) = self.store.trace(|view| self.plan.basis.health(resource, view, moment())).await;
         match result {
             Err(fault) if fault.kind.passes() => Ok(Health::Pending(Wait::new(fault.message, asked))),
@@ -255,13 +268,23 @@ impl<'a> Execution<'a> {
     }
 
     pub fn check_stop(&self) -> Result<(), Status> {
-        if self.options.stop.is_cancelled() { Err(Status::Pending("fitout was stopped".into())) } else { Ok(()) }
+        match () {
+            () if self.writer.has_lost_lock() => Err(Status::Pending("fitout lost the write lock, and stopped".into())),
+            () if self.options.stop.is_cancelled() => Err(Status::Pending("fitout was stopped".into())),
+            () => Ok(()),
+        }
+    }
+
+    /// A pass that waits for nothing is only one of many, so the end of its time ends no change.
+    pub fn timed_out(&self, reason: &str) -> Status {
+        let status = if self.options.patience == Patience::None { Status::Pending } else { Status::Failed };
+        status(format!("timed out: {reason}"))
     }
 
     pub async fn sleep(&self, address: &str, reason: &str, delay: Duration) -> Result<(), Status> {
         let left = self.options.deadline.saturating_duration_since(Instant::now());
         if left.is_zero() {
-            return Err(Status::Failed(format!("timed out: {reason}")));
+            return Err(self.timed_out(reason));
         }
         self.working(address, reason);
         self.options.stop.run_until_cancelled(tokio::time::sleep(delay.min(left))).await;
@@ -273,48 +296,6 @@ impl<'a> Execution<'a> {
         let since = self.store.tick();
         self.sleep(address, &wait.reason, next_poll(began.elapsed())).await?;
         self.store.refresh(&wait.poll, since).await;
-        Ok(())
-    }
-
-    fn record_queries(&self) -> Vec<Query> {
-        let site = &self.plan.basis.site;
-        let stacks = site.stack_names().filter(|_| self.plan.basis.has_record());
-        stacks.map(|stack| KubeQuery::Object { target: Record::target(stack) }.into()).collect()
-    }
-
-    /// The record as it was last read.
-    async fn record(&self) -> Result<Record, Fault> {
-        self.store.ask(|view| self.plan.basis.current_record(view)).await
-    }
-
-    async fn refresh_record(&self) {
-        self.store.refresh(&self.record_queries(), self.store.tick()).await;
-    }
-
-    /// Looks for a pause just before a write. A person's run heeds only one that was set after it
-    /// began, and only before an eviction.
-    pub async fn last_objection(&self, entry: &Entry, change: &Change, ops: &[Op]) -> Result<Option<String>, Fault> {
-        let unattended = self.plan.basis.intent.unattended;
-        if !unattended && !evicts(ops) {
-            return Ok(None);
-        }
-        self.refresh_record().await;
-        let (mut record, now) = (self.record().await?, Timestamp::now());
-        if unattended {
-            return Ok(self.plan.hold(entry, change, &record, now));
-        }
-        record.pauses.retain(|pause| !self.plan.basis.record.pauses.contains(pause));
-        Ok(record.pause_on(&entry.address, now).map(ToString::to_string))
-    }
-
-    async fn write_record(&self, plan: &Plan) -> Result<(), Fault> {
-        let ops: Vec<Op> = plan.record_ops(&self.record().await?, Timestamp::now()).into_iter().map(Op::from).collect();
-        for op in &ops {
-            self.store.write(op).await?;
-        }
-        if !ops.is_empty() {
-            self.refresh_record().await;
-        }
         Ok(())
     }
 }

@@ -6,7 +6,6 @@ use std::sync::Arc;
 use fitout_plan::{Basis, Entry, Fault, Health, Intent, Moment, Plan, Pruning, Resource, removals, survey};
 use fitout_spec::Stack;
 use futures::future::{OptionFuture, join, join_all};
-use jiff::Timestamp;
 
 use crate::store::Store;
 
@@ -20,11 +19,11 @@ pub enum Scope {
 }
 
 pub async fn establish(store: &Store, stack: &Arc<Stack>, digest: &str, intent: &Intent) -> Result<Arc<Basis>, Fault> {
-    store.ask(|view| Basis::establish(stack, digest, intent, view, Timestamp::now())).await.map(Arc::new)
+    store.ask(|view| Basis::establish(stack, digest, intent, view, store.now())).await.map(Arc::new)
 }
 
 pub(crate) async fn entry(store: &Store, basis: &Basis, resource: Arc<dyn Resource>, orphan: bool) -> Entry {
-    let (result, asked) = store.trace(|view| basis.assess(&*resource, view, Moment::planning(Timestamp::now()))).await;
+    let (result, asked) = store.trace(|view| basis.assess(&*resource, view, Moment::planning(store.now()))).await;
     Entry { address: resource.address(), resource, orphan, result, asked }
 }
 
@@ -37,7 +36,7 @@ pub async fn plan(store: &Store, basis: Arc<Basis>, scope: &Scope) -> Plan {
         basis.graph.resources.iter().filter(covered).map(|it| entry(store, &basis, it.clone(), false)).collect();
     // Without a record, only the marks in AWS tell that the cluster was recreated, so any writer looks.
     let surveys = *scope == Scope::Whole || basis.record.state.is_none();
-    let owned = surveys.then(|| store.ask(|view| survey(&basis.context(view, Moment::planning(Timestamp::now())))));
+    let owned = surveys.then(|| store.ask(|view| survey(&basis.context(view, Moment::planning(store.now())))));
     let (mut entries, owned) = join(join_all(wanted), OptionFuture::from(owned)).await;
 
     // A survey that failed cannot rule it out.
@@ -67,7 +66,7 @@ pub async fn health(store: &Store, basis: &Basis) -> Vec<Result<Health, Fault>> 
         .graph
         .resources
         .iter()
-        .map(|it| store.ask(move |view| basis.health(&**it, view, Moment::planning(Timestamp::now()))))
+        .map(|it| store.ask(move |view| basis.health(&**it, view, Moment::planning(store.now()))))
         .collect();
     join_all(each).await
 }

@@ -13,12 +13,18 @@ pub enum Status {
     Started(String),
     /// To be taken up by a later pass.
     Pending(String),
+    /// It waits for someone else in the cluster. No call to AWS would help.
+    Stuck(String),
+    /// Something that it needs is stuck.
+    Queued(String),
     /// AWS will take the change later.
     Deferred(String),
     /// Written, and not ready until there are nodes for it.
     Idle(String),
     /// Something that it needs failed.
     Blocked(String),
+    /// Another writer undoes each write at once.
+    Contested(String),
     Failed(String),
 }
 
@@ -27,11 +33,11 @@ impl Status {
         match self {
             Self::Settled => "done",
             Self::Started(_) => "started",
-            Self::Pending(_) => "pending",
+            Self::Pending(_) | Self::Stuck(_) | Self::Queued(_) => "pending",
             Self::Deferred(_) => "deferred",
             Self::Idle(_) => "idle",
             Self::Blocked(_) => "blocked",
-            Self::Failed(_) => "failed",
+            Self::Contested(_) | Self::Failed(_) => "failed",
         }
     }
 
@@ -40,6 +46,9 @@ impl Status {
             Self::Settled => None,
             Self::Started(reason)
             | Self::Pending(reason)
+            | Self::Stuck(reason)
+            | Self::Queued(reason)
+            | Self::Contested(reason)
             | Self::Deferred(reason)
             | Self::Idle(reason)
             | Self::Blocked(reason)
@@ -48,7 +57,7 @@ impl Status {
     }
 
     pub fn is_failure(&self) -> bool {
-        matches!(self, Self::Blocked(_) | Self::Failed(_))
+        matches!(self, Self::Blocked(_) | Self::Contested(_) | Self::Failed(_))
     }
 }
 

@@ -12,5 +12,10 @@ pub fn next_poll(waited: Duration) -> Duration {
 
 /// Doubles with each failure, with jitter so that resources that failed together do not retry together.
 pub fn next_retry(failures: u32) -> Duration {
-    FIRST.saturating_mul(1 << failures.min(8)).min(SLOWEST * 2).mul_f64(0.75 + fastrand::f64() / 2.0)
+    doubling(FIRST, failures, SLOWEST * 2)
+}
+
+/// `first`, doubled `times` up to `longest`, less some jitter.
+pub fn doubling(first: Duration, times: u32, longest: Duration) -> Duration {
+    first.saturating_mul(1 << times.min(20)).min(longest).mul_f64(1.0 - fastrand::f64() / 10.0)
 }

@@ -1,7 +1,10 @@
 //! What the engine needs from AWS and from the cluster. All I/O sits behind these traits.
 
 use async_trait::async_trait;
+use fitout_plan::live::{Cluster, ObjectKind, ObjectRef};
 use fitout_plan::{Answer, AwsOp, AwsQuery, Fault, KubeOp, KubeQuery, Receipt};
+use futures::stream::BoxStream;
+use serde_json::Value;
 
 #[async_trait]
 pub trait AwsProvider: Send + Sync {
@@ -16,6 +19,38 @@ pub trait KubeProvider: Send + Sync {
     /// The whole answer, every page of it, or a fault.
     async fn read(&self, query: &KubeQuery) -> Result<Answer, Fault>;
     async fn write(&self, op: &KubeOp) -> Result<(), Fault>;
+}
+
+/// The Leases in `kube-system`. Each call gives up within seconds, so that there is time for another.
+#[async_trait]
+pub trait Leases: Send + Sync {
+    async fn get_lease(&self, name: &str) -> Result<Option<Value>, Fault>;
+    /// Creates it, or with a resource version updates it. Returns it as stored. A rival's write is a conflict.
+    async fn put_lease(&self, lease: &Value) -> Result<Value, Fault>;
+    /// A conflict if it has changed since it was read.
+    async fn delete_lease(&self, lease: &Value) -> Result<(), Fault>;
+}
+
+/// What a watch reports.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub enum Watched {
+    /// It appeared, went, or changed in more than its status.
+    Object(ObjectRef),
+    /// The kind has been listed afresh: any of its objects may have changed unseen.
+    Resync(ObjectKind),
+    /// A watch failed and is being retried. A `Resync` follows when it is back.
+    Broken(Fault),
+}
+
+/// All that a long-lived writer needs of a cluster.
+#[async_trait]
+pub trait ClusterApi: KubeProvider + Leases {
+    /// Follows the cluster to a new endpoint or certificate authority.
+    fn retarget(&self, cluster: &Cluster) -> Result<(), Fault>;
+    /// Watches the objects that match a label selector, in all namespaces, until the stream is dropped.
+    fn watch(&self, kinds: &[ObjectKind], selector: &str) -> BoxStream<'static, Watched>;
+    /// Leaves an Event on an object.
+    async fn event(&self, about: &ObjectRef, uid: Option<&str>, reason: &str, message: &str) -> Result<(), Fault>;
 }
 
 /// Signs bearer tokens for one EKS cluster.

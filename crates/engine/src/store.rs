@@ -6,11 +6,13 @@ use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 
 use fitout_plan::{Answer, Fault, FaultKind, Inventory, Known, Op, Query, Receipt, Unknown, View};
 use futures::future::join_all;
+use jiff::Timestamp;
 
+use crate::clock::Clock;
 use crate::pace::next_retry;
 use crate::provider::{AwsProvider, KubeProvider};
 
-/// The steps of the back-off that a throttled read sits out: about 0.4 s and 0.8 s.
+/// The steps of the back-off that a read sits out when AWS throttles it: about 0.4 s and 0.8 s.
 const THROTTLED_READS: [u32; 2] = [3, 4];
 
 /// A point in a store's history. A read that began after it reflects all that was done before it.
@@ -23,9 +25,12 @@ pub struct Store {
     /// `None` when the cluster is gone.
     kube: Option<Arc<dyn KubeProvider>>,
     inventory: Mutex<Inventory>,
-    /// When each query was last read. Holding one's lock is the right to read it, so that no read is made twice.
-    reads: Mutex<BTreeMap<Query, Arc<tokio::sync::Mutex<Tick>>>>,
-    clock: AtomicU64,
+    /// When the read of each answer began.
+    read_at: Mutex<BTreeMap<Query, Tick>>,
+    /// Holding a query's lock is the right to read it, so that no read is made twice.
+    reads: Mutex<BTreeMap<Query, Arc<tokio::sync::Mutex<()>>>>,
+    ticks: AtomicU64,
+    clock: Clock,
 }
 
 fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
@@ -37,12 +42,22 @@ fn unavailable(side: &str) -> Fault {
 }
 
 impl Store {
-    pub fn new(aws: Option<Arc<dyn AwsProvider>>, kube: Option<Arc<dyn KubeProvider>>, known: Inventory) -> Self {
-        Self { aws, kube, inventory: Mutex::new(known), reads: Mutex::default(), clock: AtomicU64::new(1) }
+    pub fn new(
+        aws: Option<Arc<dyn AwsProvider>>,
+        kube: Option<Arc<dyn KubeProvider>>,
+        known: Inventory,
+        clock: Clock,
+    ) -> Self {
+        let (read_at, reads) = Default::default();
+        Self { aws, kube, inventory: Mutex::new(known), read_at, reads, ticks: AtomicU64::new(1), clock }
+    }
+
+    pub fn now(&self) -> Timestamp {
+        self.clock.now()
     }
 
     pub fn tick(&self) -> Tick {
-        Tick(self.clock.fetch_add(1, Ordering::SeqCst))
+        Tick(self.ticks.fetch_add(1, Ordering::SeqCst))
     }
 
     /// What AWS has answered, for a later pass that is to make no AWS call.
@@ -87,24 +102,32 @@ impl Store {
         self.refresh(&outdated, self.tick()).await;
     }
 
-    async fn refresh_one(&self, query: &Query, since: Tick) {
+    /// Whether the answer in hand was read after `since`, or is one that this pass has to take as given.
+    pub fn is_fresh(&self, query: &Query, since: Tick) -> bool {
         let given = matches!(query, Query::Aws(_)) && self.aws.is_none() && lock(&self.inventory).contains_key(query);
+        given || lock(&self.read_at).get(query).is_some_and(|read| *read > since)
+    }
+
+    async fn refresh_one(&self, query: &Query, since: Tick) {
         let slot = lock(&self.reads).entry(query.clone()).or_default().clone();
-        let mut last_read = slot.lock().await;
-        if given || *last_read > since {
+        let _reading = slot.lock().await;
+        if self.is_fresh(query, since) {
             return;
         }
         let began = self.tick();
         let answer = self.read(query).await.map(Arc::new);
         lock(&self.inventory).insert(query.clone(), answer);
-        *last_read = began;
+        lock(&self.read_at).insert(query.clone(), began);
     }
 
     /// Planning has no other retry, and a busy account throttles for longer than the SDK's own tries last.
+    /// The cluster's provider retries by itself, page by page.
     async fn read(&self, query: &Query) -> Result<Answer, Fault> {
         for failures in THROTTLED_READS {
             match self.read_once(query).await {
-                Err(fault) if fault.kind == FaultKind::Throttled => tokio::time::sleep(next_retry(failures)).await,
+                Err(fault) if fault.kind == FaultKind::Throttled && matches!(query, Query::Aws(_)) => {
+                    tokio::time::sleep(next_retry(failures)).await
+                }
                 result => return result,
             }
         }

@@ -4,7 +4,7 @@ use std::sync::{Arc, Mutex};
 use std::time::Duration;
 
 use async_trait::async_trait;
-use fitout_engine::{AwsProvider, KubeProvider, Options, Outcome, Patience, Status, Store, establish, execute};
+use fitout_engine::{AwsProvider, Clock, KubeProvider, Options, Outcome, Patience, Status, Store, establish, execute};
 use fitout_plan::live::Cluster;
 use fitout_plan::*;
 use jiff::Timestamp;
@@ -77,14 +77,11 @@ impl Resource for Backup {
     fn assess(&self, cx: &Context, out: &mut Assessment) -> Known<()> {
         if !*cx.view.backup("fs")? {
             out.changes.push(Change {
-                action: Action::Update,
                 cost: if cx.executing { self.later } else { Cost::Safe },
                 differences: vec![Difference { field: "backup".into(), from: Shown::of(false), to: Shown::of(true) }],
                 step: Step::run(AwsOp::SetBackup { file_system: "fs".into(), enabled: true }),
-                undo: Vec::new(),
-                needs_person: None,
-                under_way: false,
                 moves_pods: self.moves_pods,
+                ..Change::new(Action::Update, Cost::Safe)
             });
         }
         Ok(())
@@ -97,19 +94,19 @@ impl Resource for Backup {
 
 fn options(patience: Patience) -> Options<'static> {
     let deadline = Instant::now() + Duration::from_secs(600);
-    Options { patience, deadline, stop: CancellationToken::new(), progress: &|_| {} }
+    Options { patience, deadline, stop: CancellationToken::new(), lock_timeout: None, progress: &|_| {} }
 }
 
 /// The resource's status, and how many writes AWS saw.
 async fn carry_out(cloud: Cloud, resource: Backup, options: Options<'_>) -> (Status, usize) {
     let cloud = Arc::new(cloud);
-    let store = Store::new(Some(cloud.clone()), Some(Arc::new(EmptyCluster)), Inventory::new());
+    let store = Store::new(Some(cloud.clone()), Some(Arc::new(EmptyCluster)), Inventory::new(), Clock::system());
     let file = fitout_spec::load_str("-", "apiVersion: fitout/v1\ncluster: {name: demo, region: us-east-1}").unwrap();
     let basis = establish(&store, &Arc::new(file.stack), &file.digest, &Intent::default()).await.unwrap();
     let (result, asked) = store.trace(|view| basis.assess(&resource, view, Moment::planning(Timestamp::now()))).await;
     let entry = Entry { address: resource.address(), resource: Arc::new(resource), orphan: false, result, asked };
     let plan = Plan { basis, entries: vec![entry], pruning: Pruning::OutOfScope, cluster_recreated: false };
-    let Outcome { status, .. } = execute(&store, &plan, &options).await.unwrap().outcomes.remove(0);
+    let Outcome { status, .. } = execute(&store, &plan, &options, None).await.unwrap().outcomes.remove(0);
     (status, cloud.state.lock().unwrap().writes)
 }
 

@@ -24,6 +24,8 @@ pub struct Basis {
     pub intent: Intent,
     pub site: Site,
     pub record: Record,
+    /// An unattended writer's command and AWS identity. It is looked up only when its file is not the current one.
+    pub(crate) writer: Option<String>,
     /// Why the record could not be read, in a run that goes on without the cluster.
     pub(crate) outage: Option<Fault>,
     /// Empty for `destroy`, which makes everything an orphan.
@@ -50,6 +52,17 @@ pub(crate) fn is_ignored(stack: &Stack, address: &str) -> bool {
     stack.ignore.iter().any(|ignore| ignore.resource == address && ignore.fields.is_empty())
 }
 
+/// `None` if AWS does not say, in which case the writer brings no file back.
+fn writer(intent: &Intent, view: &View) -> Known<Option<String>> {
+    let arn = match view.caller() {
+        Err(Unknown::Failed(_)) => return Ok(None),
+        caller => &caller?.arn,
+    };
+    // A role's session has another name each time.
+    let role = arn.rsplit_once('/').filter(|(role, _)| role.contains(":assumed-role/")).map(|(role, _)| role);
+    Ok(Some(format!("`fitout {}` as {}", intent.command, role.unwrap_or(arn))))
+}
+
 impl Basis {
     pub fn establish(stack: &Arc<Stack>, digest: &str, intent: &Intent, view: &View, now: Timestamp) -> Known<Self> {
         let site = Site::find(stack, view, intent.destroy.is_some())?;
@@ -63,6 +76,8 @@ impl Basis {
         if intent.unattended {
             default_images.extend(record.state.iter().flat_map(|state| state.default_images.clone()));
         }
+        let brings_file = record.state.as_ref().is_some_and(|state| state.current != [digest]);
+        let writer = if intent.unattended && brings_file { writer(intent, view)? } else { None };
         let (stack, digest, intent) = (stack.clone(), digest.to_owned(), intent.clone());
         let mut basis = Self {
             stack,
@@ -70,6 +85,7 @@ impl Basis {
             intent,
             site,
             record,
+            writer,
             outage,
             graph: Graph::default(),
             circumstances: Circumstances::default(),
@@ -116,6 +132,14 @@ impl Basis {
         self.site.cluster.is_some() && self.outage.is_none()
     }
 
+    /// Whether this writer may bring its superseded file back: it superseded the file itself, or is a leader whose
+    /// file has just changed from the current one. Neither holds once another file has become current mid-pass.
+    pub(crate) fn may_restore(&self, record: &Record) -> bool {
+        let own_doing = self.writer.is_some() && record.writers.superseded_by.get(&self.digest) == self.writer.as_ref();
+        let current = record.current_file().filter(|current| self.record.current_file() == Some(current));
+        current.is_some_and(|current| own_doing || self.intent.changed_from.contains(current))
+    }
+
     /// The record as it was last read, which may be later than the pass began.
     pub fn current_record(&self, view: &View) -> Known<Record> {
         if self.has_record() { Record::read(&self.site, view) } else { Ok(Record::default()) }
@@ -132,8 +156,9 @@ impl Basis {
             done: moment.done,
             executing: moment.executing,
             new_release: self.is_new_release(),
-            file_is_applied: (self.record.state.as_ref())
-                .is_some_and(|state| !state.rebuilt && state.current.first() == Some(&self.digest)),
+            file_is_applied: (self.record.state.as_ref()).is_some_and(|state| {
+                !state.rebuilt && !self.record.writers.brought && state.current.first() == Some(&self.digest)
+            }),
         }
     }
 

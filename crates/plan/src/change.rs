@@ -2,8 +2,10 @@
 //! is shown and what is run have one source.
 
 use std::collections::{BTreeMap, BTreeSet};
+use std::time::Duration;
 
 use fitout_spec::Permit;
+use jiff::Timestamp;
 use serde::Serialize;
 use serde_json::Value;
 
@@ -138,11 +140,24 @@ pub struct Wait {
     pub poll: Vec<Query>,
     /// No write depends on the outcome, so `--no-wait` need not see it.
     pub last: bool,
+    /// Only someone else in the cluster can end it, so it is sat out without the lock and without calls to AWS.
+    pub stuck: bool,
+    /// How long one run waits, if not until its own deadline.
+    pub limit: Option<Duration>,
 }
 
 impl Wait {
     pub fn new(reason: impl Into<String>, poll: impl IntoIterator<Item = impl Into<Query>>) -> Self {
-        Self { reason: reason.into(), poll: poll.into_iter().map(Into::into).collect(), last: false }
+        let poll = poll.into_iter().map(Into::into).collect();
+        Self { reason: reason.into(), poll, last: false, stuck: false, limit: None }
+    }
+
+    pub fn stuck(self) -> Self {
+        Self { stuck: true, ..self }
+    }
+
+    pub fn at_most(self, limit: Duration) -> Self {
+        Self { limit: Some(limit), ..self }
     }
 
     pub fn last(self) -> Self {
@@ -179,9 +194,58 @@ pub struct Change {
     pub under_way: bool,
     /// It drains nodes, which only one resource may do at a time.
     pub moves_pods: bool,
+    /// Its safety rests on pods, so what it read from the cluster is read again just before each write.
+    pub fresh_reads: bool,
+    /// Until then, a write that may yet succeed is tried again, in this pass or a later one, and nothing is undone.
+    pub retry_until: Option<Timestamp>,
+    /// Why it would take an app down or could not finish. While there are any, it does not begin.
+    pub obstacles: Vec<String>,
+    /// The ids of the live things that it disrupts or deletes. A person's consent covers these and no others.
+    pub subjects: BTreeSet<String>,
+    /// Where it takes a node group, so that a group that goes back and forth can be told.
+    pub destination: Option<Destination>,
+}
+
+/// A setting that a change gives a node group. The record stores it.
+#[derive(Clone, Debug, PartialEq, Serialize, serde::Deserialize)]
+pub struct Destination {
+    /// Which setting, such as `generation`.
+    pub aspect: String,
+    /// A hash of its value.
+    pub value: String,
+}
+
+impl Destination {
+    pub fn new(aspect: &str, value: impl Serialize) -> Self {
+        Self { aspect: aspect.into(), value: crate::names::hash(&[&serde_json::json!(value).to_string()], 12) }
+    }
 }
 
 impl Change {
+    /// With no differences and nothing to run yet.
+    pub fn new(action: Action, cost: Cost) -> Self {
+        Self {
+            action,
+            cost,
+            differences: Vec::new(),
+            step: Step::Run(Vec::new()),
+            undo: Vec::new(),
+            needs_person: None,
+            under_way: false,
+            moves_pods: false,
+            fresh_reads: false,
+            retry_until: None,
+            obstacles: Vec::new(),
+            subjects: BTreeSet::new(),
+            destination: None,
+        }
+    }
+
+    /// What it waits for, if only someone else in the cluster can end that.
+    pub fn stuck_on(&self) -> Option<&Wait> {
+        if let Step::Wait(wait @ Wait { stuck: true, .. }) = &self.step { Some(wait) } else { None }
+    }
+
     /// Adds an operation. A change that is waiting or has failed stays so.
     pub fn run(&mut self, op: impl Into<Op>) -> &mut Self {
         if let Step::Run(ops) = &mut self.step {
@@ -234,6 +298,12 @@ pub struct Assessment {
     pub outputs: BTreeMap<&'static str, String>,
     /// The live things that it stands for, which are therefore no orphans.
     pub claims: BTreeSet<Claim>,
+    /// The node groups that it is to empty, whose drain notes therefore stay in the record.
+    pub(crate) draining: BTreeSet<String>,
+    /// The resources whose changes must come first. While one of them is held, so is this.
+    pub(crate) rests_on: BTreeSet<String>,
+    /// A note announces a safe update that falls due only once other changes are made.
+    pub(crate) foresees_update: bool,
     pub(crate) ignored: Vec<String>,
     pub(crate) adopting: bool,
 }
@@ -244,16 +314,7 @@ impl Assessment {
         let action = if self.adopting && action == Action::Update { Action::Adopt } else { action };
         let at = self.changes.iter().position(|change| (change.action, change.cost) == (action, cost));
         let at = at.unwrap_or_else(|| {
-            self.changes.push(Change {
-                action,
-                cost,
-                differences: Vec::new(),
-                step: Step::Run(Vec::new()),
-                undo: Vec::new(),
-                needs_person: None,
-                under_way: false,
-                moves_pods: false,
-            });
+            self.changes.push(Change::new(action, cost));
             self.changes.len() - 1
         });
         &mut self.changes[at]

@@ -75,7 +75,8 @@ pub fn of_plan(plan: &Plan) -> Vec<Finding> {
         .iter()
         .flat_map(|entry| {
             let found: Vec<_> = entry.result.as_ref().map_or_else(|fault| vec![Finding::of_fault(fault)], refusals);
-            found.into_iter().map(|finding| finding.at(&*entry.address))
+            let obstacles = entry.obstacles().map(|reason| Finding::new(Severity::Error, "drain", &**reason));
+            found.into_iter().chain(obstacles).map(|finding| finding.at(&*entry.address))
         })
         .collect();
     if let (Pruning::Incomplete(cause), true) = (&plan.pruning, findings.is_empty()) {

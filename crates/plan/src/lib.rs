@@ -27,14 +27,15 @@ mod site;
 mod view;
 
 pub use basis::{Basis, Moment};
-pub use change::{Action, Assessment, Change, Cost, Difference, Health, Impact, Shown, Step, Wait};
+pub use change::{Action, Assessment, Change, Cost, Destination, Difference, Health, Impact, Shown, Step, Wait};
 pub use fault::{Fault, FaultKind};
 pub use graph::{Circumstances, Graph, Mistake};
-pub use op::{AwsOp, KubeOp, NodeGroupConfig, Op, Receipt, RollTarget, Taggable};
+pub use op::{AwsOp, KubeOp, NodeGroupConfig, Op, Receipt, RecordData, RollTarget, Taggable};
 pub use plan::{Entry, Plan, Pruning};
 pub use prune::{Owned, removals, survey};
 pub use query::{Answer, AwsQuery, KubeQuery, Query};
 pub use record::{Claim, Pause, Record, State, VERSION};
 pub use resource::{Context, Edge, Intent, Resource};
+pub use selector::selects;
 pub use site::Site;
 pub use view::{Inventory, Known, Unknown, View, all, refuse};

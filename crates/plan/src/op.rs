@@ -288,6 +288,9 @@ pub struct RollTarget {
     pub template: Option<TemplateRef>,
 }
 
+/// Keys of the record, each with its text or `None` for its absence.
+pub type RecordData = BTreeMap<String, Option<String>>;
+
 #[derive(Clone, Debug, PartialEq)]
 pub enum KubeOp {
     /// A server-side apply that is a conflict if the object exists.
@@ -302,7 +305,8 @@ pub enum KubeOp {
     /// In the background, and a conflict if the uid differs.
     Delete { target: ObjectRef, uid: String },
     /// A JSON merge patch of a ConfigMap's data, where `None` removes a key. Makes the ConfigMap if it is missing.
-    PatchRecord { target: ObjectRef, labels: BTreeMap<String, String>, data: BTreeMap<String, Option<String>> },
+    /// It is a conflict unless each key in `expected` still has that value.
+    PatchRecord { target: ObjectRef, labels: BTreeMap<String, String>, data: RecordData, expected: RecordData },
     /// A JSON merge patch, where `None` removes an annotation or leaves the cordon alone. A missing node is fine.
     MarkNode { name: String, unschedulable: Option<bool>, annotations: BTreeMap<String, Option<String>> },
     /// Through the Eviction API. A budget's refusal is `Busy`.
@@ -317,6 +321,20 @@ impl Op {
             (self, next),
             (Self::Aws(AttachPolicy { .. }), Self::Aws(AttachPolicy { .. }))
                 | (Self::Aws(CreateMountTarget { .. }), Self::Aws(CreateMountTarget { .. }))
+                | (Self::Kube(KubeOp::Evict { .. }), Self::Kube(KubeOp::Evict { .. }))
         )
+    }
+
+    /// Whether this does the same job as `earlier`. Two writes of one object do, whatever they carry.
+    pub fn repeats(&self, earlier: &Self) -> bool {
+        use KubeOp::{Apply, Create, Delete, Overwrite, Recreate};
+        match (self, earlier) {
+            (Self::Kube(Create { target: a, .. }), Self::Kube(Create { target: b, .. }))
+            | (Self::Kube(Apply { target: a, .. }), Self::Kube(Apply { target: b, .. }))
+            | (Self::Kube(Overwrite { target: a, .. }), Self::Kube(Overwrite { target: b, .. }))
+            | (Self::Kube(Recreate { target: a, .. }), Self::Kube(Recreate { target: b, .. }))
+            | (Self::Kube(Delete { target: a, .. }), Self::Kube(Delete { target: b, .. })) => a == b,
+            _ => self == earlier,
+        }
     }
 }

@@ -127,8 +127,9 @@ impl KubeOp {
                 Q::Volumes {} => target.kind == ObjectKind::PersistentVolume,
                 _ => false,
             },
-
-            Self::MarkNode { .. } | Self::Evict { .. } => matches!(query, Q::Nodes {} | Q::Pods { .. } | Q::Budgets {}),
+            Self::MarkNode { .. } => matches!(query, Q::Nodes {}),
+            // Pods change by themselves, so a drain reads them afresh before each step, and only those that it needs.
+            Self::Evict { .. } => false,
         }
     }
 }

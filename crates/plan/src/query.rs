@@ -112,6 +112,20 @@ queries! {
         Nodes nodes() -> Vec<Node>;
         /// An empty namespace takes them all.
         Pods pods(namespace: String) -> Vec<Pod>;
+        PodsOn pods_on(node: String) -> Vec<Pod>;
+        /// An empty namespace or selector takes them all.
+        PodsLabelled pods_labelled(namespace: String, selector: String) -> Vec<Pod>;
+        PodsOfAccount pods_of_account(namespace: String, account: String) -> Vec<Pod>;
+        /// From a Deployment itself, and from the scale subresource of any other kind.
+        Scale scale(controller: Controller) -> Scale;
+        /// The latest event that says why the controller could not make a pod.
+        CreationFailure creation_failure(controller: Controller) -> Option<String>;
+        /// In all namespaces.
+        Deployments deployments() -> Vec<Replicas>;
+        /// In all namespaces.
+        StatefulSets stateful_sets() -> Vec<Replicas>;
+        /// `None` in a cluster that has no such kind.
+        NodePools node_pools() -> Option<Vec<NodePool>>;
         Budgets budgets() -> Vec<Budget>;
         Volumes volumes() -> Vec<Volume>;
         /// Whether fitout may do this; an empty namespace means all. `resource` may be `pods/eviction`.

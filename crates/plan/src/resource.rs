@@ -1,5 +1,7 @@
 //! What every kind of resource offers the planner.
 
+use std::collections::BTreeSet;
+
 use fitout_spec::Stack;
 use jiff::Timestamp;
 
@@ -47,6 +49,10 @@ impl Edge {
 pub struct Intent {
     /// No person is watching: `repair` and `run`.
     pub unattended: bool,
+    /// The unattended command. With the AWS identity, it tells one writer from another.
+    pub command: &'static str,
+    /// The digests of the files that a running leader has just had, and changed from.
+    pub changed_from: BTreeSet<String>,
     pub adopt: bool,
     /// If the Kubernetes API is broken, go on with what can be done in AWS alone.
     pub cluster_optional: bool,
@@ -98,6 +104,17 @@ impl Key {
 }
 
 impl Context<'_> {
+    /// The record as it was last read, which may be later than the pass began.
+    pub(crate) fn current_record(&self) -> Known<Record> {
+        Record::read(self.site, self.view)
+    }
+
+    /// Whether this is the plan that a person will read. Unattended plans are made again and again while a change
+    /// is held, so they leave pods unread until the change is carried out.
+    pub(crate) fn is_preview(&self) -> bool {
+        !self.executing && !self.intent.unattended
+    }
+
     /// The receipt of the latest AWS write in this pass that `matches`.
     pub(crate) fn did(&self, matches: impl Fn(&AwsOp) -> bool) -> Option<&Receipt> {
         self.done.iter().rev().find(|(op, _)| matches!(op, Op::Aws(op) if matches(op))).map(|(_, receipt)| receipt)
@@ -149,7 +166,7 @@ impl Context<'_> {
 /// Restores the wanted tags, and removes those that fitout set and the file no longer has.
 pub(crate) fn assess_tags(target: Taggable, have: &Tags, want: &Tags, out: &mut Assessment) {
     let field = |key: &str| format!("tags.{key}");
-    let mut keys = std::collections::BTreeSet::new();
+    let mut keys = BTreeSet::new();
     for (key, value) in have {
         let left = !want.contains_key(key) && marks::lists(have, marks::TAG_KEYS, key);
         if left && out.differ(Cost::Safe, &field(key), Shown::of(value), Shown::Absent).is_some() {

@@ -4,7 +4,7 @@ use std::cell::RefCell;
 use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Arc;
 
-use crate::fault::Fault;
+use crate::fault::{Fault, FaultKind};
 use crate::query::{Answer, Query};
 
 /// What has been read so far. A failed read is kept as a failure, so it can never pass for "absent".
@@ -37,6 +37,14 @@ pub fn all<T>(answers: impl IntoIterator<Item = Known<T>>) -> Known<Vec<T>> {
     asked.into_iter().collect()
 }
 
+/// Sets a denial apart from other failures, for a check that can fall back on what it may read.
+pub fn unless_denied<T>(answer: Known<T>) -> Known<Result<T, Fault>> {
+    match answer {
+        Err(Unknown::Failed(fault)) if fault.kind == FaultKind::Denied => Ok(Err(fault)),
+        answer => answer.map(Ok),
+    }
+}
+
 /// Has one method for each [`Query`].
 pub struct View<'a> {
     inventory: &'a Inventory,
@@ -51,6 +59,11 @@ impl<'a> View<'a> {
     /// Everything that was asked, answered or not.
     pub fn into_asked(self) -> BTreeSet<Query> {
         self.asked.into_inner()
+    }
+
+    /// All that has been asked of the cluster so far.
+    pub(crate) fn asked_of_cluster(&self) -> Vec<Query> {
+        self.asked.borrow().iter().filter(|query| matches!(query, Query::Kube(_))).cloned().collect()
     }
 
     pub(crate) fn answer(&self, query: Query) -> Known<&'a Answer> {

@@ -320,10 +320,13 @@ pub struct Update {
     /// Whether a change of tags alone rolls the nodes. If not, instances get the tags at the next roll.
     #[serde(skip_serializing_if = "is_default")]
     pub roll_for_tags: bool,
-    /// How long a drain may wait for one node's pods, such as `15m`.
+    /// How long a drain may go without progress, such as `15m`.
     #[serde(skip_serializing_if = "is_default", with = "optional_duration")]
     #[schemars(schema_with = "schemas::duration")]
     pub drain_timeout: Option<Duration>,
+    /// Workloads, as `namespace/name`, that a drain or roll may move although a check objects. They may go down.
+    #[serde(skip_serializing_if = "is_default")]
+    pub drain_anyway: BTreeSet<String>,
 }
 
 /// The order of a roll.

@@ -117,6 +117,7 @@ impl Aws {
             id: text(live.association_id),
             arn: text(live.association_arn),
             role_arn: text(live.role_arn),
+            modified_at: time(live.modified_at),
             tags: read_map(live.tags),
         }))
     }

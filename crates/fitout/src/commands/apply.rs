@@ -10,13 +10,15 @@ use super::fleet::{Fleet, Job};
 use crate::cli::{self, Format};
 use crate::exit::Exit;
 use crate::output::{self, Display, Summary};
-use crate::session::Failure;
+use crate::session::{Failure, Opened};
 
 struct Attended<'a> {
     intent: Intent,
     yes: bool,
     patience: Patience,
     write: &'a cli::Write,
+    /// No stack is written unless all pass, as `--expect` and `--allow` speak for the whole run.
+    all_or_none: bool,
 }
 
 pub async fn apply(args: &cli::Apply) -> anyhow::Result<Exit> {
@@ -50,7 +52,8 @@ pub async fn apply(args: &cli::Apply) -> anyhow::Result<Exit> {
             None => Ok(()),
         }
     };
-    Attended { intent, yes: args.yes, patience, write: &args.write }.run(vet).await
+    let all_or_none = args.expect.is_some() || args.allow.is_some();
+    Attended { intent, yes: args.yes, patience, write: &args.write, all_or_none }.run(vet).await
 }
 
 pub async fn destroy(args: &cli::Destroy) -> anyhow::Result<Exit> {
@@ -71,7 +74,7 @@ pub async fn destroy(args: &cli::Destroy) -> anyhow::Result<Exit> {
             None => Ok(()),
         }
     };
-    Attended { intent, yes: args.yes, patience: Patience::Full, write: &args.write }.run(vet).await
+    Attended { intent, yes: args.yes, patience: Patience::Full, write: &args.write, all_or_none: false }.run(vet).await
 }
 
 impl Attended<'_> {
@@ -81,24 +84,35 @@ impl Attended<'_> {
         anyhow::ensure!(self.yes || can_ask, "there is no terminal to ask on. Review the plan, and pass --yes");
         let display = Display::new();
         let fleet = Fleet { one_at_a_time: !self.yes, ..self.write.target.fleet() };
-        fleet.run(async |job| self.one(job, &vet, &display).await).await
+        let check = async |job: &Job| self.plan(job, &vet).await;
+        let carry_out = async |job, planned| self.carry_out(job, planned, &display).await;
+        if self.all_or_none {
+            return fleet.run_if_all_pass(check, carry_out).await;
+        }
+        fleet
+            .run(async |job| match check(&job).await {
+                Ok(planned) => carry_out(job, planned).await,
+                Err(refused) => Ok(refused),
+            })
+            .await
     }
 
-    async fn one(
-        &self,
-        job: Job,
-        vet: impl Fn(&Plan) -> Result<(), String>,
-        display: &Display,
-    ) -> Result<Summary, Failure> {
-        let (session, store, plan) = job.plan(&self.intent).await?;
-        let planned = Summary::of_plan(&job.file, &plan, self.write.show_sensitive);
-        if let Err(reason) = vet(&plan) {
-            return Ok(Summary {
+    /// A plan that has passed `vet`, or the summary of why there is none.
+    async fn plan(&self, job: &Job, vet: impl Fn(&Plan) -> Result<(), String>) -> Result<(Opened, Plan), Summary> {
+        let (opened, plan) = job.plan(&self.intent).await.map_err(|it| Summary::failed(Some(job.file.id()), &it))?;
+        match vet(&plan) {
+            Ok(()) => Ok((opened, plan)),
+            Err(reason) => Err(Summary {
                 error: Some(format!("{reason}. Nothing was written")),
                 exit: Exit::Failure,
-                ..planned
-            });
+                ..Summary::of_plan(&job.file, &plan, self.write.show_sensitive)
+            }),
         }
+    }
+
+    async fn carry_out(&self, job: Job, (opened, plan): (Opened, Plan), display: &Display) -> Result<Summary, Failure> {
+        let Opened { session, store, .. } = opened;
+        let planned = Summary::of_plan(&job.file, &plan, self.write.show_sensitive);
         let mut deadline = job.deadline;
         if !planned.changes.is_empty() {
             match self.write.target.output.format {
@@ -113,8 +127,14 @@ impl Attended<'_> {
             }
         }
         let progress = display.for_stack(job.among_others.then(|| job.file.id()));
-        let options = Options { patience: self.patience, deadline, stop: job.stop.clone(), progress: &progress };
-        let mut report = session.carry_out(&store, plan, self.write.locking, &options).await?;
+        let options = Options {
+            patience: self.patience,
+            deadline,
+            stop: job.stop.clone(),
+            lock_timeout: self.write.locking.patience(),
+            progress: &progress,
+        };
+        let mut report = session.carry_out(&store, plan, &options).await?;
         if self.patience == Patience::Full {
             fitout_engine::await_health(&store, &mut report, &options).await;
         }

@@ -14,8 +14,8 @@ use crate::output::Summary;
 pub async fn run(args: &Inspect) -> anyhow::Result<Exit> {
     args.fleet()
         .run(async |job| {
-            let (session, store, plan) = job.plan(&Intent::default()).await?;
-            let findings = job.reading(async { Ok(examine(&job, &session.aws, &store, &plan).await) }).await?;
+            let (opened, plan) = job.plan(&Intent::default()).await?;
+            let findings = job.reading(async { Ok(examine(&job, &opened.aws, &opened.store, &plan).await) }).await?;
             Ok(Summary::of_checkup(&job.file, &plan.basis.record, findings))
         })
         .await

@@ -13,7 +13,7 @@ use jiff::Timestamp;
 use crate::cli::ImportCluster;
 use crate::exit::Exit;
 use crate::output;
-use crate::session::Session;
+use crate::session;
 
 pub async fn run(args: &ImportCluster) -> anyhow::Result<Exit> {
     let region = match &args.region {
@@ -35,7 +35,7 @@ pub async fn run(args: &ImportCluster) -> anyhow::Result<Exit> {
 }
 
 async fn read(args: &ImportCluster, base: Stack) -> anyhow::Result<Imported> {
-    let (_session, store) = Session::open(&base, &args.access, &Shared::new(), false).await?;
+    let store = session::open(&base, &args.access, &Shared::new(), false).await?.store;
     let intent = Intent { adopt: true, ..Intent::default() };
     let establish = async |stack: &Stack| fitout_engine::establish(&store, &Arc::new(stack.clone()), "", &intent).await;
 

@@ -22,7 +22,7 @@ pub async fn run(args: &cli::Resume, pause: Option<&cli::Pause>) -> anyhow::Resu
     let fleet = args.target.fleet();
     fleet
         .run(async |job| {
-            let (_session, store) = job.open(false).await?;
+            let store = job.open(false).await?.store;
             let read = || store.ask(|view| Record::read(&Site::find(&job.file.stack, view, false)?, view));
             let (record, resource, now) = (job.reading(read()).await?, args.resource.clone(), Timestamp::now());
             let is_paused = record.pauses.iter().any(|pause| pause.resource == resource);

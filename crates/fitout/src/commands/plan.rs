@@ -12,7 +12,7 @@ pub async fn run(args: &cli::Plan) -> anyhow::Result<Exit> {
     let intent = Intent { adopt: args.adopt, ..Intent::default() };
     fleet
         .run(async |job| {
-            let (_, _, plan) = job.plan(&intent).await?;
+            let (_, plan) = job.plan(&intent).await?;
             let mut summary = Summary::of_plan(&job.file, &plan, args.show_sensitive);
             if args.detailed_exitcode && !summary.changes.is_empty() {
                 summary.exit = summary.exit.max(Exit::Attention);

@@ -9,11 +9,11 @@ use crate::output::{Display, Summary};
 
 pub async fn run(args: &Repair) -> anyhow::Result<Exit> {
     let (write, display) = (&args.write, Display::new());
-    let intent = Intent { unattended: true, ..Intent::default() };
+    let intent = Intent { unattended: true, command: "repair", ..Intent::default() };
     let fleet = write.target.fleet();
     fleet
         .run(async |job| {
-            let (session, store, plan) = job.plan(&intent).await?;
+            let (opened, plan) = job.plan(&intent).await?;
             let mut summary = if args.dry_run {
                 Summary::of_plan(&job.file, &plan, write.show_sensitive)
             } else {
@@ -22,9 +22,10 @@ pub async fn run(args: &Repair) -> anyhow::Result<Exit> {
                     patience: Patience::Needed,
                     deadline: job.deadline,
                     stop: job.stop.clone(),
+                    lock_timeout: write.locking.patience(),
                     progress: &progress,
                 };
-                let report = session.carry_out(&store, plan, write.locking, &options).await?;
+                let report = opened.session.carry_out(&opened.store, plan, &options).await?;
                 Summary::of_report(&job.file, &report, write.show_sensitive)
             };
             let deferred = summary.unfinished.iter().any(|it| it.status == "deferred");

@@ -9,7 +9,7 @@ use crate::output::Summary;
 pub async fn run(args: &Inspect) -> anyhow::Result<Exit> {
     args.fleet()
         .run(async |job| {
-            let (_session, store) = job.open(false).await?;
+            let store = job.open(false).await?.store;
             job.reading(async {
                 let basis =
                     fitout_engine::establish(&store, &job.file.stack, &job.file.loaded.digest, &Intent::default())

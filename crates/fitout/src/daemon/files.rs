@@ -7,22 +7,14 @@ use std::hash::{DefaultHasher, Hash, Hasher};
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
-use fitout_plan::live::ObjectKind;
-use fitout_spec::{Escaped, Stack};
+use fitout_daemon::Wanted;
+use fitout_spec::Escaped;
 
 use crate::cli::Files;
 use crate::stacks::{self, Found};
 
 /// A broken file does not tell which bases it needs, so it is loaded again every so many looks.
 const RETRY_BROKEN: u64 = 3;
-
-/// What the daemon keeps of a good file.
-pub struct Wanted {
-    pub id: String,
-    pub stack: Arc<Stack>,
-    pub digest: String,
-    pub kinds: BTreeSet<ObjectKind>,
-}
 
 /// What one look at a file found.
 struct Reading {

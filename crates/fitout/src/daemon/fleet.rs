@@ -5,14 +5,12 @@ use std::path::PathBuf;
 use std::rc::Rc;
 use std::sync::Arc;
 
+use fitout_daemon::{Card, Daemon, FileError, Wanted, Worker};
 use tokio::sync::watch;
 use tokio::task::{JoinHandle, spawn_local};
 use tokio_util::sync::CancellationToken;
 
-use super::Daemon;
-use super::board::{Card, FileError};
-use super::files::{Folder, Wanted};
-use super::worker::Worker;
+use super::files::Folder;
 
 struct Running {
     /// Sending, even the same stack again, starts its passes afresh.

@@ -1,17 +1,8 @@
-//! `run`: the long-lived reconciler.
+//! `run`: follows the stack files, and keeps a worker of the daemon running for each.
 
-mod board;
 mod files;
 mod fleet;
-mod http;
-mod journal;
-mod lanes;
-mod ledger;
-mod metrics;
-mod pass;
-mod rivals;
 mod systemd;
-mod worker;
 
 use std::net::SocketAddr;
 use std::path::PathBuf;
@@ -22,13 +13,12 @@ use std::time::Duration;
 use anyhow::Context;
 use clap::Args;
 use fitout_aws::Shared;
+use fitout_daemon::{Board, Connect, Daemon, Settings};
 use tokio::net::TcpListener;
 use tokio::signal::unix::{SignalKind, signal};
-use tokio::sync::Semaphore;
 use tokio::task::LocalSet;
 use tokio::time::{MissedTickBehavior, timeout};
 
-use self::board::Board;
 use self::files::Folder;
 use self::fleet::Fleet;
 use self::systemd::Systemd;
@@ -39,8 +29,6 @@ use crate::exit::Exit;
 const LOOK_EVERY: Duration = Duration::from_secs(1);
 /// Within the 30 s that Kubernetes gives a pod to stop.
 const STOP_WITHIN: Duration = Duration::from_secs(25);
-/// Passes over a whole stack that may start together. Their peak is what a fleet costs in memory.
-const LARGE_PASSES: usize = 6;
 
 #[derive(Clone, Debug, Args)]
 pub struct Run {
@@ -73,37 +61,34 @@ fn interval(text: &str) -> Result<Duration, String> {
         .and_then(|it| if it < Duration::from_secs(1) { Err("the shortest is 1s".into()) } else { Ok(it) })
 }
 
-/// What the stacks of a process share.
-struct Daemon {
-    interval: Duration,
-    dry_run: bool,
-    access: Access,
-    locking: Locking,
-    shared: Shared,
-    board: Arc<Board>,
-    large_passes: Semaphore,
-}
-
 pub async fn run(args: Run) -> anyhow::Result<Exit> {
     let stop = crate::signals::on_stop()?;
     let mut hangups = signal(SignalKind::hangup())?;
     let Run { files, listen, interval, dry_run, role_arn, kubeconfig, timeout: patience, locking } = args;
-    let mut folder = Folder::open(files, kubeconfig.is_some())?;
+    // Standard input may never end, and a signal must still stop the daemon.
+    let has_kubeconfig = kubeconfig.is_some();
+    let opening = tokio::task::spawn_blocking(move || Folder::open(files, has_kubeconfig));
+    let Some(opened) = stop.run_until_cancelled(opening).await else { return Ok(Exit::Done) };
+    let mut folder = opened??;
     let listener = TcpListener::bind(&listen).await.with_context(|| {
         format!("cannot listen on {listen}. Give --listen a free address and port, such as 127.0.0.1:9465")
     })?;
     let address: SocketAddr = listener.local_addr()?;
     tracing::info!("listening on http://{address}");
 
-    let shared = Shared::new();
-    let board = Arc::new(Board::new(shared.clone()));
-    let access = Access { role_arn, kubeconfig, timeout: patience };
-    let large_passes = Semaphore::new(LARGE_PASSES);
-    let daemon = Daemon { interval, dry_run, access, locking, shared, board: board.clone(), large_passes };
+    let (shared, access) = (Shared::new(), Access { role_arn, kubeconfig, timeout: patience });
+    let meters = shared.clone();
+    let board = Arc::new(Board::new(move || meters.counts()));
+    let connect: Connect = Box::new(move |stack| {
+        let (access, shared) = (access.clone(), shared.clone());
+        Box::pin(async move { Ok(crate::session::open(&stack, &access, &shared, false).await?.session) })
+    });
+    let settings = Settings { interval, dry_run, pass_timeout: patience, lock_timeout: locking.patience() };
+    let daemon = Daemon::new(settings, connect, board.clone());
     let mut fleet = Fleet::new(Rc::new(daemon), stop.clone());
     let supervise = async {
         fleet.follow(&folder);
-        tokio::spawn(http::serve(listener, board.clone()));
+        tokio::spawn(fitout_daemon::serve(listener, board.clone()));
         let systemd = Systemd::ready();
         let mut looks = tokio::time::interval(LOOK_EVERY);
         looks.set_missed_tick_behavior(MissedTickBehavior::Delay);

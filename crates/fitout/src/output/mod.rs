@@ -9,6 +9,7 @@ pub mod text;
 use std::io::{self, Write};
 use std::sync::OnceLock;
 
+use fitout_engine::summary::FORMAT_VERSION;
 use fitout_spec::{Escaped, Problem};
 use serde::Serialize;
 
@@ -16,9 +17,6 @@ pub use self::progress::Display;
 pub use self::summary::Summary;
 use crate::cli::PlanFormat;
 use crate::exit::Exit;
-
-/// Raised only if a field is removed or changes its meaning.
-pub const FORMAT_VERSION: u32 = 1;
 
 /// The first failure of standard output.
 static LOSS: OnceLock<io::Error> = OnceLock::new();

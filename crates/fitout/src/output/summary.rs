@@ -2,11 +2,11 @@
 
 use std::collections::BTreeMap;
 
+pub use fitout_engine::summary::{ChangeSummary, DifferenceSummary, Standing};
 use fitout_engine::{Report, Status};
-use fitout_plan::{Action, Basis, Change, Fault, Health, Impact, Pause, Plan, Pruning, Record, Shown};
+use fitout_plan::{Basis, Fault, Health, Pause, Plan, Pruning, Record};
 use jiff::Timestamp;
 use serde::Serialize;
-use serde_json::Value;
 
 use crate::exit::Exit;
 use crate::session::Failure;
@@ -68,60 +68,6 @@ pub struct Remark {
     pub message: String,
 }
 
-#[derive(Clone, Debug, PartialEq, Serialize)]
-pub struct Standing {
-    pub address: String,
-    pub status: &'static str,
-    pub reason: Option<String>,
-}
-
-#[derive(Clone, Debug, PartialEq, Serialize)]
-#[serde(rename_all = "camelCase")]
-pub struct ChangeSummary {
-    pub address: String,
-    pub action: Action,
-    pub impact: Impact,
-    pub differences: Vec<DifferenceSummary>,
-    /// Why it is held.
-    #[serde(skip_serializing_if = "Option::is_none")]
-    pub reason: Option<String>,
-}
-
-#[derive(Clone, Debug, PartialEq, Serialize)]
-#[serde(rename_all = "camelCase")]
-pub struct DifferenceSummary {
-    pub field: String,
-    pub from: Value,
-    pub to: Value,
-    pub known_after_apply: bool,
-    pub sensitive: bool,
-}
-
-impl ChangeSummary {
-    pub fn new(address: &str, change: &Change, reason: Option<String>, reveal: bool) -> Self {
-        let value = |shown: &Shown| match shown {
-            Shown::Absent | Shown::Unknown => Value::Null,
-            Shown::Value(value) => value.clone(),
-            Shown::Secret(secret) if reveal => secret.0.clone().into(),
-            Shown::Secret(secret) => format!("{secret:?}").into(),
-        };
-        let differences = change.differences.iter().map(|it| DifferenceSummary {
-            field: it.field.clone(),
-            from: value(&it.from),
-            to: value(&it.to),
-            known_after_apply: it.to == Shown::Unknown,
-            sensitive: [&it.from, &it.to].iter().any(|side| matches!(side, Shown::Secret(_))),
-        });
-        Self {
-            address: address.into(),
-            action: change.action,
-            impact: change.cost.impact(),
-            differences: differences.collect(),
-            reason,
-        }
-    }
-}
-
 impl Summary {
     pub fn failed(stack: Option<String>, failure: &Failure) -> Self {
         Self { stack, error: Some(failure.message.clone()), exit: failure.exit, ..Self::default() }
@@ -134,7 +80,7 @@ impl Summary {
         Self {
             subject: Subject::Pauses,
             stack: Some(file.id()),
-            report_only: record.objection(&file.loaded.digest),
+            report_only: record.objection(&file.loaded.digest, false),
             pauses: record.active_pauses(Timestamp::now()).cloned().collect(),
             ignored: ignored.collect(),
             ..Self::default()
@@ -188,6 +134,14 @@ impl Summary {
                 .map(|message| Remark { address: Some(entry.address.clone()), message: message.into() })
         });
         summary.errors.splice(..0, errors);
+        let obstacles = plan.entries.iter().flat_map(|entry| {
+            let remark = |why| Remark {
+                address: Some(entry.address.clone()),
+                message: format!("`apply` will refuse this: {why}"),
+            };
+            entry.obstacles().map(remark)
+        });
+        summary.warnings.splice(..0, obstacles);
         summary.exit = if plan.has_errors() { Exit::Failure } else { Exit::Done };
         summary
     }
@@ -209,7 +163,7 @@ impl Summary {
             );
             match &outcome.status {
                 Status::Settled => {}
-                Status::Failed(reason) => {
+                Status::Failed(reason) | Status::Contested(reason) => {
                     summary.errors.push(Remark { address: Some(address.clone()), message: reason.clone() })
                 }
                 status => summary.unfinished.push(Standing {

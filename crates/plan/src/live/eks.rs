@@ -168,5 +168,6 @@ pub struct Association {
     pub id: String,
     pub arn: String,
     pub role_arn: String,
+    pub modified_at: Timestamp,
     pub tags: Tags,
 }

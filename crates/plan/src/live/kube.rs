@@ -1,7 +1,8 @@
-use std::collections::BTreeMap;
 use std::fmt;
 
 use serde_json::Value;
+
+use super::NodeTerms;
 
 macro_rules! object_kinds {
     ($($kind:ident: $api_version:literal, $plural:literal;)*) => {
@@ -83,54 +84,6 @@ impl fmt::Display for ObjectRef {
     }
 }
 
-#[derive(Clone, Debug, Default)]
-pub struct Node {
-    pub name: String,
-    pub labels: BTreeMap<String, String>,
-    /// Only those under `fitout/`.
-    pub annotations: BTreeMap<String, String>,
-    pub ready: bool,
-    pub unschedulable: bool,
-    pub created_at: Option<jiff::Timestamp>,
-}
-
-#[derive(Clone, Debug, Default)]
-pub struct Pod {
-    pub namespace: String,
-    pub name: String,
-    pub uid: String,
-    pub labels: BTreeMap<String, String>,
-    pub node: Option<String>,
-    pub controller: Option<Controller>,
-    pub mirror: bool,
-    /// Succeeded or Failed.
-    pub finished: bool,
-    pub terminating: bool,
-    pub ready: bool,
-    /// Why it is not Ready: the scheduler's message, a container's waiting reason, or the Ready condition's.
-    pub trouble: Option<String>,
-    /// The role that IRSA injected when the pod was made (`AWS_ROLE_ARN`).
-    pub irsa_role: Option<String>,
-}
-
-#[derive(Clone, Debug, Default)]
-pub struct Controller {
-    pub kind: String,
-    pub name: String,
-    pub uid: String,
-}
-
-#[derive(Clone, Debug, Default)]
-pub struct Budget {
-    pub namespace: String,
-    pub name: String,
-    /// A label selector as Kubernetes writes it; null selects nothing.
-    pub selector: Value,
-    pub disruptions_allowed: i32,
-    pub desired_healthy: i32,
-    pub expected_pods: i32,
-}
-
 /// A PersistentVolume.
 #[derive(Clone, Debug, Default)]
 pub struct Volume {
@@ -142,4 +95,6 @@ pub struct Volume {
     pub claim: Option<String>,
     /// The `fitout/stack` label.
     pub stack: Option<String>,
+    /// The nodes that can mount it, such as those of one zone.
+    pub node_affinity: NodeTerms,
 }

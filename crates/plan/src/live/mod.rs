@@ -7,12 +7,14 @@ mod efs;
 mod eks;
 mod iam;
 mod kube;
+mod pods;
 
 pub use ec2::*;
 pub use efs::*;
 pub use eks::*;
 pub use iam::*;
 pub use kube::*;
+pub use pods::*;
 
 pub type Tags = std::collections::BTreeMap<String, String>;
 

@@ -14,7 +14,7 @@ fn permit_name(permit: Permit) -> String {
 impl Plan {
     /// Why an unattended writer may only report, given the record as it now is.
     pub fn objection(&self, record: &Record) -> Option<String> {
-        record.objection(&self.basis.digest).or_else(|| {
+        record.objection(&self.basis.digest, self.basis.may_restore(record)).or_else(|| {
             let verb = if matches!(self.pruning, Pruning::Incomplete(_)) { "may have been" } else { "was" };
             (self.cluster_recreated && record.state.is_none()).then(|| {
                 format!("the cluster {verb} recreated under the same name; `fitout apply` sets up the new one")
@@ -31,6 +31,18 @@ impl Plan {
         if let Some(reason) = self.objection(record).or_else(paused).or_else(|| change.needs_person.clone()) {
             return Some(reason);
         }
+        self.hold_for_cost(entry, change, record, now).or_else(|| self.hold_behind(entry, record, now))
+    }
+
+    /// A change that waits still needs what it is to replace, such as the service account of its pods.
+    fn hold_behind(&self, entry: &Entry, record: &Record, now: Timestamp) -> Option<String> {
+        let first = &entry.result.as_ref().ok()?.rests_on;
+        let mut changes = self.changes().filter(|(other, _)| !other.orphan && first.contains(&other.address));
+        let (held, _) = changes.find(|(other, change)| self.hold(other, change, record, now).is_some())?;
+        Some(format!("it goes after {}, which is held", held.address))
+    }
+
+    fn hold_for_cost(&self, entry: &Entry, change: &Change, record: &Record, now: Timestamp) -> Option<String> {
         let unattended = &self.basis.stack.unattended;
         let permit = match change.cost {
             Cost::Safe => return None,
@@ -41,6 +53,16 @@ impl Plan {
         if !unattended.allow.contains(&permit) {
             return Some(format!("`unattended.allow` does not list {}", permit_name(permit)));
         }
+        if record.state.as_ref().is_some_and(|state| state.has_overtaken(&self.basis.digest)) {
+            return Some("a later file has been used for this stack too; `fitout apply` settles which holds".into());
+        }
+        if change.destination.as_ref().is_some_and(|to| record.writers.goes_back(&entry.address, to)) {
+            return Some(
+                "unattended writers have moved this group back and forth. See that they all have one file, then run \
+                 `fitout apply`"
+                    .into(),
+            );
+        }
         let closed = !change.under_way && unattended.window.as_ref().is_some_and(|window| !window.contains(now));
         let pruning = if entry.orphan { self.hold_pruning(entry, record, now) } else { None };
         pruning.or_else(|| closed.then(|| "it is outside `unattended.window`".into()))
@@ -48,7 +70,7 @@ impl Plan {
 
     fn hold_pruning(&self, entry: &Entry, record: &Record, now: Timestamp) -> Option<String> {
         // The record is all that tells a superseded file, which lacks what is newer, from the current one.
-        if record.state.as_ref().is_none_or(|state| state.rebuilt) {
+        if record.is_lost() {
             return Some("the stack's record was lost, so nothing is deleted until `fitout apply` has run".into());
         }
         if self.basis.is_new_release() {

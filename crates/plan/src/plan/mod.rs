@@ -1,5 +1,6 @@
 //! A plan: every resource's assessment.
 
+mod consent;
 mod hold;
 mod recording;
 #[cfg(test)]
@@ -38,6 +39,11 @@ impl Entry {
             Ok(found) => found.refusals.iter().map(String::as_str).collect(),
             Err(fault) => vec![&fault.message],
         }
+    }
+
+    /// Why its changes cannot begin.
+    pub fn obstacles(&self) -> impl Iterator<Item = &String> {
+        self.changes().iter().flat_map(|change| &change.obstacles)
     }
 
     pub fn is_conflict(&self) -> bool {

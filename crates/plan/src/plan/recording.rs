@@ -3,9 +3,9 @@
 use jiff::Timestamp;
 
 use super::{Entry, Plan, Pruning};
-use crate::change::Action;
+use crate::change::{Action, Change};
 use crate::op::KubeOp;
-use crate::record::{Claim, Record, State, VERSION};
+use crate::record::{Claim, Record, State, VERSION, Writers};
 
 impl Plan {
     /// Whether some of the stack was there before this pass.
@@ -27,7 +27,7 @@ impl Plan {
             return Vec::new();
         }
         let mut state = record.state.clone().unwrap_or_default();
-        state.use_file(&basis.digest, by_person);
+        let writers = self.make_current(&mut state, &record.writers);
         state.rebuilt = !by_person && (state.rebuilt || (record.state.is_none() && self.finds_resources()));
         state.destroyed = basis.intent.destroy.is_some();
         if !state.destroyed {
@@ -37,6 +37,7 @@ impl Plan {
                 state.defaults_from = VERSION.into();
             }
         }
+        let mut drains = record.drains.clone();
         if matches!(self.pruning, Pruning::Complete(_)) && self.entries.iter().all(|entry| entry.result.is_ok()) {
             // What destroy is still to remove may be reachable only through what the record knows.
             if !(state.destroyed && self.orphans().next().is_some()) {
@@ -44,6 +45,8 @@ impl Plan {
             }
             let since = |address: &String| state.orphans.get(address).copied().unwrap_or(now);
             state.orphans = self.orphans().map(|entry| (entry.address.clone(), since(&entry.address))).collect();
+            let found = || self.entries.iter().flat_map(|entry| &entry.result);
+            drains.retain(|group, _| found().any(|it| it.draining.contains(group)));
         }
         state.known.extend(
             self.entries.iter().flat_map(Entry::claims).filter(|claim| !matches!(claim, Claim::Listed(_))).cloned(),
@@ -56,18 +59,40 @@ impl Plan {
             }
         }
 
-        let mut ops = Vec::new();
-        let new_writer = state.version != VERSION && (by_person || self.permitted(now).next().is_some());
-        if Some(&state) != record.state.as_ref() || new_writer || record.inherited {
-            ops.push(state.write_op(&site.stack));
+        if by_person || self.permitted(now).next().is_some() {
+            state.version = VERSION.into();
         }
-        if let Some(former) = site.former_stack.as_ref().filter(|_| record.inherited) {
-            for pause in &record.pauses {
-                ops.push(Record::pause_op(&site.stack, pause.resource.as_deref(), Some(pause)));
-                ops.push(Record::pause_op(former, pause.resource.as_deref(), None));
-            }
-            ops.push(State { renamed_to: Some(site.stack.clone()), ..Default::default() }.write_op(former));
+        record.ops_towards(&Record { state: Some(state), writers, drains, ..Record::default() }, site)
+    }
+
+    /// Makes this plan's file the current one. A person's choice also clears what unattended writers have noted.
+    fn make_current(&self, state: &mut State, writers: &Writers) -> Writers {
+        let (digest, mut writers) = (&self.basis.digest, writers.clone());
+        if !self.basis.intent.unattended {
+            state.use_file(digest);
+            state.renamed_to = None;
+            return Writers::default();
         }
-        ops
+        if state.has_overtaken(digest) {
+            return writers;
+        }
+        let superseded = state.use_file(digest);
+        if !superseded.is_empty() {
+            (writers.current, writers.brought) = (digest.clone(), true);
+            writers.superseded_by.retain(|old, _| state.superseded.contains(old));
+            writers
+                .superseded_by
+                .extend(superseded.into_iter().filter_map(|old| Some((old, self.basis.writer.clone()?))));
+        }
+        writers
+    }
+
+    /// The write that notes where an unattended change takes a node group; `None` if the record says so already.
+    pub fn move_op(&self, entry: &Entry, change: &Change, record: &Record) -> Option<KubeOp> {
+        let to = change.destination.as_ref().filter(|_| self.basis.intent.unattended)?;
+        let current = record.current_file().filter(|_| !record.writers.is_bound_for(&entry.address, to))?;
+        let mut writers = Writers { current: current.clone(), ..record.writers.clone() };
+        writers.note_move(&entry.address, to);
+        Some(record.writers_op(&self.basis.site.stack, &writers))
     }
 }

@@ -62,6 +62,7 @@ fn plan(unattended: &str, record: Record, costs: &[Cost]) -> Plan {
     let basis = Basis {
         stack: Arc::new(fitout_spec::load_str("test", &text).unwrap().stack),
         digest: "file".into(),
+        writer: None,
         outage: None,
         intent: Intent { unattended: true, ..Intent::default() },
         site,
@@ -176,7 +177,7 @@ proptest! {
 
         for record in [
             paused(None, None),
-            record_with(|state| state.use_file("newer", true)),
+            record_with(|state| _ = state.use_file("newer")),
             record_with(|state| state.destroyed = true),
             record_with(|state| state.renamed_to = Some("other".into())),
             record_with(|state| state.version = "999.0.0".into()),

@@ -1,11 +1,12 @@
 //! Removing what lives in EKS and IAM.
 
+use super::users::{Holders, retain_for};
 use super::{Removal, driver_of, some_of};
-use crate::change::{Assessment, Shown, Step, Wait};
+use crate::change::{Assessment, Destination, Shown, Step, Wait};
 use crate::document::mentions;
 use crate::kinds::access_entry::is_caller;
 use crate::kinds::addon::POD_IDENTITY_AGENT;
-use crate::kinds::node_group::drain::{self, Drain};
+use crate::kinds::node_group::drain::{self, Departure, Drain, Evictor};
 use crate::kinds::node_group::{self, replace};
 use crate::kinds::role::{self, IRSA_ANNOTATION, name_in};
 use crate::live::{self, ObjectKind};
@@ -23,20 +24,37 @@ pub fn node_group(cx: &Context, name: &String, out: &mut Assessment) -> Known<()
     else {
         return Ok(());
     };
-    let nodes = node_group::nodes_of(cx, name)?;
-    if cx.intent.destroy.is_none() {
-        drain::announce(cx, &nodes, out)?;
-    }
-    let change = out.delete().show("name", Shown::of(name), Shown::Absent);
     let deletion = replace::deletion(cx, live);
+    let change = out.delete().show("name", Shown::of(name), Shown::Absent);
+    change.destination = Some(Destination::new("generation", ()));
     // When the whole stack goes, its pods have nowhere to move to.
-    if cx.intent.destroy.is_some() || live.status.starts_with("DELET") {
-        change.step = deletion;
-        change.under_way = true;
+    if cx.intent.destroy.is_some() || live.status == "DELETING" {
+        (change.step, change.under_way) = (deletion, true);
         return Ok(());
     }
+    let nodes = node_group::nodes_of(cx, name)?;
+    // Its own settings have left the file, so the other groups' speak for it.
+    let anyway = cx.stack.node_groups.values().flat_map(|group| &group.update.drain_anyway).collect();
+    let drain = Drain {
+        departure: Departure { nodes: &nodes, successor: None, anyway, evictor: Evictor::Fitout },
+        sources: vec![name],
+        groups: vec![name],
+        target: "",
+        timeout: drain::DEFAULT_TIMEOUT,
+        noted_sources: Vec::new(),
+    };
+    out.delete().obstacles = drain.announce(cx, out)?;
     let busy = Some(deletion.clone()).filter(|step| matches!(step, Step::Wait(_)));
-    Drain { nodes: &nodes, groups: vec![name], target: "", timeout: None }.advance(cx, busy, Some(deletion), change)
+    drain.advance(cx, busy, deletion, out.delete())
+}
+
+/// The add-on that a role's entry is for. Only a service account's entry has a slash, whatever its namespace is called.
+fn addon_of(entry: &str) -> Option<&str> {
+    entry.strip_prefix("addon-").filter(|_| !entry.contains('/'))
+}
+
+fn is_node_role(entry: &str) -> bool {
+    (entry == "nodes" || entry.starts_with("nodes-")) && !entry.contains('/')
 }
 
 /// The groups that still need something. While planning, the stack's own count as gone by then.
@@ -55,7 +73,7 @@ fn identities_using(cx: &Context, entry: &str, arn: &str) -> Known<Vec<String>> 
         .filter(|(_, live)| live.as_ref().is_some_and(|live| live.role_arn == arn && stays(&live.tags)))
         .map(|(it, _)| format!("the Pod Identity association of {}/{}", it.namespace, it.service_account))
         .collect();
-    if let Some(name) = entry.strip_prefix("addon-")
+    if let Some(name) = addon_of(entry)
         && let Some(addon) = cx.view.addon(name)?
         && stays(&addon.tags)
         && addon.settings.role_arn.iter().chain(addon.settings.pod_identities.values()).any(|role| role == arn)
@@ -63,6 +81,16 @@ fn identities_using(cx: &Context, entry: &str, arn: &str) -> Known<Vec<String>> 
         users.push(format!("the add-on {name}"));
     }
     Ok(users)
+}
+
+/// The addresses of the stack's service accounts that give this role to new pods.
+fn accounts_naming(cx: &Context, arn: &str) -> Known<Vec<String>> {
+    if cx.site.cluster.is_none() {
+        return Ok(Vec::new());
+    }
+    let accounts = cx.view.objects(ObjectKind::ServiceAccount, cx.site.selector())?.iter();
+    let annotated = accounts.filter(|account| account["metadata"]["annotations"][IRSA_ANNOTATION] == arn);
+    Ok(annotated.map(|account| live::ObjectRef::of(ObjectKind::ServiceAccount, account).to_string()).collect())
 }
 
 pub fn template(cx: &Context, id: &str, out: &mut Assessment) -> Known<()> {
@@ -159,13 +187,36 @@ impl Removal {
         out.claims.insert(Claim::Association(account.into()));
         if is_caller(cx, &live.role_arn)? {
             out.retained = Some(format!("fitout itself runs as {}", live.role_arn));
-        } else if !self.guards_driver(cx, account, out)? {
-            if driver_of(account).is_none() {
-                out.notes.push(format!("running pods of {account} lose these credentials; restart any that stay"));
-            }
+        } else if !self.guards_driver(cx, account, out)? && !self.guards_association(cx, account, out)? {
             out.delete()
                 .show("roleArn", Shown::of(&live.role_arn), Shown::Absent)
                 .run(AwsOp::DeleteAssociation { id: id.into() });
+        }
+        Ok(())
+    }
+
+    fn guards_association(&self, cx: &Context, account: &str, out: &mut Assessment) -> Known<bool> {
+        let Some((namespace, name)) = account.split_once('/') else { return Ok(false) };
+        // An account that moves to IRSA gets pods without Pod Identity only once the association is gone.
+        let stays = self.keeping.claims.contains(&Claim::Listed(format!("ServiceAccount/{account}")))
+            || (cx.intent.destroy.is_none() && cx.stack.service_accounts.contains_key(account));
+        if stays {
+            if driver_of(account).is_none() {
+                out.notes.push(format!("running pods of {account} lose these credentials; restart any that stay"));
+            }
+            return Ok(false);
+        }
+        Ok(self.guards_workloads(cx, namespace, name, out)?
+            || self.guards_pods(cx, Holders::of_account(cx, namespace, name, |pod| pod.pod_identity)?, None, out)?)
+    }
+
+    /// Notes the changes that will free a role, so that its removal is held while they are.
+    fn note_releases(&self, cx: &Context, live: &live::Role, entry: &str, out: &mut Assessment) -> Known<()> {
+        let groups = node_group::owned(cx)?.into_iter().filter(|group| group.settings.role_arn == live.arn);
+        let groups = groups.filter_map(|group| Some(format!("NodeGroup/{}", cx.site.owned_as(&group.settings.tags)?)));
+        let addon = addon_of(entry).map(|name| format!("Addon/{name}"));
+        for address in groups.chain(addon).chain(accounts_naming(cx, &live.arn)?) {
+            self.goes_first(&address, out);
         }
         Ok(())
     }
@@ -178,15 +229,13 @@ impl Removal {
             return Ok(());
         }
         let mut users = groups_using(cx, |group| name_in(&group.role_arn) == name)?;
-        if cx.executing && cx.site.cluster.is_some() {
-            let accounts = cx.view.objects(ObjectKind::ServiceAccount, cx.site.selector())?.iter();
-            let annotated = accounts.filter(|account| account["metadata"]["annotations"][IRSA_ANNOTATION] == *live.arn);
-            users.extend(annotated.map(|account| live::ObjectRef::of(ObjectKind::ServiceAccount, account).to_string()));
+        if cx.executing {
+            users.extend(accounts_naming(cx, &live.arn)?);
         }
-        if cx.site.cluster.is_some() && !entry.starts_with("nodes") {
+        if cx.site.cluster.is_some() && !is_node_role(entry) {
             users.extend(identities_using(cx, entry, &live.arn)?);
         }
-        if entry.starts_with("nodes") {
+        if is_node_role(entry) {
             // EKS names the profiles of managed groups so. Any other runs nodes that are someone else's.
             let profiles = cx.view.instance_profiles(name)?.iter().filter(|profile| !profile.starts_with("eks-"));
             users.extend(profiles.map(|profile| format!("the instance profile {profile}")));
@@ -194,13 +243,14 @@ impl Removal {
         if is_caller(cx, &live.arn)? {
             users.push("fitout itself".into());
         }
-        if !users.is_empty() {
-            out.retained = Some(format!("it is used by {}", some_of(&users)));
+        self.note_releases(cx, live, entry, out)?;
+        let addon = addon_of(entry).map(|name| format!("Addon/{name}"));
+        if retain_for(&users, out) || self.guards_pods(cx, Holders::of_role(cx, live, entry)?, addon.as_deref(), out)? {
             return Ok(());
         }
         // EKS leaves a node role's access entry behind, where it would lock out a later role of this name.
         let has_entry =
-            entry.starts_with("nodes") && cx.site.has_access_entries() && cx.view.access_entry(&live.arn)?.is_some();
+            is_node_role(entry) && cx.site.has_access_entries() && cx.view.access_entry(&live.arn)?.is_some();
         let change = out.delete().show("name", Shown::of(name), Shown::Absent);
         if has_entry {
             change.run(AwsOp::DeleteAccessEntry { principal: live.arn.clone() });

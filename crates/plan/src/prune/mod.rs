@@ -8,6 +8,7 @@ mod objects;
 mod order;
 mod storage;
 mod survey;
+mod users;
 
 use std::collections::BTreeSet;
 use std::sync::Arc;
@@ -60,6 +61,8 @@ pub struct Keeping {
     pub claims: BTreeSet<Claim>,
     /// The CSI drivers that the file still runs, as a workload or an add-on.
     pub drivers: BTreeSet<&'static str>,
+    /// The addresses of all that the plan changes or removes.
+    pub changing: BTreeSet<String>,
 }
 
 impl Keeping {
@@ -173,6 +176,19 @@ impl Resource for Removal {
             }
             return Ok(());
         }
+        self.assess_thing(cx, out)?;
+        // What is in use is told from pods, which may have come since the plan.
+        out.changes.iter_mut().for_each(|change| change.fresh_reads = true);
+        Ok(())
+    }
+
+    fn health(&self, _: &Context) -> Known<Health> {
+        Ok(Health::Ready)
+    }
+}
+
+impl Removal {
+    fn assess_thing(&self, cx: &Context, out: &mut Assessment) -> Known<()> {
         match &self.thing {
             Thing::Object(target) => self.object(cx, target, out),
             Thing::Addon(name) => self.addon(cx, name, out),
@@ -187,9 +203,5 @@ impl Resource for Removal {
             Thing::AccessEntry(principal) => cloud::access_entry(cx, principal, out),
             Thing::OidcProvider(arn) => self.oidc_provider(cx, arn, out),
         }
-    }
-
-    fn health(&self, _: &Context) -> Known<Health> {
-        Ok(Health::Ready)
     }
 }

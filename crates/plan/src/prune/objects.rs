@@ -2,6 +2,7 @@
 
 use serde_json::Value;
 
+use super::users::Holders;
 use super::{Removal, driver_of, refuse_removal, some_of};
 use crate::basis::is_ignored;
 use crate::change::Assessment;
@@ -57,10 +58,12 @@ fn is_by_product(object: &Value) -> bool {
 
 impl Removal {
     pub(super) fn object(&self, cx: &Context, target: &ObjectRef, out: &mut Assessment) -> Known<()> {
-        let Some(live) = object::find(cx, target)?.filter(|live| cx.site.owns_object(live)) else { return Ok(()) };
+        // Someone may have made another under its name, labels and all, since the survey.
+        let is_own = |live: &&Value| cx.site.owns_object(live) && is_written_by_fitout(live);
+        let Some(live) = object::find(cx, target)?.filter(is_own) else { return Ok(()) };
         let metadata = &live["metadata"];
         if !metadata["deletionTimestamp"].is_null() {
-            out.delete().wait(object::until_gone(cx, target));
+            out.delete().wait(object::until_gone(cx, target, live));
             return Ok(());
         }
         if let Some(manager) = new_manager(live) {
@@ -97,7 +100,19 @@ impl Removal {
                 return Ok(());
             }
         }
-        out.delete().run(KubeOp::Delete { target: target.clone(), uid: object::uid(live) });
+        if let (ObjectKind::ServiceAccount, Some(namespace)) = (target.kind, &target.namespace)
+            && (self.guards_workloads(cx, namespace, &target.name, out)?
+                || self.guards_pods(cx, Holders::of_account(cx, namespace, &target.name, |_| true)?, None, out)?)
+        {
+            return Ok(());
+        }
+        // The pods of a workload whose update is held still need all that came with them, such as their rights.
+        let part = |object: &Value| object["metadata"]["labels"][marks::PART_LABEL].clone();
+        for (workload, _) in object::own_workloads(cx)?.into_iter().filter(|(_, it)| part(it) == part(live)) {
+            self.goes_first(&workload.to_string(), out);
+        }
+        let change = out.delete().run(KubeOp::Delete { target: target.clone(), uid: object::uid(live) });
+        change.subjects.insert(format!("{target} with the uid {}", object::uid(live)));
         Ok(())
     }
 }

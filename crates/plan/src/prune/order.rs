@@ -27,11 +27,16 @@ pub fn removals(basis: &Basis, entries: &[Entry], mut owned: Vec<Owned>) -> Vec<
     let stack = &basis.stack;
     let installed = [stack.workloads.ebs_csi().map(|_| EBS_DRIVER), stack.workloads.efs_csi().map(|_| EFS_DRIVER)];
     let drivers = installed.into_iter().chain(stack.addons.keys().map(|name| driver_of(name))).flatten();
-    let keeping = Arc::new(Keeping { drivers: drivers.filter(|_| basis.intent.destroy.is_none()).collect(), claims });
+    let drivers = drivers.filter(|_| basis.intent.destroy.is_none()).collect();
+    let changing = entries.iter().filter(|it| !it.changes().is_empty()).map(|it| it.address.clone()).collect();
+    let mut keeping = Keeping { drivers, claims, changing };
     // A renamed file system is claimed under its new name before its tag has changed.
     let renamed = |claim: &Claim| matches!(claim, Claim::FileSystem(_, id) if keeping.file_system(id));
     owned.retain(|it| !keeping.claims.contains(&it.claim) && !renamed(&it.claim) && !is_borrowed(basis, &it.thing));
     owned.sort_by_key(|it| it.rank);
+    let going = owned.iter().filter(|it| basis.intent.destroy.is_some() || !basis.is_ignored(&it.address));
+    keeping.changing.extend(going.map(|it| it.address.clone()));
+    let keeping = Arc::new(keeping);
 
     let mut taken: BTreeSet<_> = entries.iter().map(|entry| entry.address.clone()).collect();
     let mut before: Vec<_> = entries.iter().map(|entry| Edge::exists(&*entry.resource)).collect();

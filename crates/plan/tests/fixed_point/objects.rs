@@ -81,6 +81,11 @@ impl World {
             KubeQuery::Served { .. } => Answer::Served(false),
             KubeQuery::Nodes {} => Answer::Nodes(self.nodes.values().cloned().collect()),
             KubeQuery::Pods { .. } => Answer::Pods(Vec::new()),
+            KubeQuery::PodsOn { .. } => Answer::PodsOn(Vec::new()),
+            KubeQuery::PodsLabelled { .. } => Answer::PodsLabelled(Vec::new()),
+            KubeQuery::PodsOfAccount { .. } => Answer::PodsOfAccount(Vec::new()),
+            KubeQuery::Deployments {} => Answer::Deployments(Vec::new()),
+            KubeQuery::StatefulSets {} => Answer::StatefulSets(Vec::new()),
             KubeQuery::Budgets {} => Answer::Budgets(Vec::new()),
             KubeQuery::Volumes {} => Answer::Volumes(Vec::new()),
             other => panic!("nothing in these stacks needs {other:?}"),
@@ -110,7 +115,7 @@ impl World {
                 self.write_kube(KubeOp::Create { target, object });
             }
             KubeOp::Delete { target, uid } => _ = self.take(&target, &uid),
-            KubeOp::PatchRecord { target, labels, data } => {
+            KubeOp::PatchRecord { target, labels, data, .. } => {
                 let metadata = json!({"namespace": target.namespace, "name": target.name, "labels": labels});
                 let record = self.objects.entry(target).or_insert(json!({"metadata": metadata}));
                 data.into_iter().for_each(|(key, value)| set(record, &["data", &key], value.into()));

@@ -119,6 +119,9 @@ impl Checker<'_> {
         self.refuse_if(both, update.key("maxUnavailablePercentage"), "give this or `maxUnavailable`, not both");
         let unusable = settings.drain_timeout.is_some_and(|timeout| !(1..=7 * 86_400).contains(&timeout.as_secs()));
         self.refuse_if(unusable, update.key("drainTimeout"), "must be between `1s` and `7d`");
+        for workload in &settings.drain_anyway {
+            check::namespaced_name(&mut self.problems, &update.key("drainAnyway").item(workload), workload);
+        }
 
         self.ids(at.key("subnets"), &group.subnets, "subnet");
         let both = !group.subnets.is_empty() && !group.zones.is_empty();

@@ -5,10 +5,11 @@ use std::collections::{BTreeMap, BTreeSet};
 use jiff::SignedDuration;
 use serde_json::json;
 
+use super::drain::Evictor;
 use super::template::Origin;
-use super::{NodeGroup, obstacle};
-use crate::change::{Action, Assessment, Cost, Shown, Step};
-use crate::live::{self, Scaling, Tags, Taint, UpdateConfig};
+use super::{NodeGroup, nodes_of, obstacle};
+use crate::change::{Action, Assessment, Cost, Destination, Shown, Step};
+use crate::live::{self, NodeGroupSettings, Scaling, Tags, Taint, UpdateConfig};
 use crate::marks;
 use crate::op::{AwsOp, NodeGroupConfig, Taggable};
 use crate::resource::{Context, assess_tags};
@@ -16,6 +17,21 @@ use crate::view::Known;
 
 pub fn describe(taints: &BTreeSet<Taint>) -> Vec<String> {
     taints.iter().map(Taint::to_string).collect()
+}
+
+pub fn labels(entry: &str, spec: &fitout_spec::NodeGroup) -> BTreeMap<String, String> {
+    let mut labels = spec.labels.clone();
+    labels.insert(marks::NODE_GROUP_LABEL.into(), entry.into());
+    labels
+}
+
+pub fn taints(spec: &fitout_spec::NodeGroup) -> BTreeSet<Taint> {
+    let taint = |it: &fitout_spec::Taint| Taint {
+        key: it.key.clone(),
+        value: it.value.clone(),
+        effect: it.effect.as_aws().into(),
+    };
+    spec.taints.iter().map(taint).collect()
 }
 
 /// Where a generation stands among its entry's.
@@ -45,18 +61,11 @@ fn recent_failure(cx: &Context, group: &str) -> Known<Option<String>> {
 
 impl NodeGroup {
     pub(super) fn labels(&self) -> BTreeMap<String, String> {
-        let mut labels = self.spec.labels.clone();
-        labels.insert(marks::NODE_GROUP_LABEL.into(), self.key.name.clone());
-        labels
+        labels(&self.key.name, &self.spec)
     }
 
     pub(super) fn taints(&self) -> BTreeSet<Taint> {
-        let taint = |it: &fitout_spec::Taint| Taint {
-            key: it.key.clone(),
-            value: it.value.clone(),
-            effect: it.effect.as_aws().into(),
-        };
-        self.spec.taints.iter().map(taint).collect()
+        taints(&self.spec)
     }
 
     pub(super) fn update_config(&self) -> UpdateConfig {
@@ -115,6 +124,19 @@ impl NodeGroup {
                 .show("scaling.desired", Shown::of(size), Shown::of(desired.unwrap_or(size)));
             (cost, Scaling { min, max, desired })
         })
+    }
+
+    fn eviction_obstacles(
+        &self,
+        cx: &Context,
+        have: &NodeGroupSettings,
+        config: &NodeGroupConfig,
+    ) -> Known<Vec<String>> {
+        if config.set_taints.is_empty() || !(cx.executing || cx.is_preview()) {
+            return Ok(Vec::new());
+        }
+        let nodes = nodes_of(cx, &have.name)?;
+        self.departure(&nodes, None, Evictor::Fitout).taint_obstacles(cx, &config.set_taints)
     }
 
     pub(super) fn assess_config(
@@ -192,8 +214,18 @@ impl NodeGroup {
                 continue;
             }
             let recent_failure = recent_failure(cx, &have.name)?;
+            let obstacles = if cost == Cost::Safe { Vec::new() } else { self.eviction_obstacles(cx, have, &config)? };
+            if cost != Cost::Safe && config.scaling.is_some() {
+                out.warnings.push("the nodes above scaling.max go at once, whatever their pods' budgets say".into());
+            }
             let change = out.change(Action::Update, cost);
-            change.needs_person = recent_failure;
+            (change.needs_person, change.obstacles) = (recent_failure, obstacles);
+            change.subjects.extend((cost != Cost::Safe).then(|| have.name.clone()));
+            // The way back is safe, and has to count too.
+            let max_moves = config.scaling.is_some_and(|scaling| scaling.max != have.scaling.max);
+            if max_moves || !config.set_taints.is_empty() || !config.remove_taints.is_empty() {
+                change.destination = Some(Destination::new("config", (self.spec.scaling.max, describe(&taints))));
+            }
             match obstacle(cx, group)? {
                 None => _ = change.run(AwsOp::ConfigureNodeGroup { name: have.name.clone(), config }),
                 // Tags and cordons can be seen to meanwhile.

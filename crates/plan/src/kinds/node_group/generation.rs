@@ -216,8 +216,17 @@ impl NodeGroup {
             }));
             change
         } else {
-            self.announce(cx, leaving, &settings, out)?;
+            let drain = self.drain(cx, leaving, &settings)?;
+            self.compare_successor(cx, leaving, &settings, out)?;
+            let obstacles = drain.announce(cx, out)?;
             let change = out.change(Action::Replace, Cost::REPLACE);
+            change.obstacles = obstacles;
+            change.subjects.extend(leaving.all_names().cloned());
+            if cx.executing
+                && let Some(note) = drain.open(cx, change)?
+            {
+                change.run(note);
+            }
             change.differences.clone_from(&leaving.differences);
             if let [old, newer @ ..] = &leaving.running()[..] {
                 let version = settings.ami_type.as_ref().map(|_| settings.version.as_ref().unwrap_or(cluster_version));
@@ -234,6 +243,7 @@ impl NodeGroup {
             }
             change.show("generation", Shown::of(leaving.names()), Shown::of(&settings.name))
         };
+        change.destination = Some(self.destination(cx)?);
         match template.pending {
             Some(op) => change.run(op),
             None => change.run(AwsOp::CreateNodeGroup { new_role: self.role_is_new(cx, &role_arn)?, settings }),

@@ -5,9 +5,7 @@
 //! and names the next step, so a run can be killed anywhere and the file reverted at any time.
 
 mod config;
-mod cordon;
 pub(crate) mod drain;
-mod evict;
 mod generation;
 pub(crate) mod replace;
 mod roll;
@@ -18,6 +16,7 @@ use std::cmp::Reverse;
 use std::collections::BTreeSet;
 
 use self::config::Part;
+use self::drain::cordon;
 use super::role::{RoleRef, name_in};
 use crate::change::{Assessment, Health, Step, Wait};
 use crate::live::{self, Node, Tags};

@@ -2,11 +2,10 @@
 
 use std::collections::BTreeSet;
 
-use super::drain::{self, Drain};
-use super::{
-    Generations, NodeGroup, cordon, group_of, in_cluster, nodes_of, obstacle, until_nodes_ready, until_settled,
-};
-use crate::change::{Action, Assessment, Cost, Difference, Shown, Step};
+use super::drain::place::Place;
+use super::drain::{self, Departure, Drain, Evictor, cordon, places};
+use super::{Generations, NodeGroup, group_of, in_cluster, nodes_of, obstacle, until_nodes_ready, until_settled};
+use crate::change::{Action, Assessment, Cost, Destination, Difference, Shown, Step};
 use crate::kinds::role::{RoleRef, name_in};
 use crate::kinds::subnets;
 use crate::live::{self, Node, NodeGroupSettings, Scaling};
@@ -21,10 +20,10 @@ use crate::view::{Known, refuse};
 pub struct Leaving<'a> {
     groups: Vec<&'a live::NodeGroup>,
     /// The group that `replaces` names, until it is drained.
-    foreign: Option<String>,
+    foreign: Option<&'a String>,
     nodes: Vec<&'a Node>,
-    /// A group is in service, or a failed one has pods all the same.
-    serves: bool,
+    /// The groups, of those, that have pods to move.
+    serving: Vec<&'a live::NodeGroup>,
     /// The live size to match.
     pub size: i32,
     pub differences: Vec<Difference>,
@@ -37,7 +36,7 @@ impl Leaving<'_> {
 
     /// Only failed and vanishing groups are left, with no pod to move.
     pub fn nothing_runs(&self) -> bool {
-        self.foreign.is_none() && !self.serves
+        self.foreign.is_none() && self.serving.is_empty()
     }
 
     /// The generations that are in service, oldest first.
@@ -45,13 +44,12 @@ impl Leaving<'_> {
         self.groups.iter().copied().filter(|group| runs(group)).collect()
     }
 
+    pub fn all_names(&self) -> impl Iterator<Item = &String> {
+        self.groups.iter().map(|group| &group.settings.name).chain(self.foreign)
+    }
+
     pub fn names(&self) -> String {
-        self.groups
-            .iter()
-            .map(|group| &*group.settings.name)
-            .chain(self.foreign.as_deref())
-            .collect::<Vec<_>>()
-            .join(", ")
+        self.all_names().map(String::as_str).collect::<Vec<_>>().join(", ")
     }
 }
 
@@ -85,7 +83,7 @@ impl NodeGroup {
         let made_now = cx.did(|op| matches!(op, AwsOp::CreateNodeGroup { .. })).is_some();
         out.warnings.push(reason.clone());
         // Some of its nodes may have joined, and then it is replaced like any other.
-        if !made_now && drain::has_pods(cx, &nodes_of(cx, name)?)? {
+        if !made_now && drain::may_have_pods(cx, &nodes_of(cx, name)?)? {
             self.assess_creation(cx, &self.leaving(cx, &[&generations.old[..], &[group]].concat(), out)?, out)?;
             out.change(Action::Replace, Cost::REPLACE).needs_person = again;
             return Ok(());
@@ -97,6 +95,7 @@ impl NodeGroup {
         }
         let change =
             out.change(Action::Replace, Cost::REPLACE).show("status", Shown::of(&group.status), Shown::of("ACTIVE"));
+        change.subjects.extend(leaving.all_names().chain([name]).cloned());
         change.undo = cordon::undo(&leaving.nodes, false, name, &reason);
         if made_now {
             change.step = Step::Fail(format!("{reason}. {} stays", leaving.names()));
@@ -104,6 +103,7 @@ impl NodeGroup {
             change.needs_person = again;
             change.step = deletion(cx, group);
         }
+        out.draining.extend(leaving.all_names().cloned());
         Ok(())
     }
 
@@ -126,6 +126,7 @@ impl NodeGroup {
         old: &[&'a live::NodeGroup],
         out: &mut Assessment,
     ) -> Known<Leaving<'a>> {
+        let record = cx.current_record()?;
         let mut leaving = Leaving { groups: old.to_vec(), ..Leaving::default() };
         for group in old.iter().filter(|group| group.status != "DELETING") {
             if leaving.differences.is_empty() {
@@ -133,20 +134,21 @@ impl NodeGroup {
             }
             let nodes = nodes_of(cx, &group.settings.name)?;
             // Once a drain has begun, it is seen through although the pods have left.
-            if runs(group) || nodes.iter().any(|node| cordon::evicting(node).is_some()) || drain::has_pods(cx, &nodes)?
-            {
-                leaving.serves = true;
+            let begun = record.drains.get(&group.settings.name).is_some_and(|note| !note.evicted.is_empty());
+            if runs(group) || begun || drain::may_have_pods(cx, &nodes)? {
+                leaving.serving.push(group);
                 leaving.size = leaving.size.max(group.settings.scaling.desired.unwrap_or_default());
                 leaving.nodes.extend(nodes);
             }
         }
-        let Some(name) = &self.spec.replaces else { return Ok(leaving) };
+        let entry = cx.stack.node_groups.get(&self.key.name);
+        let Some(name) = entry.and_then(|spec| spec.replaces.as_ref()) else { return Ok(leaving) };
         let managed = in_cluster(cx)?.into_iter().find(|group| group.settings.name == *name);
         if let Some(Stranger::Stack(owner)) = managed.map(|group| Stranger::of_resource(&group.settings.tags)) {
             return refuse(format!("`replaces` is for other tools' groups, and {name} belongs to {owner}"));
         }
         let nodes = nodes_of(cx, name)?;
-        if drain::is_drained(cx, &nodes)? {
+        if !record.drains.contains_key(name) && drain::is_drained(cx, &nodes)? {
             out.notes.push(match (managed, nodes.len()) {
                 (None, 0) => format!("there is no node group {name}; `replaces` can leave the file"),
                 _ => format!("{name} is drained; delete it with the tool that made it"),
@@ -156,19 +158,69 @@ impl NodeGroup {
         leaving.size =
             leaving.size.max(managed.and_then(|group| group.settings.scaling.desired).unwrap_or(nodes.len() as i32));
         leaving.nodes.extend(nodes);
-        leaving.foreign = Some(name.clone());
+        leaving.foreign = Some(name);
         Ok(leaving)
     }
 
-    /// Says what will move, and what the successor lacks that the pods may count on.
-    pub(super) fn announce(
+    pub(super) fn departure<'a>(
+        &'a self,
+        nodes: &'a [&'a Node],
+        successor: Option<Place>,
+        evictor: Evictor,
+    ) -> Departure<'a> {
+        Departure { nodes, successor, anyway: self.spec.update.drain_anyway.iter().collect(), evictor }
+    }
+
+    /// The nodes that this entry makes with these settings, once its labels and taints are as the file has them.
+    pub(super) fn new_nodes(&self, cx: &Context, settings: &NodeGroupSettings, like: &[&Node]) -> Known<Option<Place>> {
+        if !cx.executing && !cx.is_preview() {
+            return Ok(None);
+        }
+        let mut settings = NodeGroupSettings { taints: self.taints(), ..settings.clone() };
+        settings.labels.retain(|key, _| !marks::lists(&settings.tags, marks::LABEL_KEYS, key));
+        settings.labels.extend(self.labels());
+        let (mut place, spec) = (places::of_group(cx, &settings)?, &self.spec);
+        if spec.launch_template.is_some() || !spec.scripts.is_empty() || !spec.bottlerocket.is_empty() {
+            place.inherit(like);
+        }
+        Ok(Some(place))
+    }
+
+    pub(super) fn drain_timeout(&self) -> std::time::Duration {
+        self.spec.update.drain_timeout.unwrap_or(drain::DEFAULT_TIMEOUT)
+    }
+
+    /// The drain of what is leaving, towards a generation with these settings.
+    pub(super) fn drain<'a>(
+        &'a self,
+        cx: &Context,
+        leaving: &'a Leaving,
+        successor: &'a NodeGroupSettings,
+    ) -> Known<Drain<'a>> {
+        Ok(Drain {
+            departure: self.departure(&leaving.nodes, self.new_nodes(cx, successor, &leaving.nodes)?, Evictor::Fitout),
+            sources: leaving.serving.iter().map(|group| &group.settings.name).chain(leaving.foreign).collect(),
+            groups: leaving.all_names().chain([&successor.name]).collect(),
+            target: &successor.name,
+            timeout: self.drain_timeout(),
+            noted_sources: Vec::new(),
+        })
+    }
+
+    /// Stands for all that the file fixes in a generation.
+    pub(super) fn destination(&self, cx: &Context) -> Known<Destination> {
+        let fixed = (self.generation_name(cx, 0), self.role.eventual_arn(cx)?, &self.spec.launch_template);
+        Ok(Destination::new("generation", fixed))
+    }
+
+    /// Says what the successor lacks that the pods may count on.
+    pub(super) fn compare_successor(
         &self,
         cx: &Context,
         leaving: &Leaving,
         successor: &NodeGroupSettings,
         out: &mut Assessment,
     ) -> Known<()> {
-        drain::announce(cx, &leaving.nodes, out)?;
         if leaving.size > successor.scaling.max {
             out.warnings.push(format!(
                 "scaling.max is {}, below the {} nodes that run now",
@@ -181,7 +233,7 @@ impl NodeGroup {
             out.warnings
                 .push(format!("the successor has no subnet in {zone}, and EBS volumes cannot leave their zone"));
         }
-        let foreign = in_cluster(cx)?.into_iter().find(|group| Some(&group.settings.name) == leaving.foreign.as_ref());
+        let foreign = in_cluster(cx)?.into_iter().find(|group| Some(&group.settings.name) == leaving.foreign);
         for old in foreign.into_iter().chain(leaving.running()) {
             let name = &old.settings.name;
             for (key, value) in &old.settings.labels {
@@ -234,8 +286,9 @@ impl NodeGroup {
         }
         let Some(wait) = until_nodes_ready(cx, current, scaling.min)? else { return Ok(None) };
         let updates = cx.view.node_group_updates(&current.settings.name)?.iter().map(|update| update.created_at);
-        let began = updates.chain(drain.last_progress()).fold(current.created_at, Ord::max);
-        Ok(Some(if drain.is_overdue(cx, began) { Step::Fail(wait.reason) } else { Step::Wait(wait) }))
+        let began = updates.chain(drain.note(cx)?.since).fold(current.created_at, Ord::max);
+        let overdue = cx.now.duration_since(began).as_secs_f64() > drain.timeout.as_secs_f64();
+        Ok(Some(if overdue { Step::Fail(wait.reason) } else { Step::Wait(wait) }))
     }
 
     pub(super) fn assess_handover(
@@ -249,21 +302,33 @@ impl NodeGroup {
             return Ok(());
         }
         let name = &current.settings.name;
-        self.announce(cx, leaving, &current.settings, out)?;
+        let deletable = leaving.groups.iter().min_by_key(|group| group.status == "DELETING");
+        let deletion = deletable.map_or(Step::Run(Vec::new()), |group| deletion(cx, group));
         // Clearing away a failed or vanishing group evicts nothing.
         let cost = if leaving.nothing_runs() { Cost::Safe } else { Cost::REPLACE };
         let change = out.change(Action::Replace, cost);
         change.differences.clone_from(&leaving.differences);
         change.show("generation", Shown::of(leaving.names()), Shown::of(name));
-        let groups =
-            leaving.groups.iter().map(|group| &group.settings.name).chain(&leaving.foreign).chain([name]).collect();
-        let drain = Drain { nodes: &leaving.nodes, groups, target: name, timeout: self.spec.update.drain_timeout };
-        let first = if leaving.nothing_runs() { None } else { self.until_room(cx, current, leaving, &drain)? };
-        let last =
-            leaving.groups.iter().min_by_key(|group| group.status == "DELETING").map(|group| deletion(cx, group));
+        change.subjects.extend(leaving.all_names().cloned());
+        if leaving.nothing_runs() {
+            (change.step, change.fresh_reads) = (deletion, true);
+            return Ok(());
+        }
+        let mut drain = self.drain(cx, leaving, &current.settings)?;
+        let predecessors = leaving.serving.iter().filter(|group| group.created_at < current.created_at);
+        drain.noted_sources = predecessors.map(|group| &group.settings.name).collect();
+        self.compare_successor(cx, leaving, &current.settings, out)?;
+        let obstacles = drain.announce(cx, out)?;
+        let change = out.change(Action::Replace, cost);
+        (change.obstacles, change.destination) = (obstacles, Some(self.destination(cx)?));
+        let first = if cx.executing { self.until_room(cx, current, leaving, &drain)? } else { None };
+        // Another tool's group is not fitout's to delete, so its drain ends with its note.
+        let forget = |group| Ok::<_, crate::Unknown>(cx.current_record()?.drain_op(&cx.site.stack, &[group], None));
+        let last = leaving.foreign.map(forget).transpose()?.map_or(deletion, Step::run);
         drain.advance(cx, first, last, change)?;
         // An autoscaler or a roll is at work, and EKS knows which.
         if let Step::Wait(wait) = &mut change.step
+            && !wait.stuck
             && leaving.nodes.len() as i32 != leaving.size
         {
             let managed = in_cluster(cx)?.into_iter().map(|group| &group.settings.name);

@@ -2,12 +2,13 @@
 
 use fitout_spec::NodeVersion;
 
+use super::drain::{Evictor, turn};
 use super::template::{self, Origin, Wanted};
-use super::{NodeGroup, drain, nodes_of, obstacle};
-use crate::change::{Action, Assessment, Cost, Difference, Shown, Step};
+use super::{NodeGroup, nodes_of, obstacle};
+use crate::change::{Action, Assessment, Cost, Destination, Difference, Shown, Step};
 use crate::live::{self, Update};
 use crate::op::{AwsOp, RollTarget};
-use crate::record::numbers;
+use crate::record::{DrainNote, numbers};
 use crate::resource::Context;
 use crate::view::{Known, refuse};
 
@@ -144,8 +145,13 @@ impl NodeGroup {
         if !moves && template.is_none() {
             return Ok(());
         }
-        let updates = cx.view.node_group_updates(name);
-        drain::announce(cx, &nodes_of(cx, name)?, out)?;
+        let (updates, nodes) = (cx.view.node_group_updates(name), nodes_of(cx, name)?);
+        let evictor = Evictor::Eks { force: self.spec.update.force };
+        let mut departure = self.departure(&nodes, self.new_nodes(cx, have, &nodes)?, evictor);
+        if !matches!(self.template_origin(cx, group)?, Origin::Own(_)) {
+            departure.successor.iter_mut().for_each(|place| place.inherit(&nodes));
+        }
+        let obstacles = departure.preview(cx, &DrainNote::default(), out)?;
         let newest = updates?.iter().find(|update| update.kind == "VersionUpdate");
         let (reference, pending) = template.map_or((None, None), |wanted| (wanted.reference, wanted.pending));
         target.template = reference;
@@ -156,6 +162,9 @@ impl NodeGroup {
             change.show("version", Shown::of(&have.version), Shown::of(&target.version));
             change.show("ami.release", Shown::of(&have.release), Shown::output(target.release.as_ref()));
         }
+        let values: Vec<_> = change.differences.iter().map(|it| (&it.field, it.to.text(false))).collect();
+        change.destination = Some(Destination::new("roll", values));
+        change.subjects.insert(name.clone());
         let older = |(to, from): (&String, &String)| numbers(to) < numbers(from);
         if target.release.as_ref().zip(have.release.as_ref()).is_some_and(older) {
             change.needs_person = Some("this AMI release is older than the one that runs".into());
@@ -164,6 +173,9 @@ impl NodeGroup {
         let running = newest.filter(|update| update.status == "InProgress");
         change.under_way = running.is_some();
         change.moves_pods = true;
+        if running.is_none() {
+            change.obstacles = obstacles;
+        }
         // The drain of an older generation comes after this roll, so it cannot be waited for.
         let idle = old.iter().filter(|group| group.status != "UPDATING");
         let ours: Vec<_> = idle.map(|group| &group.settings.name).chain([name]).collect();
@@ -173,14 +185,18 @@ impl NodeGroup {
                 Step::Wait(crate::Wait { poll: [wait.poll, vec![updates.into()]].concat(), ..wait }.last())
             }
             (Some(step), ..) => step,
-            (None, Some(update), _) => Step::Wait(drain::until_update_ends(name, update)),
-            (None, None, Some(op)) => Step::run(op),
-            (None, None, None) => match drain::until_turn(cx, &ours)? {
-                Some(wait) => {
+            (None, Some(update), _) => Step::Wait(turn::until_update_ends(name, update)),
+            (None, None, _) if !cx.executing => Step::Run(Vec::new()),
+            (None, None, pending) => match turn::until_turn(cx, &ours, true)? {
+                Some(step) => {
                     change.moves_pods = false;
-                    Step::Wait(wait)
+                    step
                 }
-                None => Step::run(AwsOp::RollNodeGroup { name: name.clone(), target, force: self.spec.update.force }),
+                None => {
+                    let roll = || AwsOp::RollNodeGroup { name: name.clone(), target, force: self.spec.update.force };
+                    let wait = departure.clear(cx, &DrainNote::default(), self.drain_timeout(), change)?;
+                    wait.unwrap_or_else(|| Step::run(pending.unwrap_or_else(roll)))
+                }
             },
         };
         // A failed update leaves the group as it was, so without this a timer would roll it without end.

@@ -12,6 +12,7 @@ mod tests;
 mod update;
 
 use std::sync::Arc;
+use std::time::Duration;
 
 use fitout_workloads::Owner;
 use serde_json::Value;
@@ -82,12 +83,55 @@ pub fn uid(object: &Value) -> String {
     object["metadata"]["uid"].as_str().unwrap_or_default().into()
 }
 
-pub fn until_gone(cx: &Context, target: &ObjectRef) -> Wait {
+/// The stack's Deployments and DaemonSets, but for those that are being deleted.
+pub fn own_workloads<'a>(cx: &Context<'a>) -> Known<Vec<(ObjectRef, &'a Value)>> {
+    let kinds = [ObjectKind::Deployment, ObjectKind::DaemonSet].into_iter().filter(|_| cx.site.cluster.is_some());
+    let lists = crate::all(kinds.map(|kind| Ok((kind, cx.view.objects(kind, cx.site.selector())?))))?;
+    let each = lists.into_iter().flat_map(|(kind, list)| list.iter().map(move |it| (ObjectRef::of(kind, it), it)));
+    Ok(each.filter(|(_, live)| !is_terminating(live)).collect())
+}
+
+/// Whether a workload gives this service account to its pods.
+pub fn runs_as(target: &ObjectRef, live: &Value, namespace: &str, account: &str) -> bool {
+    target.namespace.as_deref() == Some(namespace) && live["spec"]["template"]["spec"]["serviceAccountName"] == account
+}
+
+fn is_terminating(live: &Value) -> bool {
+    !live["metadata"]["deletionTimestamp"].is_null()
+}
+
+/// Waits for an object that is being deleted, and names what holds it.
+pub fn until_gone(cx: &Context, target: &ObjectRef, live: &Value) -> Wait {
+    let texts =
+        |list: &Value| list.as_array().into_iter().flatten().filter_map(Value::as_str).map(String::from).collect();
+    let finalizers: Vec<String> = texts(&live["metadata"]["finalizers"]);
+    let mut causes = Vec::from_iter(
+        (!finalizers.is_empty()).then(|| format!("it waits for the finalizer {}", finalizers.join(", "))),
+    );
+    // A namespace says what is left in it.
+    let conditions = live["status"]["conditions"].as_array().into_iter().flatten();
+    let conditions = conditions.filter(|it| target.kind == ObjectKind::Namespace && it["status"] == "True");
+    causes.extend(conditions.filter_map(|it| it["message"].as_str()).map(String::from));
+    let reason = [format!("{target} is terminating")].into_iter().chain(causes).collect::<Vec<_>>().join(": ");
     let poll = [
         KubeQuery::Objects { kind: target.kind, selector: cx.site.selector() },
         KubeQuery::Object { target: target.clone() },
     ];
-    Wait::new(format!("{target} is terminating"), poll)
+    // A timer has a next run, and other drift to see to by then.
+    let limit = if cx.intent.unattended { Duration::from_secs(30) } else { Duration::from_secs(600) };
+    Wait::new(reason, poll).stuck().at_most(limit)
+}
+
+/// A binding that is to name other accounts takes their rights from the old ones, so it goes after their workloads.
+fn rest_on_subjects(cx: &Context, live: &Value, want: &Value, out: &mut Assessment) -> Known<()> {
+    let subjects = |object: &Value| object["subjects"].as_array().cloned().unwrap_or_default();
+    let wanted = subjects(want);
+    for dropped in subjects(live).iter().filter(|it| !out.changes.is_empty() && !wanted.contains(it)) {
+        let [namespace, account] = ["namespace", "name"].map(|field| dropped[field].as_str().unwrap_or_default());
+        let users = own_workloads(cx)?.into_iter().filter(|(target, it)| runs_as(target, it, namespace, account));
+        out.rests_on.extend(users.map(|(target, _)| target.to_string()));
+    }
+    Ok(())
 }
 
 /// Whether only that label is gone from an object that fitout wrote from this very manifest.
@@ -166,19 +210,25 @@ impl Object {
     }
 
     fn assess_creation(&self, cx: &Context, want: Value, complete: bool, out: &mut Assessment) -> Known<()> {
-        // Kubernetes lets neither of the first two be deleted.
-        let is_made = |name: &str| {
-            ["kube-system", "default"].contains(&name)
-                || cx.stack.workloads.enabled().any(|it| it.create_namespace && it.namespace == name)
-        };
-        if let Some(namespace) = self.target.namespace.as_deref().filter(|name| !is_made(name))
-            && cx.view.object(ObjectRef::new(ObjectKind::Namespace, None, namespace))?.is_none()
-        {
-            out.refusals.push(format!(
-                "there is no namespace {namespace}. Run `kubectl create namespace {namespace}`, or for a workload set \
-                 `createNamespace: true`"
-            ));
-            return Ok(());
+        // Kubernetes lets neither of these be deleted.
+        let lasts = |name: &&str| ["kube-system", "default"].contains(name);
+        if let Some(name) = self.target.namespace.as_deref().filter(|name| !lasts(name)) {
+            let namespace = ObjectRef::new(ObjectKind::Namespace, None, name);
+            let is_made = cx.stack.workloads.enabled().any(|it| it.create_namespace && it.namespace == name);
+            match if is_made { find(cx, &namespace)? } else { cx.view.object(namespace.clone())?.as_ref() } {
+                Some(live) if is_terminating(live) => {
+                    out.create().wait(until_gone(cx, &namespace, live));
+                    return Ok(());
+                }
+                None if !is_made => {
+                    out.refusals.push(format!(
+                        "there is no namespace {name}. Run `kubectl create namespace {name}`, or for a workload set \
+                         `createNamespace: true`"
+                    ));
+                    return Ok(());
+                }
+                _ => {}
+            }
         }
         let change = out.create();
         change.set("spec.replicas", &want["spec"]["replicas"]);
@@ -234,12 +284,13 @@ impl Resource for Object {
         if !owned && !cx.may_adopt(&self.address(), &Stranger::of_object(live), out) {
             return Ok(());
         }
-        if !live["metadata"]["deletionTimestamp"].is_null() {
-            out.create().wait(until_gone(cx, &self.target));
+        if is_terminating(live) {
+            out.create().wait(until_gone(cx, &self.target, live));
             return Ok(());
         }
         keep_carried(&mut want, live);
-        self.assess_update(cx, want, live, complete, out)
+        self.assess_update(cx, want.clone(), live, complete, out)?;
+        rest_on_subjects(cx, live, &want, out)
     }
 
     fn health(&self, cx: &Context) -> Known<Health> {

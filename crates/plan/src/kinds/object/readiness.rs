@@ -23,7 +23,7 @@ const JOINING: SignedDuration = SignedDuration::from_mins(5);
 pub fn health(cx: &Context, object: &Object, live: &Value) -> Known<Health> {
     let target = &object.target;
     if !live["metadata"]["deletionTimestamp"].is_null() {
-        return Ok(Health::Pending(until_gone(cx, target)));
+        return Ok(Health::Pending(until_gone(cx, target, live)));
     }
     if ![ObjectKind::Deployment, ObjectKind::DaemonSet].contains(&target.kind) {
         return Ok(Health::Ready);

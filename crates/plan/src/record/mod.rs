@@ -1,4 +1,9 @@
 //! The stack's record: one small ConfigMap, and a stored format. Losing it never causes a delete.
+//!
+//! The key `record` keeps format 1, which every release reads. Whatever is newer has a key of its own.
+
+mod drains;
+mod writers;
 
 use std::collections::{BTreeMap, BTreeSet};
 
@@ -6,14 +11,18 @@ use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
+pub use self::drains::{DrainNote, Evicted, Stop};
+pub use self::writers::Writers;
 use crate::live::{ObjectKind, ObjectRef};
-use crate::op::KubeOp;
+use crate::op::{KubeOp, RecordData};
 use crate::site::Site;
 use crate::view::{Known, View, refuse};
 use crate::{marks, names};
 
 const FORMAT: u32 = 1;
 const STATE_KEY: &str = "record";
+const WRITERS_KEY: &str = "writers";
+const DRAIN_PREFIX: &str = "drain.";
 const PAUSE_PREFIX: &str = "pause.";
 /// How many superseded versions of the file are remembered.
 const HISTORY: usize = 200;
@@ -46,9 +55,9 @@ pub struct State {
     pub format: u32,
     /// The release of fitout that wrote last.
     pub version: String,
-    /// Digests of the files used since a person last applied, that one first.
+    /// The digest of the current file, last. Only version 0.1.0 leaves earlier files before it.
     pub current: Vec<String>,
-    /// Digests of the files that a person has since replaced, oldest first.
+    /// Digests of the files that another has since replaced, oldest first.
     pub superseded: Vec<String>,
     pub destroyed: bool,
     /// An unattended writer began this record for a stack that already had resources, and no person has applied since.
@@ -97,6 +106,13 @@ pub struct Record {
     /// Whether `state` came from the stack's former name.
     pub inherited: bool,
     pub pauses: Vec<Pause>,
+    pub writers: Writers,
+    /// By the name of the node group that is being emptied.
+    pub drains: BTreeMap<String, DrainNote>,
+    /// The ConfigMap's data as it was read, which a write expects to find again.
+    pub(crate) stored: BTreeMap<String, String>,
+    /// The same for the stack's former name.
+    pub(crate) former_stored: BTreeMap<String, String>,
 }
 
 impl Record {
@@ -113,11 +129,12 @@ impl Record {
         let mut record = own?;
         if let Some(former) = former.transpose()? {
             record.pauses.extend(former.pauses);
+            record.former_stored = former.stored;
             let moved_away = record.state.as_ref().is_none_or(|state| state.renamed_to.is_some());
             if let Some(state) = former.state.filter(|state| state.renamed_to.is_none()) {
                 record.inherited = true;
                 if moved_away {
-                    record.state = Some(state);
+                    (record.state, record.writers, record.drains) = (Some(state), former.writers, former.drains);
                 }
             }
         }
@@ -153,9 +170,29 @@ impl Record {
                 record.state = Some(state);
             } else if key.starts_with(PAUSE_PREFIX) {
                 record.pauses.push(serde_json::from_str(text)?);
+            } else if key == WRITERS_KEY {
+                // These two count as lost if they cannot be read, which makes a writer more careful.
+                record.writers = serde_json::from_str(text).unwrap_or_default();
+            } else if let Some(group) = key.strip_prefix(DRAIN_PREFIX) {
+                record.drains.extend(serde_json::from_str(text).ok().map(|note| (group.into(), note)));
             }
+            record.stored.insert(key.clone(), text.into());
+        }
+        // A person has since applied with a release that does not know the key.
+        if record.current_file() != Some(&record.writers.current) {
+            record.writers = Writers::default();
         }
         Ok(record)
+    }
+
+    /// The digest of the current file.
+    pub fn current_file(&self) -> Option<&String> {
+        self.state.as_ref()?.current.last()
+    }
+
+    /// Whether it was begun again without a person, or is missing.
+    pub fn is_lost(&self) -> bool {
+        self.state.as_ref().is_none_or(|state| state.rebuilt)
     }
 
     pub fn known(&self) -> impl Iterator<Item = &Claim> {
@@ -171,14 +208,20 @@ impl Record {
     }
 
     /// Why an unattended writer that holds the file with this digest may only report.
-    pub fn objection(&self, digest: &str) -> Option<String> {
+    /// With `may_restore`, a superseded file is no reason.
+    pub fn objection(&self, digest: &str, may_restore: bool) -> Option<String> {
         let state = self.state.as_ref()?;
         if state.destroyed {
             Some("a person destroyed this stack; `fitout apply` brings it back".into())
         } else if let Some(name) = &state.renamed_to {
             Some(format!("this stack was renamed to {name}; give this writer the current file"))
-        } else if state.superseded.iter().any(|old| old == digest) {
-            Some("this file is superseded: a person has since applied another. Use that one, or apply this one".into())
+        } else if !may_restore && state.superseded.iter().any(|old| old == digest) {
+            let how = match self.writers.superseded_by.get(digest) {
+                Some(writer) => format!("{writer} has since brought"),
+                None if !self.writers.brought => "a person has since applied".into(),
+                None => "the stack has since been given".into(),
+            };
+            Some(format!("this file is superseded: {how} another. Use that one, or apply this one"))
         } else if numbers(&state.version) > numbers(VERSION) {
             Some(format!(
                 "the newer fitout {} has written to this stack; upgrade this one from {VERSION}",
@@ -189,42 +232,89 @@ impl Record {
         }
     }
 
-    /// Writes or, with `None`, lifts a pause.
+    /// Writes or, with `None`, lifts a pause. Anyone may at any time, so it expects nothing.
     pub fn pause_op(stack: &str, resource: Option<&str>, pause: Option<&Pause>) -> KubeOp {
-        let key = format!("{PAUSE_PREFIX}{}", resource.map_or("stack".into(), |address| names::hash(&[address], 16)));
-        patch(stack, key, pause.map(|pause| serde_json::json!(pause).to_string()))
+        let data = [(pause_key(resource), pause.map(text))].into();
+        KubeOp::PatchRecord { target: Self::target(stack), labels: labels(stack), data, expected: RecordData::new() }
+    }
+
+    /// Writes or, with `None`, forgets the drain notes of these groups.
+    pub(crate) fn drain_op(&self, stack: &str, groups: &[&String], note: Option<&DrainNote>) -> KubeOp {
+        let data = groups.iter().map(|group| (format!("{DRAIN_PREFIX}{group}"), note.map(text))).collect();
+        guarded(stack, &self.stored, data)
+    }
+
+    pub(crate) fn writers_op(&self, stack: &str, writers: &Writers) -> KubeOp {
+        guarded(stack, &self.stored, [(WRITERS_KEY.into(), writers.text())].into())
+    }
+
+    /// The writes that turn this record into `wanted`, and that close the former name's if this one came from there.
+    pub(crate) fn ops_towards(&self, wanted: &Self, site: &Site) -> Vec<KubeOp> {
+        let mut data = RecordData::new();
+        if wanted.state != self.state || self.inherited {
+            data.insert(STATE_KEY.into(), wanted.state.as_ref().map(State::text));
+        }
+        if wanted.writers != self.writers || self.inherited || wanted.writers.current.is_empty() {
+            data.insert(WRITERS_KEY.into(), wanted.writers.text());
+        }
+        for group in self.drains.keys().filter(|group| self.inherited || !wanted.drains.contains_key(*group)) {
+            data.insert(format!("{DRAIN_PREFIX}{group}"), wanted.drains.get(group).map(text));
+        }
+        let former = site.former_stack.as_ref().filter(|_| self.inherited);
+        let pauses = || self.pauses.iter().map(|pause| (pause_key(pause.resource.as_deref()), pause));
+        data.extend(pauses().filter(|_| former.is_some()).map(|(key, pause)| (key, Some(text(pause)))));
+        data.retain(|key, value| self.stored.get(key) != value.as_ref());
+        let own = (!data.is_empty()).then(|| guarded(&site.stack, &self.stored, data));
+
+        let closing = former.map(|former| {
+            let mut data: RecordData = self.former_stored.keys().map(|key| (key.clone(), None)).collect();
+            let moved = State { renamed_to: Some(site.stack.clone()), ..State::default() };
+            data.insert(STATE_KEY.into(), Some(moved.text()));
+            guarded(former, &self.former_stored, data)
+        });
+        own.into_iter().chain(closing).collect()
     }
 }
 
 impl State {
-    /// Makes this the current file. A person's choice supersedes every other; a timer's or daemon's joins them.
-    pub fn use_file(&mut self, digest: &str, by_person: bool) {
-        if by_person {
-            self.superseded.append(&mut self.current);
-            self.superseded.retain(|old| old != digest);
-            (self.destroyed, self.renamed_to) = (false, None);
-        }
-        if !self.current.iter().any(|current| current == digest) {
-            self.current.push(digest.into());
-        }
-        for list in [&mut self.current, &mut self.superseded] {
-            list.drain(..list.len().saturating_sub(HISTORY));
-        }
+    /// Makes this the current file, and returns the digests that it has superseded.
+    pub fn use_file(&mut self, digest: &str) -> Vec<String> {
+        let mut earlier = std::mem::replace(&mut self.current, vec![digest.into()]);
+        earlier.retain(|old| old != digest);
+        self.superseded.retain(|old| old != digest);
+        self.superseded.extend(earlier.clone());
+        self.superseded.drain(..self.superseded.len().saturating_sub(HISTORY));
+        earlier
     }
 
-    pub fn write_op(&self, stack: &str) -> KubeOp {
-        let state = Self { format: FORMAT, version: VERSION.into(), ..self.clone() };
-        patch(stack, STATE_KEY.into(), Some(serde_json::json!(state).to_string()))
+    /// Whether version 0.1.0 left this file in use beside a later one.
+    pub fn has_overtaken(&self, digest: &str) -> bool {
+        self.current.iter().rev().skip(1).any(|earlier| earlier == digest)
+    }
+
+    fn text(&self) -> String {
+        text(&Self { format: FORMAT, version: VERSION.into(), ..self.clone() })
     }
 }
 
-fn patch(stack: &str, key: String, value: Option<String>) -> KubeOp {
+fn text(value: &impl Serialize) -> String {
+    serde_json::json!(value).to_string()
+}
+
+fn pause_key(resource: Option<&str>) -> String {
+    format!("{PAUSE_PREFIX}{}", resource.map_or("stack".into(), |address| names::hash(&[address], 16)))
+}
+
+fn labels(stack: &str) -> BTreeMap<String, String> {
     let labels = [(marks::MANAGED_BY_LABEL, marks::MANAGER), (marks::STACK_LABEL, stack)];
-    KubeOp::PatchRecord {
-        target: Record::target(stack),
-        labels: labels.into_iter().map(|(key, value)| (key.into(), value.into())).collect(),
-        data: [(key, value)].into(),
-    }
+    labels.into_iter().map(|(key, value)| (key.into(), value.into())).collect()
+}
+
+/// A write that fails if one of its keys, or the state, is no longer as it was read.
+fn guarded(stack: &str, stored: &BTreeMap<String, String>, data: RecordData) -> KubeOp {
+    let keys = data.keys().map(String::as_str).chain([STATE_KEY]);
+    let expected = keys.map(|key| (key.into(), stored.get(key).cloned())).collect();
+    KubeOp::PatchRecord { target: Record::target(stack), labels: labels(stack), data, expected }
 }
 
 /// The numbers in a version, which order Kubernetes versions, AMI releases and add-on builds alike.

@@ -3,12 +3,11 @@
 use std::collections::BTreeSet;
 use std::time::Duration;
 
+use fitout_engine::doubling;
 use fitout_plan::live::{ObjectKind, ObjectRef};
 use fitout_plan::{Action, Change, marks};
 use serde_json::Value;
 use tokio::time::Instant;
-
-use super::ledger::doubling;
 
 /// Repairs of one field in a row that are made without delay.
 const FREE_EDITS: u32 = 4;
@@ -111,7 +110,7 @@ impl Contest {
 
 #[cfg(test)]
 mod tests {
-    use fitout_plan::{Cost, Difference, Shown, Step};
+    use fitout_plan::{Cost, Difference, Shown};
     use serde_json::json;
 
     use super::*;
@@ -120,14 +119,8 @@ mod tests {
 
     fn change(action: Action, field: &str) -> [Change; 1] {
         [Change {
-            action,
-            cost: Cost::Safe,
             differences: vec![Difference { field: field.into(), from: Shown::Absent, to: Shown::Unknown }],
-            step: Step::Run(Vec::new()),
-            undo: Vec::new(),
-            needs_person: None,
-            under_way: false,
-            moves_pods: false,
+            ..Change::new(action, Cost::Safe)
         }]
     }
 

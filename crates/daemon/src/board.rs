@@ -5,16 +5,14 @@ use std::path::Path;
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 use std::time::Duration;
 
-use fitout_aws::Shared;
 use fitout_plan::Pause;
 use jiff::Timestamp;
 use serde::Serialize;
 use serde_json::{Value, json};
 
-use super::ledger::Lane;
-use super::metrics::{self, Durations};
-use crate::output::FORMAT_VERSION;
-use crate::output::summary::{ChangeSummary, Standing};
+use crate::ledger::Lane;
+use crate::metrics::{self, Durations};
+use fitout_engine::summary::{ChangeSummary, FORMAT_VERSION, Standing};
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Serialize)]
 #[serde(rename_all = "camelCase")]
@@ -108,15 +106,18 @@ struct Posted {
     stopping: bool,
 }
 
+/// Each AWS service with its calls and its throttled calls so far.
+pub type AwsCalls = Vec<(&'static str, u64, u64)>;
+
 pub struct Board {
     posted: Mutex<Posted>,
     durations: Durations,
-    shared: Shared,
+    aws_calls: Box<dyn Fn() -> AwsCalls + Send + Sync>,
 }
 
 impl Board {
-    pub fn new(shared: Shared) -> Self {
-        Self { posted: Mutex::default(), durations: metrics::durations(), shared }
+    pub fn new(aws_calls: impl Fn() -> AwsCalls + Send + Sync + 'static) -> Self {
+        Self { posted: Mutex::default(), durations: metrics::durations(), aws_calls: Box::new(aws_calls) }
     }
 
     pub fn post(&self, cards: Vec<Card>, file_errors: Vec<FileError>) {
@@ -149,6 +150,6 @@ impl Board {
 
     pub fn metrics(&self) -> Result<String, std::fmt::Error> {
         let posted = lock(&self.posted);
-        metrics::render(&posted.cards, posted.file_errors.len(), &self.durations, &self.shared.counts())
+        metrics::render(&posted.cards, posted.file_errors.len(), &self.durations, &(self.aws_calls)())
     }
 }

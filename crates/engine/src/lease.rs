@@ -1,27 +1,27 @@
-//! Locks, as Leases in `kube-system`.
+//! Leases in `kube-system`, which serve as the write lock and to choose a leader.
 
+use std::sync::Arc;
 use std::time::Duration;
 
 use fitout_plan::{Fault, FaultKind};
 use jiff::{SignedDuration, Timestamp};
-use serde::de::IgnoredAny;
 use serde_json::{Value, json};
+use tokio::sync::watch;
 use tokio::time::{Instant, sleep, sleep_until, timeout, timeout_at};
 use tokio_util::sync::CancellationToken;
 use tokio_util::task::AbortOnDropHandle;
 
-use crate::Kubernetes;
-use crate::call::{Call, Place};
-use crate::failure::{Failure, found};
+use crate::clock::Clock;
+use crate::provider::Leases;
 
-const DURATION: Duration = Duration::from_secs(15);
-const RENEW_EVERY: Duration = Duration::from_secs(5);
-/// Short of `DURATION`, so that a holder stops before another can start.
-const GIVE_UP_AFTER: Duration = Duration::from_secs(10);
+const DURATION: Duration = Duration::from_secs(20);
+/// Short of `DURATION`, so that a holder stops before another can start. It outlasts a stall of 10 s.
+const GIVE_UP_AFTER: Duration = Duration::from_secs(17);
+/// How late a renewal may be before writes wait for it.
+const LEEWAY: Duration = Duration::from_secs(1);
 /// AWS refuses a signature from a clock that is further out.
 const CLOCK_ERROR: Duration = Duration::from_secs(15 * 60);
-/// Leaves time for a second try on a new connection.
-const RENEW_TIMEOUT: Duration = Duration::from_secs(3);
+const RELEASE_WITHIN: Duration = Duration::from_secs(5);
 const FIRST_POLL: Duration = Duration::from_millis(250);
 const SLOWEST_POLL: Duration = Duration::from_secs(2);
 const SETBACKS_ALLOWED: u32 = 3;
@@ -34,44 +34,82 @@ pub enum LeaseError {
     Fault(#[from] Fault),
 }
 
-/// A held lock. Dropping it stops the renewals and leaves it to expire.
+/// A process that may hold Leases.
+#[derive(Clone)]
+pub struct Candidate {
+    pub api: Arc<dyn Leases>,
+    pub clock: Clock,
+    /// How others are told of it.
+    pub holder: String,
+}
+
+/// The last renewal that the apiserver confirmed.
+#[derive(Clone, Copy)]
+struct Renewal {
+    asked: Instant,
+    /// The same by the time of day, which unlike the other clock runs on while a machine is suspended.
+    asked_at: Timestamp,
+    confirmed: Instant,
+}
+
+/// A held Lease. Dropping it stops the renewals and leaves it to expire.
 pub struct Lease {
     tenure: Tenure,
+    renewed: watch::Receiver<Renewal>,
     lost: CancellationToken,
     renewals: AbortOnDropHandle<()>,
 }
 
 impl Lease {
-    /// Fires when the lock has been taken over or deleted, or could not be renewed for 10 s.
-    pub fn lost(&self) -> CancellationToken {
-        self.lost.clone()
+    /// Fires when the Lease has been taken over or deleted, or could not be renewed in time.
+    pub fn lost(&self) -> &CancellationToken {
+        &self.lost
+    }
+
+    /// Whether it is known to be held at this instant. After a freeze it is not, until it has been renewed.
+    pub fn is_live(&self) -> bool {
+        let Renewal { asked, asked_at, confirmed } = *self.renewed.borrow();
+        let age = asked.elapsed().max(self.tenure.candidate.clock.now().duration_since(asked_at).unsigned_abs());
+        !self.lost.is_cancelled() && age < GIVE_UP_AFTER && confirmed.elapsed() < self.tenure.renew_every + LEEWAY
+    }
+
+    /// Waits for a renewal if one is due. False once the Lease is lost.
+    pub async fn until_live(&self) -> bool {
+        let mut renewed = self.renewed.clone();
+        while !self.is_live() {
+            if !matches!(self.lost.run_until_cancelled(renewed.changed()).await, Some(Ok(()))) {
+                return false;
+            }
+        }
+        true
     }
 
     /// Deletes the Lease if it is still ours. If that fails, it expires by itself.
     pub async fn release(self) {
         drop(self.renewals);
         let name = &self.tenure.name;
-        match timeout(RENEW_EVERY, self.tenure.end()).await {
+        match timeout(RELEASE_WITHIN, self.tenure.end()).await {
             Ok(Ok(())) => {}
-            Ok(Err(failure)) => tracing::warn!("lock {name} is left to expire: {}", failure.fault),
+            Ok(Err(fault)) => tracing::warn!("lock {name} is left to expire: {fault}"),
             Err(_) => tracing::warn!("lock {name} is left to expire: the cluster did not reply"),
         }
     }
 }
 
-impl Kubernetes {
-    /// Takes the lock, waiting up to `patience` for another holder to release it or let it expire.
-    pub async fn acquire(&self, name: &str, holder: &str, patience: Duration) -> Result<Lease, LeaseError> {
-        let mut tenure = Tenure { kubernetes: self.clone(), name: name.into(), holder: holder.into(), since: None };
+impl Candidate {
+    /// Takes the Lease, waiting up to `patience` for another holder to release it or let it expire.
+    pub async fn acquire(&self, name: &str, renew_every: Duration, patience: Duration) -> Result<Lease, LeaseError> {
+        let mut tenure = Tenure { candidate: self.clone(), name: name.into(), renew_every, since: None };
         let started = Instant::now();
         let (mut poll, mut setbacks, mut sighting) = (FIRST_POLL, 0, Sighting::default());
         loop {
-            let asked = Instant::now();
+            let (asked, asked_at) = (Instant::now(), self.clock.now());
             match tenure.take(&mut sighting).await {
                 Ok(Ok(object)) => {
+                    let (sender, renewed) = watch::channel(Renewal { asked, asked_at, confirmed: Instant::now() });
                     let lost = CancellationToken::new();
-                    let renewals = tokio::spawn(tenure.clone().keep(object, asked, lost.clone()));
-                    return Ok(Lease { tenure, lost, renewals: AbortOnDropHandle::new(renewals) });
+                    let renewals = tokio::spawn(tenure.clone().keep(object, sender, lost.clone()));
+                    return Ok(Lease { tenure, renewed, lost, renewals: AbortOnDropHandle::new(renewals) });
                 }
                 Ok(Err(holder)) => {
                     let left = patience.saturating_sub(started.elapsed());
@@ -82,7 +120,7 @@ impl Kubernetes {
                     sleep(poll.min(left)).await;
                     poll = poll.mul_f32(1.25).min(SLOWEST_POLL);
                 }
-                Err(Failure { fault, .. }) => {
+                Err(fault) => {
                     setbacks += 1;
                     match fault.kind {
                         // A rival was quicker. The next look names it.
@@ -101,62 +139,55 @@ impl Kubernetes {
 /// One holder's claim. The time tells it from another claim made under the same name.
 #[derive(Clone)]
 struct Tenure {
-    kubernetes: Kubernetes,
+    candidate: Candidate,
     name: String,
-    holder: String,
+    renew_every: Duration,
     since: Option<String>,
 }
 
 impl Tenure {
-    fn place(&self) -> Place<'_> {
-        Place::all("coordination.k8s.io/v1", "leases").within("kube-system").named(&self.name)
-    }
-
     fn holds(&self, lease: &Value) -> bool {
         let spec = &lease["spec"];
-        spec["holderIdentity"] == *self.holder
+        spec["holderIdentity"] == *self.candidate.holder
             && self.since.as_ref().is_some_and(|since| spec["acquireTime"] == **since)
     }
 
     /// The Lease as written, or who holds it.
-    async fn take(&mut self, sighting: &mut Sighting) -> Result<Result<Value, String>, Failure> {
-        let live: Option<Value> = found(self.kubernetes.send(&Call::get(self.place())).await)?;
+    async fn take(&mut self, sighting: &mut Sighting) -> Result<Result<Value, String>, Fault> {
+        let Candidate { api, clock, holder: name } = &self.candidate;
+        let live = api.get_lease(&self.name).await?;
         // It is ours already if the reply to an earlier try was lost.
         if let Some(live) = live.as_ref().filter(|live| !self.holds(live))
-            && let Some(holder) = holder(live, Timestamp::now(), sighting.unchanged_for(live))
+            && let Some(holder) = holder(live, clock.now(), sighting.unchanged_for(live))
         {
             return Ok(Err(holder.into()));
         }
-        let now = micro_time();
-        self.since = Some(now.clone());
+        let now = micro_time(clock.now());
         let mut lease = json!({
-            "apiVersion": self.place().api_version,
+            "apiVersion": "coordination.k8s.io/v1",
             "kind": "Lease",
             "metadata": {"name": self.name, "labels": {"app.kubernetes.io/managed-by": "fitout"}},
             "spec": {
-                "holderIdentity": self.holder,
+                "holderIdentity": name,
                 "leaseDurationSeconds": DURATION.as_secs(),
                 "acquireTime": now,
                 "renewTime": now,
             },
         });
-        let call = match live {
-            Some(live) => {
-                lease["metadata"]["uid"] = live["metadata"]["uid"].clone();
-                lease["metadata"]["resourceVersion"] = live["metadata"]["resourceVersion"].clone();
-                Call::update(self.place(), &lease)
-            }
-            None => Call::create(self.place(), &lease),
-        };
-        self.kubernetes.send_within(RENEW_EVERY, &call).await.map(Ok)
+        if let Some(live) = live {
+            lease["metadata"]["uid"] = live["metadata"]["uid"].clone();
+            lease["metadata"]["resourceVersion"] = live["metadata"]["resourceVersion"].clone();
+        }
+        self.since = Some(now);
+        api.put_lease(&lease).await.map(Ok)
     }
 
-    async fn keep(self, mut lease: Value, mut renewed: Instant, lost: CancellationToken) {
+    async fn keep(self, mut lease: Value, renewed: watch::Sender<Renewal>, lost: CancellationToken) {
         let why = loop {
-            sleep_until(renewed + RENEW_EVERY).await;
-            let deadline = renewed + GIVE_UP_AFTER;
-            match timeout_at(deadline, self.renew(&mut lease)).await {
-                Ok(Some(at)) => renewed = at,
+            let last = renewed.borrow().asked;
+            sleep_until(last + self.renew_every).await;
+            match timeout_at(last + GIVE_UP_AFTER, self.renew(&mut lease)).await {
+                Ok(Some(renewal)) => _ = renewed.send_replace(renewal),
                 Ok(None) => break "it was taken over or deleted",
                 Err(_) => break "it could not be renewed in time",
             }
@@ -165,42 +196,38 @@ impl Tenure {
         lost.cancel();
     }
 
-    /// Tries until it has renewed, and returns as of when; or until the Lease is no longer ours.
-    async fn renew(&self, lease: &mut Value) -> Option<Instant> {
+    /// Tries until it has renewed, or until the Lease is no longer ours.
+    async fn renew(&self, lease: &mut Value) -> Option<Renewal> {
         loop {
-            let asked = Instant::now();
-            lease["spec"]["renewTime"] = micro_time().into();
-            match self.kubernetes.send_within(RENEW_TIMEOUT, &Call::update(self.place(), lease)).await {
+            let (asked, asked_at) = (Instant::now(), self.candidate.clock.now());
+            lease["spec"]["renewTime"] = micro_time(asked_at).into();
+            match self.candidate.api.put_lease(lease).await {
                 Ok(renewed) => {
                     *lease = renewed;
-                    return Some(asked);
+                    return Some(Renewal { asked, asked_at, confirmed: Instant::now() });
                 }
-                Err(failure) if failure.is_conflict() => {
+                Err(fault) if fault.kind == FaultKind::Conflict => {
                     if let Ok(live) = self.look().await {
                         *lease = live?;
                     }
                 }
-                Err(failure) => tracing::debug!("{}", failure.fault),
+                Err(fault) => tracing::debug!("{fault}"),
             }
             sleep(FIRST_POLL).await;
         }
     }
 
     /// The Lease, if it is still ours.
-    async fn look(&self) -> Result<Option<Value>, Failure> {
-        let live = found(self.kubernetes.send_within(RENEW_TIMEOUT, &Call::get(self.place())).await)?;
-        Ok(live.filter(|live| self.holds(live)))
+    async fn look(&self) -> Result<Option<Value>, Fault> {
+        Ok(self.candidate.api.get_lease(&self.name).await?.filter(|live| self.holds(live)))
     }
 
-    async fn end(&self) -> Result<(), Failure> {
-        while let Some(Value::Object(live)) = self.look().await? {
-            let metadata = live.get("metadata").unwrap_or(&Value::Null);
-            let unchanged = json!({"uid": metadata["uid"], "resourceVersion": metadata["resourceVersion"]});
-            let call = Call::delete(self.place(), &json!({"preconditions": unchanged}));
-            match self.kubernetes.send::<IgnoredAny>(&call).await {
+    async fn end(&self) -> Result<(), Fault> {
+        while let Some(live) = self.look().await? {
+            match self.candidate.api.delete_lease(&live).await {
                 // A last renewal may have been on its way.
-                Err(failure) if failure.is_conflict() => {}
-                deleted => return deleted.map(drop),
+                Err(fault) if fault.kind == FaultKind::Conflict => {}
+                deleted => return deleted,
             }
         }
         Ok(())
@@ -231,8 +258,8 @@ fn holder(lease: &Value, now: Timestamp, unchanged_for: Duration) -> Option<&str
     (!stale && unchanged_for < duration).then_some(holder)
 }
 
-fn micro_time() -> String {
-    format!("{:.6}", Timestamp::now())
+fn micro_time(time: Timestamp) -> String {
+    format!("{time:.6}")
 }
 
 #[cfg(test)]
@@ -241,21 +268,21 @@ mod tests {
 
     fn is_held(identity: &str, renewed: &str, watched_for: u64) -> bool {
         let renewed = format!("2026-01-01T00:{renewed}.000000Z");
-        let lease = json!({"spec": {"holderIdentity": identity, "leaseDurationSeconds": 15, "renewTime": renewed}});
+        let lease = json!({"spec": {"holderIdentity": identity, "leaseDurationSeconds": 20, "renewTime": renewed}});
         holder(&lease, "2026-01-01T00:01:00Z".parse().unwrap(), Duration::from_secs(watched_for)).is_some()
     }
 
     #[test]
-    fn a_lease_expires_fifteen_seconds_after_its_renewal() {
-        assert!(is_held("a", "00:46", 10));
-        assert!(!is_held("a", "00:45", 10));
+    fn a_lease_expires_twenty_seconds_after_its_renewal() {
+        assert!(is_held("a", "00:41", 17));
+        assert!(!is_held("a", "00:40", 17));
     }
 
     #[test]
     fn a_fast_clock_takes_no_lease_that_is_still_being_renewed() {
-        assert!(is_held("a", "00:00", 9));
+        assert!(is_held("a", "00:00", 16));
         let abandoned = json!({"spec": {"holderIdentity": "a", "renewTime": "2026-01-01T00:00:00.000000Z"}});
-        assert_eq!(holder(&abandoned, "2026-01-01T00:15:15Z".parse().unwrap(), Duration::ZERO), None);
+        assert_eq!(holder(&abandoned, "2026-01-01T00:15:20Z".parse().unwrap(), Duration::ZERO), None);
     }
 
     #[test]
@@ -265,7 +292,7 @@ mod tests {
 
     #[test]
     fn a_lease_stamped_in_the_future_expires_once_it_has_been_seen_to_stand_still() {
-        assert!(is_held("a", "59:00", 14));
-        assert!(!is_held("a", "59:00", 15));
+        assert!(is_held("a", "59:00", 19));
+        assert!(!is_held("a", "59:00", 20));
     }
 }

@@ -1,26 +1,24 @@
 //! One pass: the same plan and execution as `repair`, with nothing waited for.
 
 use std::cell::{Cell, RefCell};
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 use std::rc::{Rc, Weak};
 use std::time::Duration;
 
-use fitout_engine::{Options, Patience, Report, Scope, Store};
+use fitout_engine::{Options, Patience, Progress, Report, Scope, Session, Status, Store, WriteError};
 use fitout_plan::live::ObjectRef;
-use fitout_plan::{Intent, Inventory, Pause, Plan, Record, Site};
+use fitout_plan::{Fault, Intent, Inventory, Moment, Pause, Plan, Record, Site};
 use futures::future::join_all;
 use jiff::Timestamp;
 use tokio::sync::Notify;
 use tokio::time::{Instant, sleep, timeout, timeout_at};
 use tokio_util::sync::CancellationToken;
 
-use super::Daemon;
-use super::files::Wanted;
-use super::journal::{self, Journal};
-use super::ledger::{Lane, Ledger};
-use super::rivals;
-use crate::exit::Exit;
-use crate::session::{Failure, Session};
+use crate::Daemon;
+use crate::Wanted;
+use crate::journal::{self, Journal};
+use crate::ledger::{Lane, Ledger, PassId, SLOW_PASS, Stuck};
+use crate::rivals;
 
 /// A pass over more resources than this waits its turn among the fleet's.
 const SMALL_PASS: usize = 4;
@@ -35,6 +33,27 @@ pub struct Memory {
     /// Of the cluster that the stack was set up in.
     cluster_created: Cell<Option<Timestamp>>,
     had_record: Cell<bool>,
+    /// The digest of the file that this replica leads with.
+    file: RefCell<Option<String>>,
+    /// Those that it had before. A change from the current file may bring back a superseded one, but only once.
+    changed_from: RefCell<BTreeSet<String>>,
+}
+
+impl Memory {
+    pub fn begin_leading(&self) {
+        self.file.take();
+        self.changed_from.take();
+    }
+
+    pub fn take_file(&self, digest: &str) {
+        let mut changed_from = self.changed_from.borrow_mut();
+        changed_from.extend(self.file.replace(Some(digest.into())));
+        changed_from.remove(digest);
+    }
+
+    fn notice_current_file(&self, record: &Record) {
+        self.changed_from.borrow_mut().retain(|digest| record.current_file() == Some(digest));
+    }
 }
 
 /// A stack under one version of its file, while this replica leads it.
@@ -48,6 +67,10 @@ pub struct Term<'a> {
     pub look_at_all: Notify,
     /// When the first pause runs out.
     pub next_resume: Cell<Option<Instant>>,
+    /// Fires once a whole pass has taken all that differs in hand.
+    pub surveyed: CancellationToken,
+    pub stuck_rescheduled: Notify,
+    passes: Cell<PassId>,
     memory: &'a Memory,
     journal: &'a Journal,
     rescheduled: [Notify; 2],
@@ -74,7 +97,10 @@ impl<'a> Term<'a> {
             stop,
             memory,
             journal,
-            ledger: RefCell::new(Ledger::new(daemon.interval)),
+            ledger: RefCell::new(Ledger::new(daemon.settings.interval)),
+            surveyed: CancellationToken::new(),
+            stuck_rescheduled: Notify::new(),
+            passes: Cell::new(0),
             look_at_all: Notify::new(),
             next_resume: Cell::new(None),
             rescheduled: Default::default(),
@@ -94,6 +120,10 @@ impl<'a> Term<'a> {
         if *scope == Scope::Whole {
             self.next_resume.set(self.next_resume.get().filter(|end| *end > Instant::now()));
         }
+        let id = self.passes.replace(self.passes.get() + 1);
+        if let (Lane::Kubernetes, Scope::Only(addresses)) = (lane, scope) {
+            self.ledger.borrow_mut().claim(id, addresses);
+        }
         let mut turn = None;
         if !matches!(scope, Scope::Only(addresses) if addresses.len() <= SMALL_PASS) {
             turn = self.stop.run_until_cancelled(self.daemon.large_passes.acquire()).await;
@@ -105,29 +135,32 @@ impl<'a> Term<'a> {
         };
         let began = Instant::now();
         let result = tokio::select! {
-            result = self.attempt(lane, scope) => result,
+            biased;
+            result = self.attempt(lane, scope, id) => result,
             never = give_way => never,
         };
+        self.ledger.borrow_mut().claim(id, &BTreeSet::new());
         match &result {
             _ if self.stop.is_cancelled() => {}
-            Err(Failure { exit: Exit::Locked, .. }) => self.journal.locked_out(),
+            Err(WriteError::Locked { .. }) => self.journal.locked_out(),
             _ => {
                 self.daemon.board.time_pass(lane, began.elapsed());
-                self.journal.passed(lane, scope, result.as_ref().map(|sound| *sound).map_err(|it| &*it.message));
+                let result = result.clone().map_err(|error| error.to_string());
+                self.journal.passed(lane, scope, result.as_ref().copied().map_err(String::as_str));
             }
         }
-        self.rescheduled.iter().for_each(Notify::notify_one);
+        self.rescheduled.iter().chain([&self.stuck_rescheduled]).for_each(Notify::notify_one);
         result.is_ok()
     }
 
     /// Whether every resource that it covered is sound.
-    async fn attempt(&self, lane: Lane, scope: &Scope) -> Result<bool, Failure> {
+    async fn attempt(&self, lane: Lane, scope: &Scope, id: PassId) -> Result<bool, WriteError> {
         let began = Instant::now();
-        let deadline = began + self.daemon.access.timeout;
+        let deadline = began + self.daemon.settings.pass_timeout;
         let (store, mut plan) = match self.stop.run_until_cancelled(timeout_at(deadline, self.plan(lane, scope))).await
         {
             Some(Ok(planned)) => planned?,
-            _ => return Err(Failure::new("timed out while reading from AWS and the cluster")),
+            _ => return Err(Fault::invalid("timed out while reading from AWS and the cluster").into()),
         };
         if self.doubts_cluster(&plan, lane) {
             self.ledger.borrow_mut().hand_over_to_aws_lane();
@@ -137,15 +170,18 @@ impl<'a> Term<'a> {
         self.notice_recreation(&mut plan);
         self.notice_restraints(&plan, scope, began);
         let drifted = self.drifted(&store, &plan).await;
-        let drift = self.ledger.borrow_mut().restrain(&mut plan, drifted, lane);
+        let drift = self.ledger.borrow_mut().restrain(&mut plan, drifted, lane, id, store.now());
         self.journal.drifted(&drift);
 
-        let report = if self.daemon.dry_run {
-            Report::unexecuted(plan, Timestamp::now())
+        let report = if self.daemon.settings.dry_run {
+            Report::unexecuted(plan, store.now())
         } else {
-            let options = Options { patience: Patience::None, deadline, stop: self.stop.clone(), progress: &|_| {} };
-            self.session.carry_out(&store, plan, self.daemon.locking, &options).await?
+            self.carry_out(&store, plan, scope, id, deadline).await?
         };
+        self.ledger.borrow_mut().claim(id, &BTreeSet::new());
+        if let Ok(record) = store.ask(|view| report.after.basis.current_record(view)).await {
+            self.memory.notice_current_file(&record);
+        }
         if lane == Lane::Aws {
             let mut answers = self.memory.aws_answers.borrow_mut();
             if *scope == Scope::Whole && !report.failed() {
@@ -164,20 +200,75 @@ impl<'a> Term<'a> {
         Ok(sound)
     }
 
-    async fn plan(&self, lane: Lane, scope: &Scope) -> Result<(Rc<Store>, Plan), Failure> {
+    /// Has the objects that it is to write in hand until each is done, so that a slow one holds up no other.
+    async fn carry_out(
+        &self,
+        store: &Store,
+        plan: Plan,
+        scope: &Scope,
+        id: PassId,
+        deadline: Instant,
+    ) -> Result<Report, WriteError> {
+        let in_hand = plan.permitted(store.now()).map(|(entry, _)| entry.address.clone()).collect();
+        self.ledger.borrow_mut().claim(id, &in_hand);
+        let working = CancellationToken::new();
+        let progress = |progress: Progress| match progress {
+            Progress::Working { .. } => working.cancel(),
+            Progress::Rested(outcome) if outcome.status == Status::Settled => {
+                self.ledger.borrow_mut().release(id, &outcome.address);
+                self.rescheduled(Lane::Kubernetes).notify_one();
+            }
+            Progress::Rested(_) => {}
+        };
+        let when_slow = async {
+            working.cancelled().await;
+            sleep(SLOW_PASS).await;
+            self.journal.publish_meanwhile(&self.ledger.borrow());
+            if *scope == Scope::Whole {
+                self.surveyed.cancel();
+            }
+            std::future::pending().await
+        };
+        let (stop, lock_timeout) = (self.stop.clone(), self.daemon.settings.lock_timeout);
+        let options = Options { patience: Patience::None, deadline, stop, lock_timeout, progress: &progress };
+        tokio::select! {
+            biased;
+            report = self.session.carry_out(store, plan, &options) => report,
+            never = when_slow => never,
+        }
+    }
+
+    /// A store that reaches only the cluster, and has AWS's latest answers.
+    fn cluster_store(&self) -> Store {
+        let mut answers = self.memory.aws_answers.borrow().clone();
+        answers.extend(self.in_flight.borrow().upgrade().iter().flat_map(|store| store.aws_answers()));
+        self.session.store(false, answers)
+    }
+
+    /// Hands each resource that is no longer stuck to the AWS lane.
+    pub async fn look_at_stuck(&self) {
+        let (stuck, store) = (self.ledger.borrow_mut().take_stuck(), self.cluster_store());
+        for (address, Stuck { basis, resource, .. }) in stuck {
+            let moment = || Moment { now: store.now(), done: &[], executing: true };
+            let found = store.ask(|view| basis.assess(&*resource, view, moment())).await;
+            if !found.is_ok_and(|found| found.changes.iter().any(|change| change.stuck_on().is_some())) {
+                self.ledger.borrow_mut().unstick(&address);
+                self.rescheduled(Lane::Aws).notify_one();
+            }
+        }
+    }
+
+    async fn plan(&self, lane: Lane, scope: &Scope) -> Result<(Rc<Store>, Plan), Fault> {
         let Wanted { stack, digest, .. } = self.wanted;
         let store = Rc::new(match lane {
             Lane::Aws => self.session.store(true, self.session.relocate(stack).await?),
-            Lane::Kubernetes => {
-                let mut answers = self.memory.aws_answers.borrow().clone();
-                answers.extend(self.in_flight.borrow().upgrade().iter().flat_map(|store| store.aws_answers()));
-                self.session.store(false, answers)
-            }
+            Lane::Kubernetes => self.cluster_store(),
         });
         if lane == Lane::Aws {
             self.in_flight.replace(Rc::downgrade(&store));
         }
-        let intent = Intent { unattended: true, ..Intent::default() };
+        let changed_from = self.memory.changed_from.borrow().clone();
+        let intent = Intent { unattended: true, command: "run", changed_from, ..Intent::default() };
         let basis = fitout_engine::establish(&store, stack, digest, &intent).await?;
         let plan = fitout_engine::plan(&store, basis, scope).await;
         Ok((store, plan))
@@ -207,7 +298,7 @@ impl<'a> Term<'a> {
             return;
         }
         self.record_read.set(Some(began));
-        let (record, now) = (&plan.basis.record, Timestamp::now());
+        let (record, now) = (&plan.basis.record, self.session.clock.now());
         let pauses: Vec<_> = record.active_pauses(now).cloned().collect();
         let first_end = pauses.iter().filter_map(|pause| pause.until).min();
         self.next_resume.set(first_end.map(|end| Instant::now() + end.duration_since(now).unsigned_abs()));
@@ -231,7 +322,7 @@ impl<'a> Term<'a> {
 
     /// An Event for each repair: on the object, or on the stack's record for what is in AWS.
     async fn announce(&self, store: &Store, report: &Report) {
-        let (Some(kube), site) = (&self.session.kube, &report.after.basis.site) else { return };
+        let (Some(kube), site) = (&self.session.cluster, &report.after.basis.site) else { return };
         let made = report.outcomes.iter().flat_map(|it| it.made.iter().map(move |change| (&it.address, change)));
         let events = made.map(async |(address, change)| {
             let about = rivals::object_at(address).unwrap_or_else(|| Record::target(&site.stack));

@@ -2,21 +2,21 @@
 
 use std::sync::Arc;
 
+use axum::Router;
 use axum::extract::State;
 use axum::http::{StatusCode, header};
 use axum::response::IntoResponse;
 use axum::routing::get;
-use axum::{Json, Router};
 use tokio::net::TcpListener;
 
-use super::board::Board;
-use super::metrics;
+use crate::board::Board;
+use crate::metrics;
 
 pub async fn serve(listener: TcpListener, board: Arc<Board>) -> std::io::Result<()> {
     let routes = Router::new()
         .route("/healthz", get(async || "ok\n"))
         .route("/readyz", get(ready))
-        .route("/status", get(async |State(board): State<Arc<Board>>| Json(board.status())))
+        .route("/status", get(status))
         .route("/metrics", get(scrape));
     axum::serve(listener, routes.with_state(board)).await
 }
@@ -27,6 +27,10 @@ async fn ready(State(board): State<Arc<Board>>) -> impl IntoResponse {
     } else {
         (StatusCode::SERVICE_UNAVAILABLE, "not ready: see /status\n")
     }
+}
+
+async fn status(State(board): State<Arc<Board>>) -> impl IntoResponse {
+    ([(header::CONTENT_TYPE, "application/json")], fitout_spec::escape_json(&board.status().to_string()))
 }
 
 async fn scrape(State(board): State<Arc<Board>>) -> impl IntoResponse {

@@ -8,8 +8,8 @@ use prometheus_client::metrics::gauge::Gauge;
 use prometheus_client::metrics::histogram::Histogram;
 use prometheus_client::registry::{Metric, Registry};
 
-use super::board::{Card, Role};
-use super::ledger::Lane;
+use crate::board::{Card, Role};
+use crate::ledger::Lane;
 
 pub const CONTENT_TYPE: &str = "application/openmetrics-text; version=1.0.0; charset=utf-8";
 
@@ -54,6 +54,7 @@ pub fn render(
     let contested = gauge("contested_resources", "Resources whose repair another writer keeps undoing");
     let leader = gauge("leader", "Whether this replica is the stack's active one");
     let paused = gauge("paused", "Pauses in force on the stack or its resources");
+    let report_only = gauge("report_only", "Whether this replica repairs nothing, as its file is not the current one");
     let config_errors: Gauge = Gauge::default();
     config_errors.set(file_errors as i64);
     registry.register("config_errors", "Stack files that cannot be used", config_errors);
@@ -91,6 +92,7 @@ pub fn render(
         contested.get_or_create(&labels(&[])).inc_by(standing(&["contested"]));
         leader.get_or_create(&labels(&[])).inc_by((card.role == Role::Leader).into());
         paused.get_or_create(&labels(&[])).inc_by(card.pauses.len() as i64);
+        report_only.get_or_create(&labels(&[])).inc_by(card.report_only.is_some().into());
         let second = card.last_success.map_or(0, |time| time.as_second());
         let earlier = last_success.get(&labels(&[])).map(|it| it.get());
         last_success.get_or_create(&labels(&[])).set(earlier.map_or(second, |earlier| earlier.min(second)));

@@ -1,21 +1,24 @@
 //! Where each resource of a stack stands between passes, and when it is next due.
 
 use std::collections::{BTreeMap, BTreeSet};
+use std::sync::Arc;
 use std::time::Duration;
 
-use fitout_engine::{Outcome, Report, Scope, Status};
+use fitout_engine::{Outcome, Report, Scope, Status, doubling};
 use fitout_plan::live::ObjectKind;
-use fitout_plan::{Action, Entry, FaultKind, Plan, Pruning};
+use fitout_plan::{Action, Basis, Entry, FaultKind, Plan, Pruning, Resource};
 use jiff::Timestamp;
 use tokio::time::Instant;
 
-use super::rivals::{Contest, object_at};
-use crate::output::summary::{ChangeSummary, Standing};
+use crate::rivals::{Contest, object_at};
+use fitout_engine::summary::{ChangeSummary, Standing};
 
 const FIRST_BACKOFF: Duration = Duration::from_secs(2);
 const LONGEST_BACKOFF: Duration = Duration::from_secs(300);
 const FIRST_FOLLOW_UP: Duration = Duration::from_secs(1);
 const SLOWEST_FOLLOW_UP: Duration = Duration::from_secs(20);
+/// A pass that takes longer is left to itself, and others go on beside it.
+pub const SLOW_PASS: Duration = Duration::from_secs(1);
 /// Why a change is kept out of a pass. It never reaches a user.
 const RESTING: &str = "it is backing off";
 
@@ -36,9 +39,33 @@ impl Lane {
     }
 }
 
-/// `first`, doubled `times` up to `longest`, less some jitter.
-pub fn doubling(first: Duration, times: u32, longest: Duration) -> Duration {
-    first.saturating_mul(1 << times.min(20)).min(longest).mul_f64(1.0 - fastrand::f64() / 10.0)
+/// A pass that has an object in hand, and since when.
+#[derive(Clone, Copy)]
+struct Claim {
+    pass: PassId,
+    since: Instant,
+}
+
+impl Claim {
+    fn is_slow(self) -> bool {
+        self.since.elapsed() >= SLOW_PASS
+    }
+}
+
+/// Tells the passes that run side by side apart.
+pub type PassId = u64;
+
+/// What is needed to ask the cluster alone whether a resource is still stuck.
+#[derive(Clone)]
+pub struct Stuck {
+    pub basis: Arc<Basis>,
+    pub resource: Arc<dyn Resource>,
+    since: Instant,
+    next_look: Instant,
+}
+
+fn next_follow_up(waiting_since: Instant) -> Instant {
+    Instant::now() + (waiting_since.elapsed() / 10).clamp(FIRST_FOLLOW_UP, SLOWEST_FOLLOW_UP)
 }
 
 struct Line {
@@ -58,6 +85,8 @@ struct Line {
     failures: u32,
     retry: Option<Instant>,
     contest: Option<Contest>,
+    claim: Option<Claim>,
+    stuck: Option<Stuck>,
 }
 
 impl Default for Line {
@@ -75,6 +104,8 @@ impl Default for Line {
             failures: 0,
             retry: None,
             contest: None,
+            claim: None,
+            stuck: None,
         }
     }
 }
@@ -88,9 +119,19 @@ impl Line {
         self.retry.max(self.slowed_until())
     }
 
-    fn enter(&mut self, entry: &Entry, outcome: &Outcome, lane: Lane, interval: Duration) {
+    /// Whether it is what others are kept waiting by.
+    fn holds_others_up(&self) -> bool {
+        matches!(self.status, Status::Stuck(_) | Status::Failed(_))
+    }
+
+    fn enter(&mut self, basis: &Arc<Basis>, entry: &Entry, outcome: &Outcome, lane: Lane, interval: Duration) {
         let (address, now) = (&entry.address, Instant::now());
-        let own_lane = if object_at(address).is_some() && !entry.orphan { lane } else { Lane::Aws };
+        // An object that could be assessed can be retried with no call to AWS.
+        let own_lane = match object_at(address).filter(|_| !entry.orphan) {
+            Some(_) if entry.result.is_ok() => Lane::Kubernetes,
+            Some(_) => lane,
+            None => Lane::Aws,
+        };
         let (resting, held): (Vec<_>, Vec<_>) = outcome.held.iter().partition(|(_, reason)| reason == RESTING);
         let summary = |change, reason| ChangeSummary::new(address, change, reason, false);
         self.held = held.iter().map(|(change, reason)| summary(change, Some(reason.clone()))).collect();
@@ -108,31 +149,39 @@ impl Line {
         let unanswered =
             entry.result.as_ref().err().filter(|it| lane == Lane::Kubernetes && it.kind == FaultKind::Busy);
         self.status = unanswered.map_or_else(|| outcome.status.clone(), |it| Status::Pending(it.message.clone()));
-        let outrun = matches!(&self.status, Status::Failed(reason) if reason.starts_with("another writer"));
+        let outrun = matches!(self.status, Status::Contested(_));
+        let tried = if outrun && outcome.made.is_empty() { entry.changes() } else { &outcome.made };
         // Steps of one long change are no repeated repair.
-        if !outcome.made.is_empty() && (outrun || self.waiting_since.is_none()) && !entry.orphan {
+        if !tried.is_empty() && (outrun || self.waiting_since.is_none()) && !entry.orphan {
             // An update of a node group or an add-on goes on after the pass that began it.
             let updated =
                 matches!(self.status, Status::Pending(_)) && outcome.made.iter().all(|it| it.action == Action::Update);
             let done = updated || matches!(self.status, Status::Settled | Status::Started(_));
             if done || outrun {
-                self.contest = Some(Contest::after(self.contest.take(), address, &outcome.made, interval));
+                self.contest = Some(Contest::after(self.contest.take(), address, tried, interval));
             }
         }
         if let Some(contest) = self.contest.as_mut().filter(|_| outrun) {
             contest.escalate();
             self.status = Status::Settled;
         }
-        self.waits_for_input = lane == Lane::Aws && matches!(self.status, Status::Pending(_) | Status::Blocked(_));
+        self.waits_for_input =
+            lane == Lane::Aws && matches!(self.status, Status::Pending(_) | Status::Queued(_) | Status::Blocked(_));
         let (failures, since) = (std::mem::take(&mut self.failures), self.waiting_since.take().unwrap_or(now));
-        self.retry = None;
+        (self.retry, self.stuck) = (None, None);
         self.due = match &self.status {
             Status::Pending(_) | Status::Started(_) => {
                 // Work that fails only after a wait must back off as well.
                 (self.waiting_since, self.failures) = (Some(since), failures);
-                Some((Lane::Aws, now + (since.elapsed() / 10).clamp(FIRST_FOLLOW_UP, SLOWEST_FOLLOW_UP)))
+                Some((Lane::Aws, next_follow_up(since)))
             }
-            Status::Failed(_) | Status::Blocked(_) => {
+            Status::Stuck(_) => {
+                (self.waiting_since, self.failures) = (Some(since), failures);
+                let (basis, resource) = (basis.clone(), entry.resource.clone());
+                self.stuck = Some(Stuck { basis, resource, since, next_look: next_follow_up(since) });
+                None
+            }
+            Status::Failed(_) | Status::Contested(_) | Status::Blocked(_) => {
                 let retry = now + doubling(FIRST_BACKOFF, failures, LONGEST_BACKOFF);
                 self.failures = failures + 1;
                 // A blocked resource goes on as soon as its input does, and a failed read has written nothing.
@@ -146,6 +195,9 @@ impl Line {
     fn standing(&self, address: &str) -> Standing {
         let contest = self.contest.as_ref().filter(|it| it.next_repair().is_some());
         let (status, reason) = match (&self.status, contest, self.held.first()) {
+            (Status::Settled, ..) if self.claim.is_some_and(Claim::is_slow) => {
+                ("pending", Some("its repair has been under way for a while".into()))
+            }
             (Status::Settled, Some(contest), _) => ("contested", Some(contest.describe())),
             (Status::Settled, _, Some(held)) => ("held", held.reason.clone()),
             (Status::Settled, ..) if !self.drift.is_empty() => ("drifted", None),
@@ -167,12 +219,21 @@ impl Ledger {
     }
 
     pub fn due(&self, lane: Lane) -> Option<Instant> {
-        self.lines.values().filter_map(|line| line.due).filter(|due| due.0 == lane).map(|due| due.1).min()
+        self.lines
+            .values()
+            .filter(|line| lane == Lane::Aws || line.claim.is_none())
+            .filter_map(|line| line.due)
+            .filter(|due| due.0 == lane)
+            .map(|due| due.1)
+            .min()
     }
 
     /// All that is unfinished goes into one follow-up, so that the order between its parts holds.
     pub fn unsettled(&self) -> Scope {
-        let lines = self.lines.iter().filter(|(_, line)| line.due.is_some() || !line.held.is_empty());
+        let lines = self.lines.iter().filter(|(_, line)| {
+            let waits = matches!(line.status, Status::Stuck(_) | Status::Queued(_) | Status::Blocked(_));
+            waits || line.due.is_some() || !line.held.is_empty()
+        });
         if lines.clone().any(|(_, line)| line.orphan && line.due.is_some()) {
             return Scope::Whole;
         }
@@ -187,7 +248,49 @@ impl Ledger {
     pub fn for_kubernetes(&self, changed: &BTreeSet<String>) -> BTreeSet<String> {
         let is_due = |line: &Line| line.due.is_some_and(|(lane, at)| lane == Lane::Kubernetes && at <= Instant::now());
         let lines = self.lines.iter().filter(|(address, line)| changed.contains(*address) || is_due(line));
-        lines.filter(|(_, line)| !line.orphan && !line.waits_for_input).map(|(address, _)| address.clone()).collect()
+        let is_free = |line: &Line| !line.orphan && !line.waits_for_input && line.claim.is_none();
+        lines.filter(|(_, line)| is_free(line)).map(|(address, _)| address.clone()).collect()
+    }
+
+    /// Makes these objects, and no others, the ones that this pass has in hand. Another pass keeps those that it has.
+    pub fn claim(&mut self, pass: PassId, addresses: &BTreeSet<String>) {
+        for (address, line) in &mut self.lines {
+            if addresses.contains(address) && object_at(address).is_some() {
+                line.claim.get_or_insert(Claim { pass, since: Instant::now() });
+            } else {
+                line.claim.take_if(|claim| claim.pass == pass);
+            }
+        }
+    }
+
+    pub fn release(&mut self, pass: PassId, address: &str) {
+        self.lines.get_mut(address).and_then(|line| line.claim.take_if(|claim| claim.pass == pass));
+    }
+
+    pub fn is_claimed(&self, address: &str) -> bool {
+        self.lines.get(address).is_some_and(|line| line.claim.is_some())
+    }
+
+    pub fn next_look_at_stuck(&self) -> Option<Instant> {
+        self.lines.values().filter_map(|line| Some(line.stuck.as_ref()?.next_look)).min()
+    }
+
+    /// The stuck resources that are to be looked at now, by address.
+    pub fn take_stuck(&mut self) -> Vec<(String, Stuck)> {
+        let stuck = self.lines.iter_mut().filter_map(|(address, line)| Some((address, line.stuck.as_mut()?)));
+        let due = stuck.filter(|(_, stuck)| stuck.next_look <= Instant::now());
+        due.map(|(address, stuck)| {
+            stuck.next_look = next_follow_up(stuck.since);
+            (address.clone(), stuck.clone())
+        })
+        .collect()
+    }
+
+    /// What it waited for has happened.
+    pub fn unstick(&mut self, address: &str) {
+        if let Some(line) = self.lines.get_mut(address).filter(|line| line.stuck.is_some()) {
+            (line.stuck, line.due) = (None, Some((Lane::Aws, Instant::now())));
+        }
     }
 
     pub fn hand_over_to_aws_lane(&mut self) {
@@ -202,10 +305,17 @@ impl Ledger {
 
     /// Holds the changes of resources that are backing off. They stay in the plan, so none becomes an orphan.
     /// Returns the resources that have newly drifted.
-    pub fn restrain(&mut self, plan: &mut Plan, mut writers: BTreeMap<String, String>, lane: Lane) -> Vec<String> {
+    pub fn restrain(
+        &mut self,
+        plan: &mut Plan,
+        mut writers: BTreeMap<String, String>,
+        lane: Lane,
+        pass: PassId,
+        now: Timestamp,
+    ) -> Vec<String> {
         let mut drifted = Vec::new();
         let permitted: Vec<_> =
-            plan.permitted(Timestamp::now()).map(|(entry, it)| (entry.address.clone(), it.action, it.cost)).collect();
+            plan.permitted(now).map(|(entry, it)| (entry.address.clone(), it.action, it.cost)).collect();
         for entry in &mut plan.entries {
             let (line, Ok(found)) = (self.lines.entry(entry.address.clone()).or_default(), &mut entry.result) else {
                 continue;
@@ -223,7 +333,8 @@ impl Ledger {
             if let Some(contest) = &mut line.contest {
                 contest.rival = writers.remove(&entry.address).or(contest.rival.take());
             }
-            if line.rests_until().is_some_and(|until| until > Instant::now()) {
+            let hangs_elsewhere = line.claim.is_some_and(|claim| claim.pass != pass && claim.is_slow());
+            if hangs_elsewhere || line.rests_until().is_some_and(|until| until > Instant::now()) {
                 for change in &mut found.changes {
                     if permitted.contains(&(entry.address.clone(), change.action, change.cost)) {
                         change.needs_person = Some(RESTING.into());
@@ -236,7 +347,7 @@ impl Ledger {
 
     /// Takes in a pass, and tells whether none of its resources is failing.
     pub fn enter(&mut self, report: &Report, lane: Lane, scope: &Scope, began: Instant) -> bool {
-        let plan = &report.after;
+        let (plan, holding_up) = (&report.after, self.holding_others_up());
         self.lines.retain(|address, line| {
             let covered = plan.entries.iter().any(|entry| entry.address == *address);
             // An orphan that this pass could not look for waits for the next whole one.
@@ -249,16 +360,34 @@ impl Ledger {
         for (entry, outcome) in plan.entries.iter().zip(&report.outcomes) {
             let line = self.lines.entry(entry.address.clone()).or_default();
             // A slow pass that did nothing to it knows less than a quick one that began later.
-            if line.as_of <= Some(began) || !outcome.made.is_empty() {
+            if (line.as_of <= Some(began) && line.claim.is_none()) || !outcome.made.is_empty() {
                 line.as_of = line.as_of.max(Some(began));
-                line.enter(entry, outcome, lane, self.interval);
+                line.enter(&plan.basis, entry, outcome, lane, self.interval);
             }
             sound &= !line.status.is_failure();
             if line.orphan && !line.differs && line.status == Status::Settled {
                 self.lines.remove(&entry.address);
             }
         }
+        self.schedule_dependents(&holding_up);
         sound
+    }
+
+    fn holding_others_up(&self) -> BTreeSet<String> {
+        self.lines.iter().filter(|(_, line)| line.holds_others_up()).map(|(address, _)| address.clone()).collect()
+    }
+
+    /// What waits for an object gains nothing from calls to AWS, so it is due only when something has come free.
+    fn schedule_dependents(&mut self, held_up_before: &BTreeSet<String>) {
+        let holding_up = self.holding_others_up();
+        let only_objects = !holding_up.is_empty() && holding_up.iter().all(|address| object_at(address).is_some());
+        for line in self.lines.values_mut().filter(|it| matches!(it.status, Status::Queued(_) | Status::Blocked(_))) {
+            if !held_up_before.is_subset(&holding_up) {
+                line.due = Some((Lane::Aws, Instant::now()));
+            } else if only_objects {
+                line.due = None;
+            }
+        }
     }
 
     pub fn standings(&self) -> Vec<Standing> {

@@ -7,9 +7,9 @@ use fitout_plan::{Action, Change, Pause, Pruning};
 use fitout_spec::Escaped;
 use jiff::Timestamp;
 
-use super::board::{Card, Repair, Role};
-use super::ledger::{Lane, Ledger};
-use crate::output::summary::ChangeSummary;
+use crate::board::{Card, Repair, Role};
+use crate::ledger::{Lane, Ledger};
+use fitout_engine::summary::ChangeSummary;
 
 const RECENT_REPAIRS: usize = 20;
 const FIELDS_NAMED: usize = 5;
@@ -167,6 +167,11 @@ impl Journal {
             tracing::warn!(stack, resource, "would repair: {}", Escaped(&summarise(change)));
         }
         (card.resources, card.held, card.drift) = (resources, held, drift);
+    }
+
+    /// Shows where the resources stand while a slow pass is still at work.
+    pub fn publish_meanwhile(&self, ledger: &Ledger) {
+        self.card.lock().resources = ledger.standings();
     }
 
     pub fn restrained(&self, pauses: &[Pause], report_only: Option<&str>) {

@@ -4,20 +4,19 @@ use std::rc::Rc;
 use std::sync::Arc;
 use std::time::Duration;
 
-use fitout_cluster::{Lease, LeaseError};
+use fitout_engine::{Lease, LeaseError, Session, doubling};
 use fitout_plan::{Fault, names};
 use tokio::sync::watch;
 use tokio_util::sync::CancellationToken;
 
-use super::Daemon;
-use super::board::{Card, Role};
-use super::files::Wanted;
-use super::journal::Journal;
-use super::lanes;
-use super::ledger::doubling;
-use super::pass::{Memory, Term};
-use crate::session::{self, Session};
+use crate::Daemon;
+use crate::Wanted;
+use crate::board::{Card, Role};
+use crate::journal::Journal;
+use crate::lanes;
+use crate::pass::{Memory, Term};
 
+const RENEW_EVERY: Duration = Duration::from_secs(4);
 const SLOWEST_RETRY: Duration = Duration::from_secs(15);
 /// Longer than a Lease lasts, so that one stamped by a fast clock is seen to stand still.
 const STANDBY_PATIENCE: Duration = Duration::from_secs(600);
@@ -36,8 +35,8 @@ impl Worker {
 
     pub async fn run(mut self) {
         let (daemon, stack) = (self.daemon.clone(), self.wanted.borrow().stack.clone());
-        let open = async || Session::open(&stack, &daemon.access, &daemon.shared, false).await;
-        let Some((session, _)) = self.persist(open).await else { return };
+        let open = async || (daemon.connect)(stack.clone()).await;
+        let Some(session) = self.persist(open).await else { return };
         let memory = Memory::default();
         while !self.stop.is_cancelled() {
             let mut failed_before = false;
@@ -49,8 +48,9 @@ impl Worker {
                 self.elect(&session, &stack.name).await
             };
             let Some(lease) = self.persist(elect).await else { return };
-            self.journal.role(if daemon.dry_run { Role::Observer } else { Role::Leader }, None);
-            let lost = lease.as_ref().map(Lease::lost).unwrap_or_default();
+            self.journal.role(if daemon.settings.dry_run { Role::Observer } else { Role::Leader }, None);
+            let lost = lease.as_ref().map(Lease::lost).cloned().unwrap_or_default();
+            memory.begin_leading();
             while !self.stop.is_cancelled() && !lost.is_cancelled() {
                 self.lead(&session, &memory, &lost).await;
             }
@@ -79,10 +79,10 @@ impl Worker {
 
     /// Waits until this replica is the active one. A dry run needs no Lease.
     async fn elect(&self, session: &Session, stack: &str) -> Result<Option<Lease>, Fault> {
-        let Some(kube) = session.kube.as_ref().filter(|_| !self.daemon.dry_run) else { return Ok(None) };
+        let Some(locker) = session.locker.as_ref().filter(|_| !self.daemon.settings.dry_run) else { return Ok(None) };
         let mut patience = Duration::ZERO;
         loop {
-            match kube.acquire(&names::leader_lease(stack), &session::holder(), patience).await {
+            match locker.candidate.acquire(&names::leader_lease(stack), RENEW_EVERY, patience).await {
                 Ok(lease) => return Ok(Some(lease)),
                 Err(LeaseError::Held { holder }) => self.journal.role(Role::Standby, Some(&holder)),
                 Err(LeaseError::Fault(fault)) => return Err(fault),
@@ -94,9 +94,11 @@ impl Worker {
     /// Reconciles one version of the file. Its passes end before the next version's begin, so the two never fight.
     async fn lead(&mut self, session: &Session, memory: &Memory, lost: &CancellationToken) {
         let (wanted, stop) = (self.wanted.borrow_and_update().clone(), self.stop.child_token());
+        memory.take_file(&wanted.digest);
         let term = Term::new(&self.daemon, session, &wanted, memory, &self.journal, stop.clone());
         let end = async {
             tokio::select! {
+                biased;
                 _ = self.wanted.changed() => {}
                 () = lost.cancelled() => {}
                 () = stop.cancelled() => {}

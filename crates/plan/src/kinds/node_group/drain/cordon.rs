@@ -1,12 +1,13 @@
 //! What a drain writes on nodes, so that any later run can take it up or undo it. It is a stored format.
+//!
+//! These marks say where a drain has got to. Its safety does not rest on them, as a node can go at any time.
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 
-use super::{group_of, owned};
 use crate::change::{Action, Assessment, Cost, Shown};
+use crate::kinds::node_group::{group_of, owned};
 use crate::live::Node;
 use crate::op::{KubeOp, Op};
 use crate::resource::Context;
@@ -32,11 +33,8 @@ pub enum Progress {
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Evicting {
-    pub since: Timestamp,
     /// The pods that were there at the start. One that arrives later tolerates the cordon.
     pub pods: BTreeSet<String>,
-    /// How many Ready pods each of their controllers had, by uid.
-    pub ready: BTreeMap<String, usize>,
 }
 
 pub fn progress(node: &Node) -> Option<Progress> {
@@ -45,6 +43,16 @@ pub fn progress(node: &Node) -> Option<Progress> {
 
 pub fn evicting(node: &Node) -> Option<Evicting> {
     if let Progress::Evicting(evicting) = progress(node)? { Some(evicting) } else { None }
+}
+
+/// Whether it has been emptied, and no pod could have been scheduled on it since.
+pub fn is_done(node: &Node) -> bool {
+    node.unschedulable && progress(node) == Some(Progress::Done)
+}
+
+/// Whether any drain has left a mark on it, even one that was undone.
+pub fn is_marked(node: &Node) -> bool {
+    node.annotations.contains_key(CORDONED) || node.annotations.contains_key(PROGRESS)
 }
 
 /// Whether a drain has begun on it, and has not been undone.
@@ -98,7 +106,7 @@ pub fn reopen(node: &Node) -> Op {
 /// Nodes that were being drained and are wanted after all.
 pub fn assess_uncordon(nodes: &[&Node], out: &mut Assessment) {
     for node in nodes {
-        if node.annotations.contains_key(CORDONED) || node.annotations.contains_key(PROGRESS) {
+        if is_marked(node) {
             out.change(Action::Update, Cost::Safe)
                 .show(format!("nodes.{}", node.name), Shown::of("draining"), Shown::of("in service"))
                 .run(reopen(node));

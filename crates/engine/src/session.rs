@@ -1,0 +1,64 @@
+//! One stack's connections, and the one way in which a plan is carried out.
+
+use std::sync::Arc;
+
+use fitout_plan::{Fault, Inventory, Plan, Site};
+use fitout_spec::Stack;
+
+use crate::clock::Clock;
+use crate::execute::{Options, Report, execute};
+use crate::lease::Candidate;
+use crate::lock::{Locker, WriteError};
+use crate::provider::{AwsProvider, ClusterApi};
+use crate::store::Store;
+
+pub struct Session {
+    aws: Arc<dyn AwsProvider>,
+    /// `None` when the cluster is gone, as is the locker.
+    pub cluster: Option<Arc<dyn ClusterApi>>,
+    pub locker: Option<Locker>,
+    pub clock: Clock,
+}
+
+impl Session {
+    /// `holder` names this process in its Leases.
+    pub fn new(aws: Arc<dyn AwsProvider>, cluster: Option<Arc<dyn ClusterApi>>, clock: Clock, holder: String) -> Self {
+        let locker = cluster.clone().map(|api| Locker::new(Candidate { api, clock: clock.clone(), holder }));
+        Self { aws, cluster, locker, clock }
+    }
+
+    /// Checks account and cluster, which comes before any call to Kubernetes. Also returns what that has read.
+    pub async fn locate(
+        aws: Arc<dyn AwsProvider>,
+        stack: &Stack,
+        may_be_gone: bool,
+    ) -> Result<(Site, Inventory), Fault> {
+        let store = Store::new(Some(aws), None, Inventory::new(), Clock::system());
+        let site = store.ask(|view| Site::find(stack, view, may_be_gone)).await?;
+        Ok((site, store.aws_answers()))
+    }
+
+    /// Reads the cluster again, and follows it to a new endpoint or CA. Returns what that has read.
+    pub async fn relocate(&self, stack: &Stack) -> Result<Inventory, Fault> {
+        let (site, known) = Self::locate(self.aws.clone(), stack, false).await?;
+        if let Some((api, cluster)) = self.cluster.as_ref().zip(site.cluster.as_ref()) {
+            api.retarget(cluster)?;
+        }
+        Ok(known)
+    }
+
+    /// Without `reaches_aws`, a pass works from the AWS answers in `known`.
+    pub fn store(&self, reaches_aws: bool, known: Inventory) -> Store {
+        let aws = reaches_aws.then(|| self.aws.clone());
+        Store::new(aws, self.cluster.clone().map(|api| api as _), known, self.clock.clone())
+    }
+
+    /// Takes the lock only if there is something to write.
+    pub async fn carry_out(&self, store: &Store, plan: Plan, options: &Options<'_>) -> Result<Report, WriteError> {
+        let now = store.now();
+        if plan.permitted(now).next().is_none() && plan.record_ops(&plan.basis.record, now).is_empty() {
+            return Ok(Report::unexecuted(plan, now));
+        }
+        execute(store, &plan, options, self.locker.as_ref()).await
+    }
+}

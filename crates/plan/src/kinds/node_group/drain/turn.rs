@@ -1,0 +1,65 @@
+//! One group of a stack at a time: whether another is being rolled or drained is read from what is live.
+
+use super::cordon::{self, Progress};
+use super::places::entry_of;
+use crate::change::{Step, Wait};
+use crate::kinds::node_group::{nodes_of, owned};
+use crate::live::Update;
+use crate::query::{AwsQuery, KubeQuery};
+use crate::record::{DrainNote, Record};
+use crate::resource::Context;
+use crate::view::{Known, all};
+
+pub fn until_update_ends(group: &str, update: &Update) -> Wait {
+    let poll = [AwsQuery::NodeGroupUpdates { name: group.into() }, AwsQuery::NodeGroup { name: group.into() }];
+    Wait::new(format!("update {} of node group {group} is in progress", update.id), poll)
+}
+
+/// Whether a drain of the group has begun and neither ended nor given up. Without a note, its nodes tell.
+fn is_being_drained(cx: &Context, record: &Record, group: &str) -> Known<bool> {
+    let nodes = nodes_of(cx, group)?;
+    let gave_up = nodes.iter().any(|node| matches!(cordon::progress(node), Some(Progress::Stopped { .. })));
+    Ok(!gave_up
+        && match record.drains.get(group) {
+            Some(note) => note.since.is_some(),
+            None => nodes.iter().any(|node| cordon::is_touched(node)),
+        })
+}
+
+fn until_drained(cx: &Context, group: &str, also: Option<AwsQuery>) -> Step {
+    let poll = [KubeQuery::Nodes {}, KubeQuery::Object { target: Record::target(&cx.site.stack) }];
+    let mut wait = Wait::new(format!("node group {group} is being drained"), poll);
+    wait.poll.extend(also.map(Into::into));
+    Step::Wait(wait)
+}
+
+/// The step to take while a group other than `ours` has the turn; `None` once none has. `in_file` says that the
+/// caller is an entry of the file, and not a removal.
+pub fn until_turn(cx: &Context, ours: &[&String], in_file: bool) -> Known<Option<Step>> {
+    let record = cx.current_record()?;
+    let mut others = owned(cx)?;
+    others.retain(|group| !ours.contains(&&group.settings.name) && !group.status.starts_with("DELET"));
+    let updates = all(others.iter().map(|group| cx.view.node_group_updates(&group.settings.name)))?;
+    for (group, updates) in others.into_iter().zip(updates) {
+        let name = &group.settings.name;
+        if let Some(update) = updates.iter().find(|it| it.kind == "VersionUpdate" && it.status == "InProgress") {
+            return Ok(Some(Step::Wait(until_update_ends(name, update))));
+        }
+        if !is_being_drained(cx, &record, name)? {
+            continue;
+        }
+        if !in_file || entry_of(cx, group).is_some() {
+            return Ok(Some(until_drained(cx, name, Some(AwsQuery::NodeGroup { name: name.clone() }))));
+        }
+        // A removal waits for the file's entries, so one that was cut short has to hand its turn back.
+        let nodes = nodes_of(cx, name)?.into_iter().filter(|node| cordon::is_touched(node));
+        let note = record.drains.get(name).map(|note| DrainNote { since: None, ..note.clone() });
+        let suspend = note.map(|note| record.drain_op(&cx.site.stack, &[name], Some(&note)).into());
+        return Ok(Some(Step::Run(nodes.map(cordon::reopen).chain(suspend).collect())));
+    }
+    // Another tool's nodes stay cordoned after their drain, so only the note tells.
+    let mut replaced = cx.stack.node_groups.values().filter_map(|spec| spec.replaces.as_ref());
+    let busy =
+        replaced.find(|name| !ours.contains(name) && record.drains.get(*name).is_some_and(|it| it.since.is_some()));
+    Ok(busy.map(|name| until_drained(cx, name, None)))
+}

@@ -1,0 +1,159 @@
+//! A pod's workload as it is now: what its controller wants, and how many of its pods are Ready.
+
+use crate::live::{Budget, Controller, Node, Pod, Scale};
+use crate::query::KubeQuery;
+use crate::record::DrainNote;
+use crate::resource::Context;
+use crate::selector::selects;
+use crate::view::{Known, all, unless_denied};
+
+/// Every pod of a StatefulSet has this label.
+const STATEFUL_POD: &str = "statefulset.kubernetes.io/pod-name";
+
+pub struct Workload<'a> {
+    pub controller: Controller,
+    pub wanted: usize,
+    pub ready: usize,
+    /// How many were Ready before the drain first evicted one; `ready` until then.
+    pub ready_before: usize,
+    /// Why fitout may not ask the controller what it wants, and counts pods instead.
+    pub denied: Option<String>,
+    /// Those that are neither ending nor ended.
+    pods: Vec<&'a Pod>,
+    refusal: Option<&'a String>,
+    /// What to read again to see it change.
+    pub queries: [KubeQuery; 2],
+}
+
+/// A node's pods, without those that belong to the node or have ended.
+pub fn pods_to_move<'a>(cx: &Context<'a>, node: &Node) -> Known<Vec<&'a Pod>> {
+    let stays =
+        |pod: &Pod| pod.finished || pod.mirror || pod.controller.as_ref().is_some_and(|it| it.kind == "DaemonSet");
+    Ok(cx.view.pods_on(&node.name)?.iter().filter(|pod| !stays(pod)).collect())
+}
+
+/// A pod goes on saying that it is Ready for a while after its node has failed or gone.
+pub fn is_serving(cx: &Context, pod: &Pod) -> Known<bool> {
+    let node_is_up = cx.view.nodes()?.iter().any(|node| node.ready && pod.node.as_ref() == Some(&node.name));
+    Ok(pod.ready && !pod.terminating && node_is_up)
+}
+
+pub fn budgets_of<'a>(cx: &Context<'a>, pod: &Pod) -> Known<Vec<&'a Budget>> {
+    let covers = |budget: &&Budget| budget.namespace == pod.namespace && selects(&budget.selector, &pod.labels);
+    Ok(cx.view.budgets()?.iter().filter(covers).collect())
+}
+
+/// The Deployment that a pod's ReplicaSet is named after. Its pods count together, whichever ReplicaSet made them.
+fn deployment_of(pod: &Pod) -> Option<Controller> {
+    let set = pod.controller.as_ref().filter(|it| it.is("ReplicaSet"))?;
+    let name = set.name.strip_suffix(pod.labels.get("pod-template-hash")?.as_str())?.strip_suffix('-')?;
+    Some(Controller { kind: "Deployment".into(), name: name.into(), ..set.clone() })
+}
+
+/// What a pod's workload is called in `update.drainAnyway`.
+pub fn name_of(pod: &Pod) -> String {
+    let controller = deployment_of(pod).or_else(|| pod.controller.clone());
+    format!("{}/{}", pod.namespace, controller.map_or_else(|| pod.name.clone(), |it| it.name))
+}
+
+/// `None` for a pod that nothing will replace, or that was going to end anyway.
+pub fn controller_of(cx: &Context, pod: &Pod) -> Known<Option<Controller>> {
+    if pod.runs_once {
+        return Ok(None);
+    }
+    match deployment_of(pod) {
+        Some(deployment) if *cx.view.scale(deployment.clone())? != Scale::Gone => Ok(Some(deployment)),
+        _ => Ok(pod.controller.clone()),
+    }
+}
+
+/// Each pod with its workload.
+pub fn with_workloads<'a>(
+    cx: &Context<'a>,
+    pods: Vec<&'a Pod>,
+    note: &DrainNote,
+) -> Known<Vec<(&'a Pod, Option<Workload<'a>>)>> {
+    all(pods.into_iter().map(|pod| {
+        let workload = controller_of(cx, pod)?.map(|controller| Workload::read(cx, controller, note));
+        Ok((pod, workload.transpose()?))
+    }))
+}
+
+/// A StatefulSet numbers its pods from 0, so `web-2` shows that it wants at least three.
+fn count_by_ordinal(controller: &Controller, pod: &Pod) -> Option<usize> {
+    let ordinal = pod.name.rsplit_once('-').filter(|_| controller.is("StatefulSet"))?.1;
+    ordinal.parse::<usize>().ok()?.checked_add(1)
+}
+
+impl<'a> Workload<'a> {
+    pub fn read(cx: &Context<'a>, controller: Controller, note: &DrainNote) -> Known<Self> {
+        // Every release's RBAC lets fitout read Deployments, so there is nothing to fall back on for those.
+        let scale = cx.view.scale(controller.clone());
+        let scale = if controller.is("Deployment") { Ok(scale?) } else { unless_denied(scale)? };
+        let selector = match scale {
+            Ok(Scale::Wants { selector, .. }) => selector,
+            _ if controller.is("StatefulSet") => STATEFUL_POD,
+            _ => "",
+        };
+        let mut pods = Vec::new();
+        if scale != Ok(&Scale::Gone) {
+            let made_by_it = |pod: &Pod| {
+                pod.controller.as_ref() == Some(&controller) || deployment_of(pod).as_ref() == Some(&controller)
+            };
+            let listed = cx.view.pods_labelled(&controller.namespace, selector)?.iter();
+            pods.extend(listed.filter(|pod| !pod.terminating && !pod.finished && made_by_it(pod)));
+        }
+        let ready = all(pods.iter().map(|pod| is_serving(cx, pod)))?.into_iter().filter(|serves| *serves).count();
+        let noted = note.find(&controller);
+        let (wanted, refusal) = match scale {
+            Ok(Scale::Wants { replicas, refusal, .. }) => (*replicas, refusal.as_ref()),
+            Ok(Scale::Gone) => (0, None),
+            // A missing pod cannot be told from a scale-down, so the count never falls.
+            Ok(Scale::Unknown) | Err(_) => {
+                let counts = pods.iter().filter_map(|pod| count_by_ordinal(&controller, pod));
+                (counts.chain(noted.map(|it| it.wanted)).fold(pods.len(), Ord::max), None)
+            }
+        };
+        let queries = [
+            KubeQuery::Scale { controller: controller.clone() },
+            KubeQuery::PodsLabelled { namespace: controller.namespace.clone(), selector: selector.into() },
+        ];
+        let (ready_before, denied) = (noted.map_or(ready, |it| it.ready), scale.err().map(|fault| fault.message));
+        Ok(Self { controller, wanted, ready, ready_before, denied, pods, refusal, queries })
+    }
+
+    /// The Ready pods that will stay so. Those of a scale-down or a rollout's surge are about to go by themselves.
+    pub fn lasting(&self) -> usize {
+        self.ready.min(self.wanted)
+    }
+
+    /// The fewest Ready pods that an eviction may leave. A budget that covers other pods too sets no floor for this
+    /// workload alone, and is left to the apiserver.
+    pub fn floor(&self, budgets: &[&Budget]) -> usize {
+        let own = budgets.iter().filter(|budget| budget.expected_pods as usize <= self.wanted);
+        own.map(|budget| budget.desired_healthy as usize).fold(usize::from(self.wanted > 1), Ord::max).min(self.wanted)
+    }
+
+    /// Whether it has as many Ready pods as before the drain, or as it now wants.
+    pub fn is_back(&self) -> bool {
+        self.ready >= self.ready_before.min(self.wanted)
+    }
+
+    /// It served nothing before the drain and serves nothing now, so no drain can harm it.
+    pub fn is_down(&self) -> bool {
+        self.ready == 0 && self.ready_before == 0
+    }
+
+    /// How it stands, and why it is short of pods.
+    pub fn describe(&self, cx: &Context) -> Known<String> {
+        let head = format!("{} has {} of {} pods Ready", self.controller, self.ready, self.wanted);
+        let mut cause = self.refusal.cloned();
+        if let Some(pod) = self.pods.iter().find(|pod| !pod.ready) {
+            cause = Some(format!("{pod} is not Ready: {}", pod.trouble.as_deref().unwrap_or("it is starting")));
+        } else if self.pods.len() < self.wanted && !self.controller.is("Deployment") {
+            let event = unless_denied(cx.view.creation_failure(self.controller.clone()))?;
+            cause = event.ok().and_then(Clone::clone).or_else(|| self.denied.clone());
+        }
+        Ok(cause.map_or(head.clone(), |cause| format!("{head}: {cause}")))
+    }
+}

@@ -1,0 +1,49 @@
+//! What a person agreed to. A run does what its plan showed, and stops where it would need more.
+
+use super::{Entry, Plan};
+use crate::change::{Action, Change, Impact};
+use crate::record::Record;
+
+/// Whether `change` is the one that was shown, or a safe remainder of it.
+fn covers(shown: &Change, change: &Change) -> bool {
+    use Action::*;
+    let impact = change.cost.impact();
+    match (shown.action, change.action) {
+        // Once the marks are written, the rest of an adoption looks like any other change.
+        (Adopt, Update) => impact <= shown.cost.impact(),
+        (Create | Replace | Roll, Update) | (Replace, Create) => impact == Impact::Safe,
+        (shown_action, action) => shown_action == action && impact <= shown.cost.impact(),
+    }
+}
+
+impl Plan {
+    /// Why a person's run may not make this change; `None` if its plan showed it. Unattended runs go by `hold`.
+    pub fn beyond_consent(&self, entry: &Entry, change: &Change) -> Option<String> {
+        if self.basis.intent.unattended {
+            return None;
+        }
+        let (shown, impact) = (entry.changes(), change.cost.impact());
+        let most = shown.iter().map(|it| it.cost.impact()).max().unwrap_or(Impact::Safe);
+        let foreseen = (change.action, impact) == (Action::Update, Impact::Safe)
+            && entry.result.as_ref().is_ok_and(|found| found.foresees_update);
+        let unseen = change.subjects.iter().find(|id| shown.iter().all(|it| !it.subjects.contains(*id)));
+        let reason = if impact > most {
+            format!("it now needs a {} change, and the plan showed {} at most", impact.name(), most.name())
+        } else if !foreseen && !shown.iter().any(|it| covers(it, change)) {
+            format!("it now needs the action {} ({}), which the plan did not show", change.action.name(), impact.name())
+        } else {
+            format!("it would now affect {}, which the plan did not show", unseen?)
+        };
+        Some(format!("{reason}. Plan again"))
+    }
+
+    /// Why a person's plan no longer stands, given the record as it is under the lock. `known` is the record as this
+    /// run last saw it.
+    pub fn overtaken(&self, known: &Record, record: &Record) -> Option<String> {
+        let course = |it: &Record| (it.current_file().cloned(), it.state.as_ref().is_some_and(|state| state.destroyed));
+        let own = (Some(self.basis.digest.clone()), self.basis.intent.destroy.is_some());
+        let changed = record.state.is_some() && course(record) != course(known) && course(record) != own;
+        (changed && !self.basis.intent.unattended)
+            .then(|| "another writer has changed the stack since this plan was made. Plan again".into())
+    }
+}

@@ -1,0 +1,181 @@
+//! The one guard against removing an identity that is in use: a role, a service account or an association stays
+//! while a running pod has it, or a workload of the stack's would give it to its next pod.
+
+use std::time::Duration;
+
+use serde_json::Value;
+
+use super::{Removal, some_of};
+use crate::change::{Assessment, Wait};
+use crate::document::mentions;
+use crate::kinds::role::trust::POD_IDENTITY_PRINCIPAL;
+use crate::kinds::{association, node_group, object};
+use crate::live::{self, ObjectRef, Pod};
+use crate::query::KubeQuery;
+use crate::resource::Context;
+use crate::selector::selects;
+use crate::view::{Known, all};
+
+/// How long one run waits for pods that are being replaced.
+const ROLLOUT: Duration = Duration::from_secs(5 * 60);
+
+/// Pods that may have an identity, and the reads that found them.
+#[derive(Default)]
+pub struct Holders<'a> {
+    pods: Vec<&'a Pod>,
+    poll: Vec<KubeQuery>,
+}
+
+/// While a delete is held for want of permission, no pod is read for it.
+fn reads_pods(cx: &Context) -> bool {
+    let may_delete = !cx.intent.unattended || cx.stack.unattended.allow.contains(&fitout_spec::Permit::Delete);
+    cx.site.cluster.is_some() && may_delete
+}
+
+/// The `(namespace, account)` of each token subject in a trust policy. Either may be a pattern.
+fn subjects(trust: &Value) -> Vec<(&str, &str)> {
+    match trust {
+        Value::String(text) => {
+            let subject = text.strip_prefix("system:serviceaccount:");
+            subject.map(|rest| rest.split_once(':').unwrap_or((rest, "*"))).into_iter().collect()
+        }
+        Value::Array(items) => items.iter().flat_map(subjects).collect(),
+        Value::Object(fields) => fields.values().flat_map(subjects).collect(),
+        _ => Vec::new(),
+    }
+}
+
+/// The service account that an entry's role is for.
+fn account_of<'a>(cx: &Context<'a>, entry: &'a str) -> Option<(&'a str, &'a str)> {
+    let workloads = &cx.stack.workloads;
+    match entry {
+        "ebs-csi" => workloads.ebs_csi().map(|it| (&*it.namespace, it.controller_service_account())),
+        "efs-csi" => workloads.efs_csi().map(|it| (&*it.namespace, it.controller_service_account())),
+        _ => entry.split_once('/'),
+    }
+}
+
+impl<'a> Holders<'a> {
+    /// Adds the pods of an account, which may be given as a pattern, that pass `test`.
+    fn add(&mut self, cx: &Context<'a>, namespace: &str, account: &str, test: impl Fn(&Pod) -> bool) -> Known<()> {
+        if !reads_pods(cx) {
+            return Ok(());
+        }
+        let is_pattern = |name: &str| name.contains(['*', '?']);
+        let (pods, query) = if is_pattern(namespace) || is_pattern(account) {
+            let namespace = if is_pattern(namespace) { "" } else { namespace };
+            (cx.view.pods(namespace)?, KubeQuery::Pods { namespace: namespace.into() })
+        } else {
+            let query = KubeQuery::PodsOfAccount { namespace: namespace.into(), account: account.into() };
+            (cx.view.pods_of_account(namespace, account)?, query)
+        };
+        self.pods
+            .extend(pods.iter().filter(|pod| pod.node.is_some() && !pod.finished && !pod.terminating && test(pod)));
+        self.poll.push(query);
+        Ok(())
+    }
+
+    pub fn of_account(cx: &Context<'a>, namespace: &str, account: &str, test: fn(&Pod) -> bool) -> Known<Self> {
+        let mut holders = Self::default();
+        holders.add(cx, namespace, account, test)?;
+        Ok(holders)
+    }
+
+    /// Credentials are handed to a pod as it is made, so it keeps the role after its account has moved on.
+    pub fn of_role(cx: &Context<'a>, role: &live::Role, entry: &'a str) -> Known<Self> {
+        let mut holders = Self::default();
+        let mut accounts = subjects(&role.trust);
+        if accounts.is_empty() && cx.site.cluster.is_some() && mentions(&role.trust, &cx.site.oidc_provider_arn()?) {
+            accounts.push(("*", "*"));
+        }
+        for (namespace, account) in accounts {
+            holders.add(cx, namespace, account, |pod| pod.irsa_role.as_ref() == Some(&role.arn))?;
+        }
+        let on_pod_identity = cx.site.cluster.is_some() && mentions(&role.trust, POD_IDENTITY_PRINCIPAL);
+        if let Some((namespace, account)) = account_of(cx, entry).filter(|_| on_pod_identity)
+            && let Some(summary) = association::summary(cx, namespace, account)?
+            && let Some(live) = cx.view.association(&summary.id)?
+        {
+            // A pod's time is cut to the second.
+            let is_older = |pod: &Pod| pod.created_at.as_second() < live.modified_at.as_second();
+            holders
+                .add(cx, namespace, account, |pod| pod.pod_identity && (live.role_arn == role.arn || is_older(pod)))?;
+        }
+        Ok(holders)
+    }
+}
+
+impl Removal {
+    /// Whether this plan changes or removes the resource. If so, the removal rests on that.
+    pub(super) fn goes_first(&self, address: &str, out: &mut Assessment) -> bool {
+        let changes = self.keeping.changing.contains(address);
+        out.rests_on.extend(changes.then(|| address.into()));
+        changes
+    }
+
+    /// Whether a workload of the stack's would still start pods with this account. If so, retains.
+    pub(super) fn guards_workloads(
+        &self,
+        cx: &Context,
+        namespace: &str,
+        account: &str,
+        out: &mut Assessment,
+    ) -> Known<bool> {
+        let mut users = Vec::new();
+        for (target, live) in object::own_workloads(cx)? {
+            let address = target.to_string();
+            if object::runs_as(&target, live, namespace, account) && (cx.executing || !self.goes_first(&address, out)) {
+                users.push(address);
+            }
+        }
+        Ok(retain_for(&users, out))
+    }
+
+    /// Whether pods keep the thing for now. Those that this plan replaces are waited for, and others retain it.
+    /// `addon` is the address of the add-on that runs them, if one does.
+    pub(super) fn guards_pods(
+        &self,
+        cx: &Context,
+        holders: Holders,
+        addon: Option<&str>,
+        out: &mut Assessment,
+    ) -> Known<bool> {
+        let Holders { mut pods, poll } = holders;
+        if cx.intent.destroy.is_some() && !pods.is_empty() {
+            // `destroy` ends the pods of the stack's own nodes, drained or not.
+            let groups = node_group::owned(cx)?;
+            let nodes = all(groups.iter().map(|group| node_group::nodes_of(cx, &group.settings.name)))?.concat();
+            pods.retain(|pod| nodes.iter().all(|node| pod.node.as_ref() != Some(&node.name)));
+        }
+        if pods.is_empty() {
+            return Ok(false);
+        }
+        if cx.executing {
+            let users: Vec<_> = pods.iter().map(ToString::to_string).collect();
+            out.delete()
+                .wait(Wait::new(format!("it is still used by {}", some_of(&users)), poll).stuck().at_most(ROLLOUT));
+            return Ok(true);
+        }
+        let (workloads, mut users) = (object::own_workloads(cx)?, Vec::new());
+        for pod in pods {
+            let runs_it = |(target, live): &&(ObjectRef, &Value)| {
+                target.namespace.as_ref() == Some(&pod.namespace) && selects(&live["spec"]["selector"], &pod.labels)
+            };
+            let workload = workloads.iter().find(runs_it).map(|(target, _)| target.to_string());
+            // A person's run also sees a rollout through that an earlier run began.
+            let is_awaited = workload.is_some() && !cx.intent.unattended;
+            if !workload.as_deref().or(addon).is_some_and(|address| self.goes_first(address, out)) && !is_awaited {
+                users.push(pod.to_string());
+            }
+        }
+        Ok(retain_for(&users, out))
+    }
+}
+
+/// Retains the thing if it has users, and says whether it has.
+pub fn retain_for(users: &[String], out: &mut Assessment) -> bool {
+    if !users.is_empty() {
+        out.retained = Some(format!("it is used by {}", some_of(users)));
+    }
+    !users.is_empty()
+}
