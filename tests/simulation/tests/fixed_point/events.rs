@@ -1,17 +1,15 @@
 //! What happens between runs: edits to the stack file, and changes made behind fitout's back.
 
 use std::collections::BTreeMap;
-use std::sync::Arc;
 
 use fitout_plan::live::*;
-use fitout_plan::{AwsOp, NodeGroupConfig, Op, Taggable};
+use fitout_plan::{AwsOp, NodeGroupConfig, Taggable};
+use fitout_simulation::StackFile;
+use fitout_simulation::world::objects::{edit_by_hand, set};
+use fitout_simulation::world::{Group, THEIRS, World};
 use proptest::prelude::*;
 use proptest::sample::select;
 use serde_json::{Value, json};
-
-use crate::objects::{edit_by_hand, set};
-use crate::pass::Loaded;
-use crate::world::{THEIRS, World};
 
 const READ_ONLY: &str = "arn:aws:iam::aws:policy/ReadOnlyAccess";
 
@@ -37,7 +35,7 @@ impl File {
         }))
     }
 
-    pub fn load(&self) -> Loaded {
+    pub fn load(&self) -> StackFile {
         let mut stack = self.0.clone();
         for group in stack["nodeGroups"].as_object_mut().unwrap().values_mut() {
             for (key, required) in node_group().as_object().unwrap() {
@@ -47,8 +45,7 @@ impl File {
         if stack["fileSystems"].as_object().unwrap().values().any(|it| !it["storageClass"].is_null()) {
             stack["workloads"]["efsCsi"] = json!({});
         }
-        let text = stack.to_string();
-        Loaded { stack: Arc::new(fitout_spec::load_str("stack", &text).unwrap().stack), digest: text }
+        StackFile::new(stack.to_string(), &stack)
     }
 }
 
@@ -158,7 +155,7 @@ fn aws_drifts(world: &World) -> Vec<Vec<AwsOp>> {
         }
         drifts
     }));
-    each.extend(ours(&world.groups).map(|(name, (live, _))| {
+    each.extend(ours(&world.groups).map(|(name, Group { live, .. })| {
         let taint = Taint { key: "t".into(), value: "stray".into(), effect: "NO_SCHEDULE".into() };
         let configs = [
             NodeGroupConfig { scaling: Some(Scaling { min: 0, max: 6, desired: Some(6) }), ..Default::default() },
@@ -198,7 +195,8 @@ impl Event {
             Self::Drift(what, how) => {
                 let each = aws_drifts(world);
                 if let Some(drifts) = each.get(what / 3 % each.len().max(1)) {
-                    world.perform(Op::Aws(drifts[how % drifts.len()].clone()));
+                    // EKS turns a person away too while a group is busy.
+                    let _ = world.write_aws(drifts[how % drifts.len()].clone());
                 }
             }
         }

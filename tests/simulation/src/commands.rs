@@ -1,0 +1,92 @@
+//! `apply`, `repair` and `run`, which drive the engine as the binary does, without its input and output.
+
+use std::rc::Rc;
+use std::sync::Arc;
+use std::time::Duration;
+
+use fitout_daemon::{Board, Card, Connect, Daemon, Settings, Wanted, Worker};
+use fitout_engine::{Options, Patience, Report, Scope, Session, Store, WriteError};
+use fitout_plan::{Circumstances, Entry, Fault, Graph, Intent, Plan};
+use tokio::sync::watch;
+use tokio::time::Instant;
+
+use crate::link::Link;
+use crate::process::{Command, StackFile};
+
+/// Longer than a removal's drain may stand still.
+pub const TIMEOUT: Duration = Duration::from_secs(20 * 60);
+const LOCK_TIMEOUT: Option<Duration> = Some(Duration::from_secs(30));
+const INTERVAL: Duration = Duration::from_secs(120);
+
+async fn connect(link: &Link, file: &StackFile) -> Result<(Session, Store), Fault> {
+    let (_, known) = Session::locate(Arc::new(link.clone()), &file.stack, false).await?;
+    let session = link.session();
+    let store = session.store(true, known);
+    Ok((session, store))
+}
+
+pub async fn plan(link: &Link) -> Result<(Session, Store, Plan), Fault> {
+    let (command, file) = link.process(|it| (it.command, it.file().clone()));
+    let intent = match command {
+        Command::Apply => Intent::default(),
+        _ => Intent { unattended: true, command: command.name(), ..Intent::default() },
+    };
+    let (session, store) = connect(link, &file).await?;
+    let basis = fitout_engine::establish(&store, &file.stack, &file.digest, &intent).await?;
+    let plan = fitout_engine::plan(&store, basis, &Scope::Whole).await;
+    let now = link.simulation.now();
+    link.process(|it| it.planned_at = now);
+    Ok((session, store, plan))
+}
+
+/// `apply --yes` or `repair`.
+pub async fn once(link: &Link, timeout: Duration) -> Result<Report, WriteError> {
+    let (deadline, stop) = (Instant::now() + timeout, link.stop.clone());
+    let (session, store, plan) = plan(link).await?;
+    let patience = if plan.basis.intent.unattended { Patience::Needed } else { Patience::Full };
+    let options = Options { patience, deadline, stop, lock_timeout: LOCK_TIMEOUT, progress: &|_| {} };
+    let mut report = session.carry_out(&store, plan, &options).await?;
+    if patience == Patience::Full {
+        fitout_engine::await_health(&store, &mut report, &options).await;
+    }
+    Ok(report)
+}
+
+/// What a run says it has left undone, and why.
+pub fn reasons(ended: &Result<Report, WriteError>) -> Vec<String> {
+    let report = match ended {
+        Ok(report) => report,
+        Err(error) => return vec![error.to_string()],
+    };
+    let each = report.outcomes.iter().flat_map(|outcome| {
+        let reasons = outcome.status.reason().into_iter().chain(outcome.held.iter().map(|(_, reason)| &**reason));
+        reasons.map(|reason| format!("{}: {reason}", outcome.address))
+    });
+    each.chain(report.record_fault.iter().map(ToString::to_string)).collect()
+}
+
+/// All that keeps the plan from being empty, or a second run from writing nothing.
+pub async fn outstanding(link: &Link) -> Vec<String> {
+    let (_, store, plan) = plan(link).await.expect("no call fails any more");
+    let changes = plan.changes().map(|(entry, change)| format!("{}: {:?}", entry.address, change.differences));
+    let errors = plan.entries.iter().flat_map(Entry::errors).map(String::from);
+    let record = plan.record_ops(&plan.basis.record, store.now());
+    changes.chain(errors).chain(record.iter().map(|op| format!("{op:?}"))).collect()
+}
+
+pub(crate) fn wanted(file: &StackFile) -> Arc<Wanted> {
+    let kinds = Graph::compile(&file.stack, &Circumstances::default()).expect("the file is valid").object_kinds();
+    Arc::new(Wanted { id: "demo".into(), stack: file.stack.clone(), digest: file.digest.clone(), kinds })
+}
+
+/// `run`, until it is stopped.
+pub(crate) async fn daemon(link: Link, files: watch::Receiver<Arc<Wanted>>, card: Card) {
+    let stop = link.stop.clone();
+    let open: Connect = Box::new(move |_| {
+        let (link, file) = (link.clone(), link.process(|it| it.file().clone()));
+        Box::pin(async move { Ok(connect(&link, &file).await?.0) })
+    });
+    let settings = Settings { interval: INTERVAL, dry_run: false, pass_timeout: TIMEOUT, lock_timeout: LOCK_TIMEOUT };
+    let daemon = Daemon::new(settings, open, Arc::new(Board::new(Vec::new)));
+    Worker::new(Rc::new(daemon), files, card, stop).run().await;
+}

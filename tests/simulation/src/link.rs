@@ -1,0 +1,216 @@
+//! One process's way to the world: the providers that the engine calls, with latency and failures.
+
+use std::ops::Range;
+use std::pin::pin;
+use std::sync::Arc;
+use std::sync::atomic::{AtomicU64, Ordering};
+use std::task::Poll;
+use std::time::Duration;
+
+use async_trait::async_trait;
+use fitout_engine::{AwsProvider, ClusterApi, KubeProvider, Leases, Session, Watched};
+use fitout_plan::live::{Cluster, ObjectKind, ObjectRef};
+use fitout_plan::{Answer, AwsOp, AwsQuery, Fault, FaultKind, KubeOp, KubeQuery, Op, Receipt};
+use futures::StreamExt;
+use futures::future::poll_fn;
+use futures::stream::BoxStream;
+use serde_json::Value;
+use tokio_util::sync::CancellationToken;
+
+use crate::process::Process;
+use crate::simulation::{Simulation, State, sleep};
+use crate::world::Millis;
+
+/// As in the real client.
+const LEASE_TIMEOUT: Duration = Duration::from_secs(4);
+
+#[derive(Clone, Copy, PartialEq)]
+enum Server {
+    Aws,
+    Cluster,
+}
+
+impl Server {
+    /// Each way.
+    fn latency(self) -> Range<Millis> {
+        if self == Self::Aws { 20..120 } else { 3..40 }
+    }
+}
+
+#[derive(Clone)]
+pub struct Link {
+    pub(crate) simulation: Simulation,
+    pub(crate) id: usize,
+    /// SIGTERM.
+    pub(crate) stop: CancellationToken,
+    /// SIGKILL.
+    pub(crate) kill: CancellationToken,
+    frozen_until: Arc<AtomicU64>,
+}
+
+fn transient(message: &str) -> Fault {
+    Fault::new(FaultKind::Transient, message)
+}
+
+impl Link {
+    pub(crate) fn new(simulation: Simulation, id: usize) -> Self {
+        let (stop, kill, frozen_until) = Default::default();
+        Self { simulation, id, stop, kill, frozen_until }
+    }
+
+    pub(crate) fn process<T>(&self, look: impl FnOnce(&mut Process) -> T) -> T {
+        look(&mut self.simulation.lock().processes[self.id])
+    }
+
+    pub(crate) fn name(&self) -> String {
+        self.process(|it| it.name.clone())
+    }
+
+    pub(crate) fn log(&self, what: impl std::fmt::Display) {
+        let name = self.name();
+        self.simulation.lock().world.log(&name, what);
+    }
+
+    pub(crate) fn session(&self) -> Session {
+        Session::new(Arc::new(self.clone()), Some(Arc::new(self.clone())), self.simulation.clock(), self.name())
+    }
+
+    /// The process dies when it wants one more write than this.
+    pub fn kill_after(&self, writes: usize) {
+        self.process(|it| it.writes_left = writes);
+    }
+
+    pub(crate) fn freeze(&self, span: Millis) {
+        let now = self.simulation.now();
+        self.frozen_until.fetch_max(now + span, Ordering::Relaxed);
+        self.process(|it| it.delays.push(now..now + span));
+    }
+
+    fn frozen_for(&self) -> Millis {
+        self.frozen_until.load(Ordering::Relaxed).saturating_sub(self.simulation.now())
+    }
+
+    async fn thaw(&self) {
+        while self.frozen_for() > 0 {
+            sleep(self.frozen_for()).await;
+        }
+    }
+
+    /// Runs the process's work, which stands still during a freeze. `None` if it is killed.
+    pub async fn run<T>(&self, work: impl Future<Output = T>) -> Option<T> {
+        let mut work = pin!(self.kill.run_until_cancelled(Box::pin(work)));
+        loop {
+            self.thaw().await;
+            let awake = poll_fn(|cx| match self.frozen_for() {
+                0 => work.as_mut().poll(cx).map(Some),
+                _ => Poll::Ready(None),
+            });
+            if let Some(ended) = awake.await {
+                return ended;
+            }
+        }
+    }
+
+    /// A request travels, takes effect, and its reply travels back. Lease renewals run in a task of their own, so
+    /// they are frozen here.
+    async fn call<T>(&self, server: Server, effect: impl FnOnce(&mut State) -> Result<T, Fault>) -> Result<T, Fault> {
+        self.thaw().await;
+        let (there, back, luck) = {
+            let State { world, flaky_until, stalled_until, .. } = &mut *self.simulation.lock();
+            let stall = if server == Server::Cluster { stalled_until.saturating_sub(world.now) } else { 0 };
+            let luck = (world.now < *flaky_until).then(|| world.rng.u8(..16));
+            (stall + world.rng.u64(server.latency()), world.rng.u64(server.latency()), luck)
+        };
+        sleep(there).await;
+        let reply = match luck {
+            Some(0) => Err(transient("the server failed (HTTP 500)")),
+            _ => effect(&mut self.simulation.lock()),
+        };
+        sleep(back).await;
+        self.thaw().await;
+        if luck == Some(1) { Err(transient("the connection broke")) } else { reply }
+    }
+
+    async fn send(&self, server: Server, op: Op) -> Result<Receipt, Fault> {
+        if self.process(|it| it.writes_left.checked_sub(1).map(|left| it.writes_left = left)).is_none() {
+            self.kill.cancel();
+            return std::future::pending().await;
+        }
+        {
+            let State { world, referee, processes, .. } = &mut *self.simulation.lock();
+            referee.write_begins(world, &processes[self.id], &op);
+        }
+        let land = |State { world, referee, processes, .. }: &mut State| {
+            self.simulation.written.notify_waiters();
+            referee.write_lands(world, &processes[self.id], op)
+        };
+        self.call(server, land).await
+    }
+
+    async fn lease_call<T>(&self, effect: impl FnOnce(&mut State) -> Result<T, Fault>) -> Result<T, Fault> {
+        self.thaw().await;
+        let reply = tokio::time::timeout(LEASE_TIMEOUT, self.call(Server::Cluster, effect)).await;
+        reply.unwrap_or_else(|_| Err(transient("the cluster did not reply")))
+    }
+}
+
+#[async_trait]
+impl AwsProvider for Link {
+    async fn read(&self, query: &AwsQuery) -> Result<Answer, Fault> {
+        self.call(Server::Aws, |state| state.world.read_aws(query, state.processes[self.id].user)).await
+    }
+
+    async fn write(&self, op: &AwsOp) -> Result<Receipt, Fault> {
+        self.send(Server::Aws, op.clone().into()).await
+    }
+}
+
+#[async_trait]
+impl KubeProvider for Link {
+    async fn read(&self, query: &KubeQuery) -> Result<Answer, Fault> {
+        let answer = |state: &mut State| {
+            state.processes[self.id].reads.insert(query.clone(), state.world.now);
+            state.world.read_kube(query)
+        };
+        self.call(Server::Cluster, answer).await
+    }
+
+    async fn write(&self, op: &KubeOp) -> Result<(), Fault> {
+        self.send(Server::Cluster, op.clone().into()).await.map(drop)
+    }
+}
+
+#[async_trait]
+impl Leases for Link {
+    async fn get_lease(&self, name: &str) -> Result<Option<Value>, Fault> {
+        self.lease_call(|state| Ok(state.world.leases.get(name).cloned())).await
+    }
+
+    async fn put_lease(&self, lease: &Value) -> Result<Value, Fault> {
+        self.lease_call(|state| state.world.put_lease(lease)).await
+    }
+
+    async fn delete_lease(&self, lease: &Value) -> Result<(), Fault> {
+        self.lease_call(|state| state.world.delete_lease(lease)).await
+    }
+}
+
+#[async_trait]
+impl ClusterApi for Link {
+    /// The simulated cluster never moves.
+    fn retarget(&self, _: &Cluster) -> Result<(), Fault> {
+        Ok(())
+    }
+
+    /// Only the stack's own objects ever change, so the selector has nothing to filter.
+    fn watch(&self, kinds: &[ObjectKind], _: &str) -> BoxStream<'static, Watched> {
+        let (sender, changes) = futures::channel::mpsc::unbounded();
+        self.simulation.lock().world.watchers.push((kinds.into(), sender));
+        let listed: Vec<_> = kinds.iter().copied().map(Watched::Resync).collect();
+        futures::stream::iter(listed).chain(changes).boxed()
+    }
+
+    async fn event(&self, _: &ObjectRef, _: Option<&str>, _: &str, _: &str) -> Result<(), Fault> {
+        self.call(Server::Cluster, |_| Ok(())).await
+    }
+}

@@ -1,0 +1,109 @@
+//! Judges each write of fitout's against the world as it really is. It uses none of fitout's own rules.
+
+mod drains;
+mod files;
+mod floors;
+mod removals;
+
+use fitout_plan::{Fault, KubeOp, Op, Receipt, Record, names};
+use jiff::{SignedDuration, Timestamp};
+
+use self::drains::Drains;
+use self::files::Files;
+use crate::process::Process;
+use crate::tally::Tally;
+use crate::trace::describe;
+use crate::world::{Millis, World};
+
+/// The name of the stack in every file.
+pub const STACK: &str = "default";
+
+#[derive(Clone, Debug, PartialEq)]
+pub struct Violation {
+    /// One of the rules in `docs/simulation.md`.
+    pub rule: &'static str,
+    pub detail: String,
+}
+
+type Verdict = Result<(), Violation>;
+
+fn broken(rule: &'static str, detail: String) -> Verdict {
+    Err(Violation { rule, detail })
+}
+
+#[derive(Default)]
+pub struct Referee {
+    /// The first one.
+    pub violation: Option<Violation>,
+    pub tally: Tally,
+    /// When a write last began.
+    pub last_write: Millis,
+    pub files: Files,
+    drains: Drains,
+    had_record: bool,
+}
+
+fn check_lease(world: &World, process: &Process, op: &Op) -> Verdict {
+    let is_live = world.leases.get(&names::write_lock(STACK)).is_some_and(|lease| {
+        let spec = &lease["spec"];
+        let renewed = spec["renewTime"].as_str().and_then(|it| it.parse::<Timestamp>().ok()).unwrap_or_default();
+        let lasts = SignedDuration::from_secs(spec["leaseDurationSeconds"].as_i64().unwrap_or(0));
+        spec["holderIdentity"] == *process.name && world.timestamp() < renewed + lasts
+    });
+    if is_live { Ok(()) } else { broken("lease", format!("{} {} with no live Lease", process.name, describe(op))) }
+}
+
+impl Referee {
+    pub fn call(&mut self, world: &mut World, verdict: Verdict) {
+        if let (Err(violation), None) = (verdict, &self.violation) {
+            world.log("REFEREE", format_args!("{}: {}", violation.rule, violation.detail));
+            self.violation = Some(violation);
+        }
+    }
+
+    /// Follows what happens without a write of fitout's.
+    pub fn observe(&mut self, world: &World) {
+        let has_record = world.objects.contains_key(&Record::target(STACK));
+        if std::mem::replace(&mut self.had_record, has_record) && !has_record {
+            self.files = Files::default();
+            self.drains.lose_record(world.now);
+        }
+        self.drains.observe(world);
+    }
+
+    pub fn write_begins(&mut self, world: &mut World, process: &Process, op: &Op) {
+        self.last_write = world.now;
+        self.call(world, check_lease(world, process, op));
+    }
+
+    /// Makes the write. One that the world refuses harms no workload, but must still not have been sent if it is
+    /// someone else's, in use, or from a stale file.
+    pub fn write_lands(&mut self, world: &mut World, process: &Process, op: Op) -> Result<Receipt, Fault> {
+        self.observe(world);
+        world.log(&process.name, describe(&op));
+        let sent = check_lease(world, process, &op).and_then(|()| removals::check(world, process, &op));
+        self.call(world, sent);
+        let (standing, harm) = (self.files.check(world, process, &op), self.drains.check(world, process, &op));
+        let victim = drains::victim(world, &op).filter(|pod| world.serves(pod)).map(|pod| pod.live.uid.clone());
+        let reply = match op.clone() {
+            Op::Aws(op) => world.write_aws(op),
+            Op::Kube(op) => world.write_kube(op).map(|()| None),
+        };
+        if let Err(fault) = &reply {
+            world.log(&process.name, format_args!("  is refused: {fault}"));
+            self.tally.count("refused writes");
+            // A precondition is what keeps a deposed writer from the record.
+            if !matches!(op, Op::Kube(KubeOp::PatchRecord { .. })) {
+                self.call(world, standing);
+            }
+            return reply;
+        }
+        self.tally.count("writes");
+        self.call(world, standing.and(harm));
+        self.files.note(process, &op, &mut self.tally);
+        self.drains.note(world, process, &op, victim, &mut self.tally);
+        removals::count(&op, &mut self.tally);
+        self.observe(world);
+        reply
+    }
+}
