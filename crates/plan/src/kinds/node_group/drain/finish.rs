@@ -46,9 +46,20 @@ impl Drain<'_> {
                  tolerations"
             ))));
         }
-        // A person has seen the same doubt in the plan.
-        let doubt = if note.incomplete && cx.intent.unattended { self.doubt(cx)? } else { None };
-        doubt.map(|reason| self.stop(cx, note, false, &reason).map(Step::Run)).transpose()
+        if !note.incomplete || self.plan_showed_loss(cx)? {
+            return Ok(None);
+        }
+        Ok(match self.doubt(cx)? {
+            Some(reason) if cx.intent.unattended => Some(Step::Run(self.stop(cx, note, false, &reason)?)),
+            doubt => doubt.map(|reason| Step::Fail(format!("{reason}. Plan again"))),
+        })
+    }
+
+    /// Whether a person has read in the plan that the list is lost. It may also have gone since.
+    fn plan_showed_loss(&self, cx: &Context) -> Known<bool> {
+        let was_whole = |group: &&String| cx.record.drains.get(*group).is_some_and(|note| !note.incomplete);
+        // A person's run mends the record as it begins, so one that is lost now was lost during the run.
+        Ok(!cx.intent.unattended && !self.sources.iter().all(was_whole) && !cx.current_record()?.is_lost())
     }
 
     /// With no complete list of what the drain has touched, any workload that is short may be short by its doing.
