@@ -10,3 +10,4 @@ mod edges;
 mod node_groups;
 mod onboarding;
 mod platform;
+mod safety;

@@ -72,13 +72,17 @@ pub struct Kubernetes {
 impl Kubernetes {
     /// Makes no call, and reads neither the ambient kubeconfig nor proxy variables.
     pub fn connect(cluster: &Cluster, tokens: Arc<dyn TokenSource>) -> Result<Self, Fault> {
-        Ok(Self { link: watch::Sender::new(Link::to(Server::Eks { cluster: Arc::new(cluster.clone()), tokens })?) })
+        Self::at(Server::Eks { cluster: Arc::new(cluster.clone()), tokens })
     }
 
     /// Uses the file's current context.
     pub async fn from_kubeconfig(path: &Path) -> Result<Self, Fault> {
         let config = Arc::new(load_kubeconfig(path).await?);
-        Ok(Self { link: watch::Sender::new(Link::to(Server::Kubeconfig { path: path.into(), config })?) })
+        Self::at(Server::Kubeconfig { path: path.into(), config })
+    }
+
+    pub(crate) fn at(server: Server) -> Result<Self, Fault> {
+        Ok(Self { link: watch::Sender::new(Link::to(server)?) })
     }
 
     /// Moves every clone, lease and watch if the endpoint, its exposure or its CA has changed. A kubeconfig stays.

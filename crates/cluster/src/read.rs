@@ -147,7 +147,54 @@ pub(crate) fn is_unserved(kind: ObjectKind, failure: &Failure) -> bool {
 
 #[cfg(test)]
 mod tests {
+    use std::io::{BufRead, BufReader, Write};
+    use std::net::TcpListener;
+    use std::time::Duration;
+
     use super::*;
+    use crate::connection::Server;
+
+    const BUSY: (&str, &str) = ("429 Too Many Requests\r\nRetry-After: 1", "Too many requests");
+
+    /// A server that gives these replies in turn, and then the paths that it was asked for.
+    fn scripted(replies: &'static [(&str, &str)]) -> (Kubernetes, std::thread::JoinHandle<Vec<String>>) {
+        let listener = TcpListener::bind("127.0.0.1:0").unwrap();
+        let config = kube::Config::new(format!("http://{}", listener.local_addr().unwrap()).parse().unwrap());
+        let server = std::thread::spawn(move || {
+            let answer = |(head, body): &(&str, &str)| {
+                let mut stream = listener.accept().unwrap().0;
+                let lines = BufReader::new(&stream).lines().map(Result::unwrap);
+                let request: Vec<_> = lines.take_while(|line| !line.is_empty()).collect();
+                write!(stream, "HTTP/1.1 {head}\r\nConnection: close\r\n\r\n{body}").unwrap();
+                request[0].split(' ').nth(1).unwrap().to_owned()
+            };
+            replies.iter().map(answer).collect()
+        });
+        let config = kube::Config { default_retry: false, ..config }.into();
+        (Kubernetes::at(Server::Kubeconfig { path: "test".into(), config }).unwrap(), server)
+    }
+
+    #[tokio::test]
+    async fn a_list_goes_on_from_the_page_at_which_the_server_was_busy() {
+        let (cluster, server) = scripted(&[
+            ("200 OK", r#"{"metadata": {"continue": "next"}, "items": [{"metadata": {"name": "a"}}]}"#),
+            BUSY,
+            ("503 Service Unavailable", ""),
+            ("200 OK", r#"{"metadata": {}, "items": [{"metadata": {"name": "b"}}]}"#),
+        ]);
+        let names: Vec<_> = cluster.pods("", "", "").await.unwrap().into_iter().map(|pod| pod.name).collect();
+        assert_eq!(names, ["a", "b"]);
+        let (first, second) = ("/api/v1/pods?limit=500", "/api/v1/pods?limit=500&continue=next");
+        assert_eq!(server.join().unwrap(), [first, second, second, second]);
+    }
+
+    #[tokio::test]
+    async fn the_pause_is_as_long_as_the_server_asks_and_a_write_is_not_sent_again() {
+        let (cluster, server) = scripted(&[BUSY]);
+        let failure = cluster.submit(Call::create(Place::all("v1", "pods"), &json!({}))).await.unwrap_err();
+        assert_eq!(failure.pause_before_retry(0), Some(Duration::from_secs(1)));
+        assert_eq!(server.join().unwrap().len(), 1);
+    }
 
     #[test]
     fn a_reply_without_items_is_not_an_empty_list() {

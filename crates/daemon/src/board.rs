@@ -68,7 +68,9 @@ impl StackStatus {
     }
 
     fn is_up(&self) -> bool {
-        self.role == Role::Standby || !self.resources.is_empty() || self.last_success.is_some()
+        self.role == Role::Standby
+            || (self.last_pass.is_some() && !self.resources.is_empty())
+            || self.last_success.is_some()
     }
 }
 

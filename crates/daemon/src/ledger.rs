@@ -39,7 +39,7 @@ impl Lane {
     }
 }
 
-/// A pass that has an object in hand, and since when.
+/// A pass that has a resource in hand, and since when.
 #[derive(Clone, Copy)]
 struct Claim {
     pass: PassId,
@@ -195,8 +195,8 @@ impl Line {
     fn standing(&self, address: &str) -> Standing {
         let contest = self.contest.as_ref().filter(|it| it.next_repair().is_some());
         let (status, reason) = match (&self.status, contest, self.held.first()) {
-            (Status::Settled, ..) if self.claim.is_some_and(Claim::is_slow) => {
-                ("pending", Some("its repair has been under way for a while".into()))
+            (Status::Settled, ..) if self.claim.is_some_and(|claim| claim.is_slow() || self.as_of.is_none()) => {
+                ("pending", Some("its repair is under way".into()))
             }
             (Status::Settled, Some(contest), _) => ("contested", Some(contest.describe())),
             (Status::Settled, _, Some(held)) => ("held", held.reason.clone()),
@@ -252,10 +252,10 @@ impl Ledger {
         lines.filter(|(_, line)| is_free(line)).map(|(address, _)| address.clone()).collect()
     }
 
-    /// Makes these objects, and no others, the ones that this pass has in hand. Another pass keeps those that it has.
+    /// Makes these resources, and no others, the ones that this pass has in hand. Another pass keeps those that it has.
     pub fn claim(&mut self, pass: PassId, addresses: &BTreeSet<String>) {
         for (address, line) in &mut self.lines {
-            if addresses.contains(address) && object_at(address).is_some() {
+            if addresses.contains(address) {
                 line.claim.get_or_insert(Claim { pass, since: Instant::now() });
             } else {
                 line.claim.take_if(|claim| claim.pass == pass);
@@ -391,7 +391,9 @@ impl Ledger {
     }
 
     pub fn standings(&self) -> Vec<Standing> {
-        self.lines.iter().map(|(address, line)| line.standing(address)).collect()
+        // Of the others nothing is known before the first pass ends.
+        let known = self.lines.iter().filter(|(_, line)| line.as_of.is_some() || line.claim.is_some());
+        known.map(|(address, line)| line.standing(address)).collect()
     }
 
     pub fn held(&self) -> Vec<ChangeSummary> {

@@ -200,7 +200,7 @@ impl<'a> Term<'a> {
         Ok(sound)
     }
 
-    /// Has the objects that it is to write in hand until each is done, so that a slow one holds up no other.
+    /// Has the resources that it is to write in hand until each is done, so that a slow one holds up no other.
     async fn carry_out(
         &self,
         store: &Store,

@@ -4,7 +4,7 @@ use std::rc::Rc;
 use std::sync::Arc;
 use std::time::Duration;
 
-use fitout_engine::{Lease, LeaseError, Session, doubling};
+use fitout_engine::{Lease, LeaseError, Session, Terms, doubling};
 use fitout_plan::{Fault, names};
 use tokio::sync::watch;
 use tokio_util::sync::CancellationToken;
@@ -16,7 +16,6 @@ use crate::journal::Journal;
 use crate::lanes;
 use crate::pass::{Memory, Term};
 
-const RENEW_EVERY: Duration = Duration::from_secs(4);
 const SLOWEST_RETRY: Duration = Duration::from_secs(15);
 /// Longer than a Lease lasts, so that one stamped by a fast clock is seen to stand still.
 const STANDBY_PATIENCE: Duration = Duration::from_secs(600);
@@ -82,7 +81,7 @@ impl Worker {
         let Some(locker) = session.locker.as_ref().filter(|_| !self.daemon.settings.dry_run) else { return Ok(None) };
         let mut patience = Duration::ZERO;
         loop {
-            match locker.candidate.acquire(&names::leader_lease(stack), RENEW_EVERY, patience).await {
+            match locker.candidate.acquire(&names::leader_lease(stack), Terms::LEADERSHIP, patience).await {
                 Ok(lease) => return Ok(Some(lease)),
                 Err(LeaseError::Held { holder }) => self.journal.role(Role::Standby, Some(&holder)),
                 Err(LeaseError::Fault(fault)) => return Err(fault),

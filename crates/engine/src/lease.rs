@@ -14,9 +14,30 @@ use tokio_util::task::AbortOnDropHandle;
 use crate::clock::Clock;
 use crate::provider::Leases;
 
-const DURATION: Duration = Duration::from_secs(20);
-/// Short of `DURATION`, so that a holder stops before another can start. It outlasts a stall of 10 s.
-const GIVE_UP_AFTER: Duration = Duration::from_secs(17);
+/// How a Lease is kept. Both kinds outlast a stall of the apiserver of 10 s.
+#[derive(Clone, Copy)]
+pub struct Terms {
+    duration: Duration,
+    renew_every: Duration,
+    /// Short of `duration`, so that a holder stops before another can start.
+    give_up_after: Duration,
+}
+
+impl Terms {
+    /// Its margin leaves a write that is on its way time to land.
+    pub const WRITE_LOCK: Self = Self::in_seconds(20, 2, 17);
+    /// A leader writes only under the write lock, so a quick takeover matters more than a margin.
+    pub const LEADERSHIP: Self = Self::in_seconds(15, 3, 14);
+
+    const fn in_seconds(duration: u64, renew_every: u64, give_up_after: u64) -> Self {
+        Self {
+            duration: Duration::from_secs(duration),
+            renew_every: Duration::from_secs(renew_every),
+            give_up_after: Duration::from_secs(give_up_after),
+        }
+    }
+}
+
 /// How late a renewal may be before writes wait for it.
 const LEEWAY: Duration = Duration::from_secs(1);
 /// AWS refuses a signature from a clock that is further out.
@@ -70,7 +91,8 @@ impl Lease {
     pub fn is_live(&self) -> bool {
         let Renewal { asked, asked_at, confirmed } = *self.renewed.borrow();
         let age = asked.elapsed().max(self.tenure.candidate.clock.now().duration_since(asked_at).unsigned_abs());
-        !self.lost.is_cancelled() && age < GIVE_UP_AFTER && confirmed.elapsed() < self.tenure.renew_every + LEEWAY
+        let Terms { give_up_after, renew_every, .. } = self.tenure.terms;
+        !self.lost.is_cancelled() && age < give_up_after && confirmed.elapsed() < renew_every + LEEWAY
     }
 
     /// Waits for a renewal if one is due. False once the Lease is lost.
@@ -98,8 +120,8 @@ impl Lease {
 
 impl Candidate {
     /// Takes the Lease, waiting up to `patience` for another holder to release it or let it expire.
-    pub async fn acquire(&self, name: &str, renew_every: Duration, patience: Duration) -> Result<Lease, LeaseError> {
-        let mut tenure = Tenure { candidate: self.clone(), name: name.into(), renew_every, since: None };
+    pub async fn acquire(&self, name: &str, terms: Terms, patience: Duration) -> Result<Lease, LeaseError> {
+        let mut tenure = Tenure { candidate: self.clone(), name: name.into(), terms, since: None };
         let started = Instant::now();
         let (mut poll, mut setbacks, mut sighting) = (FIRST_POLL, 0, Sighting::default());
         loop {
@@ -141,7 +163,7 @@ impl Candidate {
 struct Tenure {
     candidate: Candidate,
     name: String,
-    renew_every: Duration,
+    terms: Terms,
     since: Option<String>,
 }
 
@@ -158,7 +180,7 @@ impl Tenure {
         let live = api.get_lease(&self.name).await?;
         // It is ours already if the reply to an earlier try was lost.
         if let Some(live) = live.as_ref().filter(|live| !self.holds(live))
-            && let Some(holder) = holder(live, clock.now(), sighting.unchanged_for(live))
+            && let Some(holder) = holder(live, self.terms, clock.now(), sighting.unchanged_for(live))
         {
             return Ok(Err(holder.into()));
         }
@@ -169,7 +191,7 @@ impl Tenure {
             "metadata": {"name": self.name, "labels": {"app.kubernetes.io/managed-by": "fitout"}},
             "spec": {
                 "holderIdentity": name,
-                "leaseDurationSeconds": DURATION.as_secs(),
+                "leaseDurationSeconds": self.terms.duration.as_secs(),
                 "acquireTime": now,
                 "renewTime": now,
             },
@@ -185,8 +207,8 @@ impl Tenure {
     async fn keep(self, mut lease: Value, renewed: watch::Sender<Renewal>, lost: CancellationToken) {
         let why = loop {
             let last = renewed.borrow().asked;
-            sleep_until(last + self.renew_every).await;
-            match timeout_at(last + GIVE_UP_AFTER, self.renew(&mut lease)).await {
+            sleep_until(last + self.terms.renew_every).await;
+            match timeout_at(last + self.terms.give_up_after, self.renew(&mut lease)).await {
                 Ok(Some(renewal)) => _ = renewed.send_replace(renewal),
                 Ok(None) => break "it was taken over or deleted",
                 Err(_) => break "it could not be renewed in time",
@@ -247,14 +269,14 @@ impl Sighting {
 
 /// Who holds a Lease that has not expired. Two machines' clocks may differ, so an old stamp counts only once the
 /// Lease has stood still for as long as a holder goes on without renewing, or is older than any clock error.
-fn holder(lease: &Value, now: Timestamp, unchanged_for: Duration) -> Option<&str> {
+fn holder(lease: &Value, terms: Terms, now: Timestamp, unchanged_for: Duration) -> Option<&str> {
     let spec = &lease["spec"];
     let holder = spec["holderIdentity"].as_str().filter(|holder| !holder.is_empty())?;
-    let duration = spec["leaseDurationSeconds"].as_u64().map_or(DURATION, Duration::from_secs);
+    let duration = spec["leaseDurationSeconds"].as_u64().map_or(terms.duration, Duration::from_secs);
     let renewed = spec["renewTime"].as_str().and_then(|time| time.parse::<Timestamp>().ok());
     let age = renewed.map_or(SignedDuration::ZERO, |renewed| now.duration_since(renewed).max(SignedDuration::ZERO));
     let overdue = age.unsigned_abs().checked_sub(duration);
-    let stale = overdue.is_some_and(|overdue| unchanged_for >= GIVE_UP_AFTER || overdue >= CLOCK_ERROR);
+    let stale = overdue.is_some_and(|overdue| unchanged_for >= terms.give_up_after || overdue >= CLOCK_ERROR);
     (!stale && unchanged_for < duration).then_some(holder)
 }
 
@@ -269,7 +291,8 @@ mod tests {
     fn is_held(identity: &str, renewed: &str, watched_for: u64) -> bool {
         let renewed = format!("2026-01-01T00:{renewed}.000000Z");
         let lease = json!({"spec": {"holderIdentity": identity, "leaseDurationSeconds": 20, "renewTime": renewed}});
-        holder(&lease, "2026-01-01T00:01:00Z".parse().unwrap(), Duration::from_secs(watched_for)).is_some()
+        holder(&lease, Terms::WRITE_LOCK, "2026-01-01T00:01:00Z".parse().unwrap(), Duration::from_secs(watched_for))
+            .is_some()
     }
 
     #[test]
@@ -282,7 +305,10 @@ mod tests {
     fn a_fast_clock_takes_no_lease_that_is_still_being_renewed() {
         assert!(is_held("a", "00:00", 16));
         let abandoned = json!({"spec": {"holderIdentity": "a", "renewTime": "2026-01-01T00:00:00.000000Z"}});
-        assert_eq!(holder(&abandoned, "2026-01-01T00:15:20Z".parse().unwrap(), Duration::ZERO), None);
+        assert_eq!(
+            holder(&abandoned, Terms::WRITE_LOCK, "2026-01-01T00:15:20Z".parse().unwrap(), Duration::ZERO),
+            None
+        );
     }
 
     #[test]

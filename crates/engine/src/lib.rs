@@ -16,7 +16,7 @@ mod writer;
 
 pub use clock::Clock;
 pub use execute::{Options, Patience, Report, await_health, execute};
-pub use lease::{Candidate, Lease, LeaseError};
+pub use lease::{Candidate, Lease, LeaseError, Terms};
 pub use lock::{Locker, WriteError};
 pub use observe::{Scope, establish, health, plan};
 pub use outcome::{Outcome, Progress, Status};

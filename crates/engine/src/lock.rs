@@ -9,9 +9,7 @@ use fitout_plan::{Fault, Site, names};
 use futures::future::{join_all, poll_fn};
 use tokio::sync::Mutex;
 
-use crate::lease::{Candidate, Lease, LeaseError};
-
-const RENEW_EVERY: Duration = Duration::from_secs(2);
+use crate::lease::{Candidate, Lease, LeaseError, Terms};
 
 /// Why a plan was not carried out.
 #[derive(Clone, Debug, thiserror::Error)]
@@ -73,7 +71,7 @@ impl Locker {
         }
         let mut fence = Fence::default();
         for stack in site.stack_names() {
-            match self.candidate.acquire(&names::write_lock(stack), RENEW_EVERY, patience).await {
+            match self.candidate.acquire(&names::write_lock(stack), Terms::WRITE_LOCK, patience).await {
                 Ok(lease) => fence.0.push(lease),
                 Err(error) => {
                     fence.release().await;

@@ -12,7 +12,7 @@ mod output;
 mod reads;
 mod settings;
 mod standard;
-mod terminal;
+pub mod terminal;
 mod unreliable;
 
 /// The smallest stacks that have a part.

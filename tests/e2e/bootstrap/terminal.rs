@@ -14,16 +14,16 @@ use nix::unistd::Pid;
 use super::{ONE_ACCOUNT, ONE_GROUP, live};
 use crate::harness::{World, stack};
 
-const PROMPT: &str = "Apply this plan to us-east-1/demo/default? Type yes to go on:";
+pub const PROMPT: &str = "Apply this plan to us-east-1/demo/default? Type yes to go on:";
 
-struct Terminal {
+pub struct Terminal {
     fitout: Child,
     keyboard: File,
     written: Arc<Mutex<Vec<u8>>>,
 }
 
 impl Terminal {
-    fn run(world: &World, args: &str) -> Self {
+    pub fn run(world: &World, args: &str) -> Self {
         let pty = openpty(&Winsize { ws_row: 50, ws_col: 160, ws_xpixel: 0, ws_ypixel: 0 }, None).unwrap();
         let end = || pty.slave.try_clone().unwrap();
         let fitout = world.fitout(args).env("TERM", "xterm").stdin(end()).stdout(end()).stderr(end()).spawn().unwrap();
@@ -43,17 +43,17 @@ impl Terminal {
     }
 
     #[track_caller]
-    fn shows(&self, text: &str) {
+    pub fn shows(&self, text: &str) {
         wait_until(&format!("the terminal shows {text:?}"), || self.text().contains(text));
     }
 
-    fn answer(&mut self, keys: &str) {
+    pub fn answer(&mut self, keys: &str) {
         self.shows(PROMPT);
         self.keyboard.write_all(keys.as_bytes()).unwrap();
     }
 
     #[track_caller]
-    fn exits(&mut self, code: i32) {
+    pub fn exits(&mut self, code: i32) {
         assert_eq!(self.fitout.wait().unwrap().code(), Some(code), "{}", self.text());
     }
 }

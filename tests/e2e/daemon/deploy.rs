@@ -21,7 +21,7 @@ fn the_manifests_are_accepted_and_their_arguments_are_fitouts() {
     for name in ["account.yaml", "rbac.yaml", "deployment.yaml", "cronjob.yaml"] {
         world.kubectl(&["apply", "--validate=strict", "--warnings-as-errors", "-f", &format!("{DEPLOY}/{name}")]);
     }
-    // The namespace enforces the restricted standard, which judges pods. The sandbox runs no Job controller.
+    // The namespace enforces the restricted standard, which judges pods. The sandbox runs no CronJob controller.
     let mut job = world.kube_get("/apis/batch/v1/namespaces/fitout/cronjobs/fitout-repair").unwrap();
     let mut pod = job["spec"]["jobTemplate"]["spec"]["template"].take();
     (pod["apiVersion"], pod["kind"], pod["metadata"]["name"]) = (json!("v1"), json!("Pod"), json!("repair"));

@@ -7,7 +7,7 @@ mod operations;
 mod outages;
 mod reload;
 mod replicas;
-mod running;
+pub mod running;
 mod triggers;
 
 use serde_json::{Value, json};

@@ -40,7 +40,10 @@ fn a_command_that_waits_for_its_input_stops_on_a_signal() {
     let world = World::new(&stack(""));
     for args in ["validate -f -", "plan -f -", "apply --yes -f -", "repair -f -", "import eksctl -"] {
         for signal in [Signal::SIGINT, Signal::SIGTERM] {
-            let mut child = world.fitout(args).stdin(Stdio::piped()).spawn().unwrap();
+            // Tests that run in a shell's background inherit an ignored SIGINT, and would pass it on.
+            let mut command = world.command("env");
+            command.args(["--default-signal", crate::harness::FITOUT]).args(args.split(' '));
+            let mut child = command.stdin(Stdio::piped()).spawn().unwrap();
             let mut input = child.stdin.take().unwrap();
             // More than a pipe holds, so that fitout is reading by the time this returns.
             input.write_all(&[b'#'; 1 << 20]).unwrap();

@@ -84,10 +84,14 @@ fn a_blocking_budget_is_named_beforehand_and_forced_only_on_request() {
     world.set_drain_timeout(Duration::from_millis(300));
     world.edit("size: 30", "size: 40");
     world.run("plan").exits(0).says("the PodDisruptionBudget default/web allows no disruption");
+    world.run("apply --yes").exits(1).says("the PodDisruptionBudget default/web allows no disruption");
+    assert_eq!(world.actions(), [""; 0]);
+
+    world.edit("{size: 40}", "{size: 40}, update: {drainAnyway: [default/web]}");
     world.run("apply --yes").exits(1).says("PodEvictionFailure");
     assert_eq!((world.sent(ROLL).len(), world.fewest_ready("app=web")), (1, 3));
 
-    world.edit("{size: 40}", "{size: 40}, update: {force: true}");
+    world.edit("drainAnyway: [default/web]", "force: true");
     world.run("apply --yes").exits(0);
     assert_eq!(world.sent(ROLL)[1]["force"], true);
 }

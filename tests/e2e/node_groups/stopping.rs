@@ -52,11 +52,13 @@ fn pods_that_find_no_place_stop_it_and_a_persons_cordon_stays() {
     let old = name(&world.group("main"));
     let theirs = world.nodes_of(&old).pop_last().unwrap();
     world.kubectl(&["cordon", &theirs]);
-    world.deploy("web", 3, json!({ "nodeSelector": { "node.kubernetes.io/instance-type": "m6i.large" } }));
+    // The plan takes it that an agent will put this label on the new nodes too.
+    world.kubectl(&["label", "nodes", "--all", "nvidia.com/gpu.present=true"]);
+    world.deploy("web", 3, json!({ "nodeSelector": { "nvidia.com/gpu.present": "true" } }));
     world.protect_web(2);
     world.change_instance_type();
-    world.run("repair").exits(1).says("is not Ready after leaving").says("node affinity/selector");
-    assert_eq!((world.evicted().len(), world.cordoned()), (1, BTreeSet::from([theirs])));
+    world.run("repair").exits(1).says("would have no place: its nodeSelector asks for nvidia.com/gpu.present");
+    assert_eq!((world.evicted().len(), world.cordoned()), (0, BTreeSet::from([theirs])));
     world.assert_web_held();
     world.assert_repair_idles(2, "the drain was stopped");
 
@@ -110,8 +112,13 @@ fn a_successor_that_fails_in_mid_drain_stops_it() {
 fn a_pod_that_tolerates_the_cordon_is_evicted_once_and_its_budget_keeps_the_old_group() {
     let world = World::applied(&main_group(""));
     let old = name(&world.group("main"));
-    let selector = json!({ "kubernetes.io/hostname": world.nodes_of(&old).first() });
-    world.deploy("web", 3, json!({ "nodeSelector": selector, "tolerations": [{ "operator": "Exists" }] }));
+    let term =
+        json!({ "matchExpressions": [{ "key": "eks.amazonaws.com/nodegroup", "operator": "In", "values": [old] }] });
+    let preferred =
+        json!({ "preferredDuringSchedulingIgnoredDuringExecution": [{ "weight": 100, "preference": term }] });
+    // A wide spread takes the place of the scheduler's own, which would outweigh the preference.
+    let spread = json!([{ "maxSkew": 9, "topologyKey": "kubernetes.io/os", "whenUnsatisfiable": "ScheduleAnyway" }]);
+    world.deploy("web", 3, json!({ "affinity": { "nodeAffinity": preferred }, "topologySpreadConstraints": spread, "tolerations": [{ "operator": "Exists" }] }));
     world.protect_web(2);
     world.change_instance_type();
     world.run("apply --yes").exits(1).says("tolerates the cordon");

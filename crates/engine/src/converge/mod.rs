@@ -22,6 +22,9 @@ const BRIEFLY: Duration = Duration::from_secs(1);
 /// How long after the deadline a resource may go on with steps that need no waiting.
 const OVERTIME: Duration = Duration::from_secs(60);
 
+/// How many of a change's obstacles its failure names.
+const OBSTACLES_NAMED: usize = 5;
+
 /// Ends the resource's turn in this pass.
 type Flow<T = ()> = Result<T, Status>;
 
@@ -95,8 +98,12 @@ impl<'a> Converger<'a> {
 
     fn rest(&mut self, found: &Assessment) -> Status {
         let is_held = |change: &Change| self.outcome.held.iter().any(|(held, _)| held == change);
-        let obstacles = found.changes.iter().filter(|it| !is_held(it)).flat_map(|change| self.obstacles(change));
-        let errors: Vec<_> = found.refusals.iter().chain(obstacles).map(String::as_str).collect();
+        let mut obstacles = found.changes.iter().filter(|it| !is_held(it)).flat_map(|change| self.obstacles(change));
+        let mut errors: Vec<_> =
+            found.refusals.iter().chain(obstacles.by_ref().take(OBSTACLES_NAMED)).cloned().collect();
+        errors.extend(
+            Some(obstacles.count()).filter(|more| *more > 0).map(|more| format!("`fitout plan` names {more} more")),
+        );
         if !errors.is_empty() {
             let status = Status::Failed(errors.join("; "));
             self.outcome.usable = !found.conflict && !self.entry.orphan;

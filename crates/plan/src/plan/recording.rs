@@ -65,13 +65,14 @@ impl Plan {
         record.ops_towards(&Record { state: Some(state), writers, drains, ..Record::default() }, site)
     }
 
-    /// Makes this plan's file the current one. A person's choice also clears what unattended writers have noted.
+    /// Makes this plan's file the current one. A person's choice also clears what unattended writers have noted,
+    /// unless the run has nothing else to write.
     fn make_current(&self, state: &mut State, writers: &Writers) -> Writers {
         let (digest, mut writers) = (&self.basis.digest, writers.clone());
         if !self.basis.intent.unattended {
-            state.use_file(digest);
+            let is_idle = state.use_file(digest).is_empty() && !writers.brought && self.changes().next().is_none();
             state.renamed_to = None;
-            return Writers::default();
+            return if is_idle { writers } else { Writers::default() };
         }
         if state.has_overtaken(digest) {
             return writers;

@@ -2,12 +2,11 @@
 
 use super::users::{Holders, retain_for};
 use super::{Removal, driver_of, some_of};
-use crate::change::{Assessment, Destination, Shown, Step, Wait};
+use crate::change::{Assessment, Shown, Step, Wait};
 use crate::document::mentions;
 use crate::kinds::access_entry::is_caller;
 use crate::kinds::addon::POD_IDENTITY_AGENT;
-use crate::kinds::node_group::drain::{self, Departure, Drain, Evictor};
-use crate::kinds::node_group::{self, replace};
+use crate::kinds::node_group;
 use crate::kinds::role::{self, IRSA_ANNOTATION, name_in};
 use crate::live::{self, ObjectKind};
 use crate::op::AwsOp;
@@ -17,36 +16,7 @@ use crate::resource::Context;
 use crate::view::Known;
 
 /// Without these the cluster stops working, so they are only handed back to it.
-const CORE_ADDONS: [&str; 3] = ["vpc-cni", "kube-proxy", "coredns"];
-
-pub fn node_group(cx: &Context, name: &String, out: &mut Assessment) -> Known<()> {
-    let Some(live) = cx.view.node_group(name)?.as_ref().filter(|it| cx.site.owned_as(&it.settings.tags).is_some())
-    else {
-        return Ok(());
-    };
-    let deletion = replace::deletion(cx, live);
-    let change = out.delete().show("name", Shown::of(name), Shown::Absent);
-    change.destination = Some(Destination::new("generation", ()));
-    // When the whole stack goes, its pods have nowhere to move to.
-    if cx.intent.destroy.is_some() || live.status == "DELETING" {
-        (change.step, change.under_way) = (deletion, true);
-        return Ok(());
-    }
-    let nodes = node_group::nodes_of(cx, name)?;
-    // Its own settings have left the file, so the other groups' speak for it.
-    let anyway = cx.stack.node_groups.values().flat_map(|group| &group.update.drain_anyway).collect();
-    let drain = Drain {
-        departure: Departure { nodes: &nodes, successor: None, anyway, evictor: Evictor::Fitout },
-        sources: vec![name],
-        groups: vec![name],
-        target: "",
-        timeout: drain::DEFAULT_TIMEOUT,
-        noted_sources: Vec::new(),
-    };
-    out.delete().obstacles = drain.announce(cx, out)?;
-    let busy = Some(deletion.clone()).filter(|step| matches!(step, Step::Wait(_)));
-    drain.advance(cx, busy, deletion, out.delete())
-}
+pub const CORE_ADDONS: [&str; 3] = ["vpc-cni", "kube-proxy", "coredns"];
 
 /// The add-on that a role's entry is for. Only a service account's entry has a slash, whatever its namespace is called.
 fn addon_of(entry: &str) -> Option<&str> {

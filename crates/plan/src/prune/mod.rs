@@ -4,6 +4,7 @@
 //! nothing needs it.
 
 mod cloud;
+mod node_group;
 mod objects;
 mod order;
 mod storage;
@@ -193,7 +194,7 @@ impl Removal {
             Thing::Object(target) => self.object(cx, target, out),
             Thing::Addon(name) => self.addon(cx, name, out),
             Thing::Association(id) => self.association(cx, id, out),
-            Thing::NodeGroup(name) => cloud::node_group(cx, name, out),
+            Thing::NodeGroup(name) => self.node_group(cx, name, out),
             Thing::Template(id) => cloud::template(cx, id, out),
             Thing::AccessPoint { file_system, id } => self.access_point(cx, file_system, id, out),
             Thing::MountTargets { file_system } => storage::mount_targets(cx, file_system, out),

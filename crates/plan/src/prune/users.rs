@@ -10,10 +10,9 @@ use crate::change::{Assessment, Wait};
 use crate::document::mentions;
 use crate::kinds::role::trust::POD_IDENTITY_PRINCIPAL;
 use crate::kinds::{association, node_group, object};
-use crate::live::{self, ObjectRef, Pod};
+use crate::live::{self, Pod};
 use crate::query::KubeQuery;
 use crate::resource::Context;
-use crate::selector::selects;
 use crate::view::{Known, all};
 
 /// How long one run waits for pods that are being replaced.
@@ -158,10 +157,8 @@ impl Removal {
         }
         let (workloads, mut users) = (object::own_workloads(cx)?, Vec::new());
         for pod in pods {
-            let runs_it = |(target, live): &&(ObjectRef, &Value)| {
-                target.namespace.as_ref() == Some(&pod.namespace) && selects(&live["spec"]["selector"], &pod.labels)
-            };
-            let workload = workloads.iter().find(runs_it).map(|(target, _)| target.to_string());
+            let workload = workloads.iter().find(|(target, live)| object::runs(target, live, pod));
+            let workload = workload.map(|(target, _)| target.to_string());
             // A person's run also sees a rollout through that an earlier run began.
             let is_awaited = workload.is_some() && !cx.intent.unattended;
             if !workload.as_deref().or(addon).is_some_and(|address| self.goes_first(address, out)) && !is_awaited {

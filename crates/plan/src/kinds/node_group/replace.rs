@@ -168,7 +168,13 @@ impl NodeGroup {
         successor: Option<Place>,
         evictor: Evictor,
     ) -> Departure<'a> {
-        Departure { nodes, successor, anyway: self.spec.update.drain_anyway.iter().collect(), evictor }
+        Departure {
+            nodes,
+            successor,
+            anyway: self.spec.update.drain_anyway.iter().collect(),
+            evictor,
+            removed_first: BTreeSet::new(),
+        }
     }
 
     /// The nodes that this entry makes with these settings, once its labels and taints are as the file has them.

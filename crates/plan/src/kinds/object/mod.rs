@@ -25,13 +25,14 @@ use super::access_point::AccessPoint;
 use super::file_system::FileSystem;
 use super::role::RoleRef;
 use crate::change::{Assessment, Health, Shown, Wait};
-use crate::live::{ObjectKind, ObjectRef};
+use crate::live::{ObjectKind, ObjectRef, Pod};
 use crate::marks::{self, Stranger};
 use crate::names;
 use crate::op::KubeOp;
 use crate::query::KubeQuery;
 use crate::record::Claim;
 use crate::resource::{Context, Edge, Resource};
+use crate::selector::selects;
 use crate::view::{Known, refuse};
 
 /// Stands for a value that only AWS knows.
@@ -89,6 +90,11 @@ pub fn own_workloads<'a>(cx: &Context<'a>) -> Known<Vec<(ObjectRef, &'a Value)>>
     let lists = crate::all(kinds.map(|kind| Ok((kind, cx.view.objects(kind, cx.site.selector())?))))?;
     let each = lists.into_iter().flat_map(|(kind, list)| list.iter().map(move |it| (ObjectRef::of(kind, it), it)));
     Ok(each.filter(|(_, live)| !is_terminating(live)).collect())
+}
+
+/// Whether the pod is one of this workload's.
+pub fn runs(target: &ObjectRef, live: &Value, pod: &Pod) -> bool {
+    target.namespace.as_ref() == Some(&pod.namespace) && selects(&live["spec"]["selector"], &pod.labels)
 }
 
 /// Whether a workload gives this service account to its pods.

@@ -91,11 +91,16 @@ pub fn undo(nodes: &[&Node], closing: bool, target: &str, reason: &str) -> Vec<O
     nodes.iter().filter_map(undo).collect()
 }
 
+/// The group for whose sake fitout cordoned the node.
+pub fn target_of(node: &Node) -> Option<&String> {
+    node.annotations.get(CORDONED)
+}
+
 /// Other tools' nodes that were cordoned so that their pods would move to `target`.
 pub fn closed_for<'a>(cx: &Context<'a>, target: &str) -> Known<Vec<&'a Node>> {
     let own = owned(cx)?;
     let foreign = |node: &Node| own.iter().all(|group| Some(&group.settings.name) != group_of(node));
-    let closed = |node: &&Node| node.annotations.get(CORDONED).is_some_and(|name| name == target) && foreign(node);
+    let closed = |node: &&Node| target_of(node).is_some_and(|name| name == target) && foreign(node);
     Ok(cx.view.nodes()?.iter().filter(closed).collect())
 }
 

@@ -2,6 +2,7 @@
 
 use std::collections::BTreeSet;
 
+use super::cordon;
 use super::place::{Place, count_domains};
 use crate::kinds::node_group::{config, group_of, in_cluster, owned, replace};
 use crate::live::{self, Node, NodeGroupSettings, NodeTerms, ObjectKind, ObjectRef, Pod, Scaling};
@@ -143,9 +144,14 @@ impl<'a> Places<'a> {
     }
 }
 
+/// The Ready nodes that stay. Those that were cordoned for the sake of a group that now goes itself are opened again.
 fn open_nodes<'a>(cx: &Context<'a>, leaving: &[&Node]) -> Known<impl Iterator<Item = &'a Node>> {
-    let nodes = cx.view.nodes()?.iter();
-    Ok(nodes.filter(move |node| node.ready && !node.unschedulable && leaving.iter().all(|it| it.name != node.name)))
+    let reopens = move |node: &Node| {
+        cordon::target_of(node).is_some_and(|it| leaving.iter().any(|old| group_of(old) == Some(it)))
+    };
+    let executing = cx.executing;
+    let staying = cx.view.nodes()?.iter().filter(move |node| leaving.iter().all(|it| it.name != node.name));
+    Ok(staying.filter(move |node| node.ready && (!node.unschedulable || (!executing && reopens(node)))))
 }
 
 fn volume_affinities<'a>(cx: &Context<'a>, pod: &Pod) -> Known<Vec<&'a NodeTerms>> {

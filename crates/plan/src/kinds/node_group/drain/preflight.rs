@@ -27,6 +27,8 @@ pub struct Departure<'a> {
     /// The workloads that `update.drainAnyway` names.
     pub anyway: BTreeSet<&'a String>,
     pub evictor: Evictor,
+    /// The uids of pods that the same plan removes beforehand, which a preview leaves out.
+    pub removed_first: BTreeSet<&'a String>,
 }
 
 #[derive(Default)]
@@ -66,7 +68,7 @@ impl Departure<'_> {
     pub fn examine(&self, cx: &Context, note: &DrainNote) -> Known<Findings> {
         let _ = cx.view.budgets();
         let mut pods = all(self.nodes.iter().map(|node| pods_to_move(cx, node)))?.concat();
-        pods.retain(|pod| !pod.terminating);
+        pods.retain(|pod| !pod.terminating && !self.removed_first.contains(&pod.uid));
         let mut found = Findings { pods: pods.len(), ..Findings::default() };
         if pods.is_empty() {
             return Ok(found);
@@ -79,7 +81,9 @@ impl Departure<'_> {
             let serves = is_serving(cx, pod)?;
             let (mut lasting, mut passing) = (Vec::new(), None);
             if pod.controller.is_some() && (serves || workload.as_ref().is_some_and(|it| it.ready > 0)) {
-                let lack = places.lack(cx, pod, workload.as_ref().map_or(1, |it| it.wanted), &mut found.warnings)?;
+                let newest = workload.as_ref().and_then(Workload::newest).unwrap_or(pod);
+                let next = Pod { demands: newest.demands.clone(), ..Pod::clone(pod) };
+                let lack = places.lack(cx, &next, workload.as_ref().map_or(1, |it| it.wanted), &mut found.warnings)?;
                 lasting.extend(lack.map(|lack| format!("{lack}. Add nodes that suit it, {}", way_round(pod))));
             }
             if serves {

@@ -122,6 +122,11 @@ impl<'a> Workload<'a> {
         Ok(Self { controller, wanted, ready, ready_before, denied, pods, refusal, queries })
     }
 
+    /// The pod that shows what the next one will demand: a Deployment may be rolling out onto the new nodes.
+    pub fn newest(&self) -> Option<&'a Pod> {
+        self.pods.iter().copied().filter(|_| self.controller.is("Deployment")).max_by_key(|pod| pod.created_at)
+    }
+
     /// The Ready pods that will stay so. Those of a scale-down or a rollout's surge are about to go by themselves.
     pub fn lasting(&self) -> usize {
         self.ready.min(self.wanted)
