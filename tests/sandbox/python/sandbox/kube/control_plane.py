@@ -179,7 +179,12 @@ class ControlPlane:
             "--kube-api-burst=1000",
         )
         self.spawn(
-            "kube-controller-manager", *shared, f"--controllers={CONTROLLERS}", "--root-ca-file=apiserver-ca.crt"
+            "kube-controller-manager",
+            *shared,
+            f"--controllers={CONTROLLERS}",
+            "--root-ca-file=apiserver-ca.crt",
+            # A claim that is not bound at the first try waits for the next round.
+            "--pvclaimbinder-sync-period=500ms",
         )
         self.spawn("kube-scheduler", *shared)
 
