@@ -13,7 +13,7 @@ use jiff::Timestamp;
 use crate::cli::ImportCluster;
 use crate::exit::Exit;
 use crate::output;
-use crate::session::Session;
+use crate::session;
 
 pub async fn run(args: &ImportCluster) -> anyhow::Result<Exit> {
     let region = match &args.region {
@@ -30,12 +30,12 @@ pub async fn run(args: &ImportCluster) -> anyhow::Result<Exit> {
     for (what, reason) in &imported.skipped {
         output::warn(&format!("warning: left out {}", Escaped(&format!("{what}: {reason}"))));
     }
-    output::say(imported.stack.to_yaml().trim_end());
+    output::say(output::without_last_newline(&imported.stack.to_yaml()));
     Ok(Exit::Done)
 }
 
 async fn read(args: &ImportCluster, base: Stack) -> anyhow::Result<Imported> {
-    let (_session, store) = Session::open(&base, &args.access, &Shared::new(), false).await?;
+    let store = session::open(&base, &args.access, &Shared::new(), false).await?.store;
     let intent = Intent { adopt: true, ..Intent::default() };
     let establish = async |stack: &Stack| fitout_engine::establish(&store, &Arc::new(stack.clone()), "", &intent).await;
 
