@@ -22,7 +22,7 @@ use self::workload::Workload;
 pub use self::workload::pods_to_move;
 use crate::change::{Assessment, Change, Step, Wait};
 use crate::live::Node;
-use crate::op::Op;
+use crate::op::{KubeOp, Op};
 use crate::query::KubeQuery;
 use crate::record::{DrainNote, Record, Stop};
 use crate::resource::Context;
@@ -146,6 +146,16 @@ impl Drain<'_> {
         on_nodes.chain(note.stopped.clone()).find(|stop| stop.target == self.target).map(|stop| stop.reason)
     }
 
+    /// A person's run tries a stopped drain once. If it began again whenever another writer gave up, the two would
+    /// cordon and uncordon in turn.
+    fn given_up_meanwhile(&self, cx: &Context, note: &DrainNote) -> Option<Step> {
+        let took_part = cx.done.iter().any(|(op, _)| {
+            matches!(op, Op::Kube(KubeOp::MarkNode { unschedulable: Some(true), .. } | KubeOp::Evict { .. }))
+        });
+        let stop = note.stopped.as_ref().filter(|stop| took_part && stop.target == self.target)?;
+        Some(Step::Fail(stop.reason.clone()))
+    }
+
     /// The writes that give up: they lift fitout's cordons, and leave the reason for a person.
     fn stop(&self, cx: &Context, note: &DrainNote, closing: bool, reason: &str) -> Known<Vec<Op>> {
         let mut ops = cordon::undo(self.departure.nodes, closing, self.target, reason);
@@ -193,7 +203,7 @@ impl Drain<'_> {
         }
         change.fresh_reads = true;
         change.retry_until = note.since.and_then(|since| since.checked_add(self.timeout).ok());
-        let step = match first {
+        let step = match first.or_else(|| self.given_up_meanwhile(cx, &note)) {
             None if note.since.is_none() || change.needs_person.is_some() => Some(self.start(cx, &note, change)?),
             None => self.next_step(cx, &note)?.inspect(|_| change.moves_pods = true),
             first => first,
