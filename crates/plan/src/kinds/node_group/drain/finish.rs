@@ -6,6 +6,7 @@ use super::place::tolerates_cordon;
 use super::workload::{controller_of, is_serving, name_of, pods_to_move};
 use crate::change::Step;
 use crate::live::{Node, Pod, Replicas};
+use crate::op::AwsOp;
 use crate::prune::some_of;
 use crate::record::DrainNote;
 use crate::resource::Context;
@@ -57,9 +58,11 @@ impl Drain<'_> {
 
     /// Whether a person has read in the plan that the list is lost. It may also have gone since.
     fn plan_showed_loss(&self, cx: &Context) -> Known<bool> {
-        let was_whole = |group: &&String| cx.record.drains.get(*group).is_some_and(|note| !note.incomplete);
+        // Before a successor is made, a note that is missing has only not been opened yet.
+        let began_it = cx.did(|op| matches!(op, AwsOp::CreateNodeGroup { .. })).is_some();
+        let was_lost = |group: &&String| cx.record.drains.get(*group).map_or(!began_it, |note| note.incomplete);
         // A person's run mends the record as it begins, so one that is lost now was lost during the run.
-        Ok(!cx.intent.unattended && !self.sources.iter().all(was_whole) && !cx.current_record()?.is_lost())
+        Ok(!cx.intent.unattended && self.sources.iter().any(was_lost) && !cx.current_record()?.is_lost())
     }
 
     /// With no complete list of what the drain has touched, any workload that is short may be short by its doing.
