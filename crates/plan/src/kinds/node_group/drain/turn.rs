@@ -26,10 +26,12 @@ fn is_being_drained(cx: &Context, record: &Record, group: &str) -> Known<bool> {
         })
 }
 
-fn until_drained(cx: &Context, group: &str, also: Option<AwsQuery>) -> Step {
+/// A drain that stands still may be one that no run is allowed to go on with, so it is waited for without the lock.
+fn until_drained(cx: &Context, record: &Record, group: &str, also: Option<AwsQuery>) -> Step {
     let poll = [KubeQuery::Nodes {}, KubeQuery::Object { target: Record::target(&cx.site.stack) }];
     let mut wait = Wait::new(format!("node group {group} is being drained"), poll);
     wait.poll.extend(also.map(Into::into));
+    wait.stuck = record.drains.get(group).is_none_or(|note| super::is_past(cx, note, super::STUCK_AFTER));
     Step::Wait(wait)
 }
 
@@ -49,7 +51,7 @@ pub fn until_turn(cx: &Context, ours: &[&String], in_file: bool) -> Known<Option
             continue;
         }
         if !in_file || entry_of(cx, group).is_some() {
-            return Ok(Some(until_drained(cx, name, Some(AwsQuery::NodeGroup { name: name.clone() }))));
+            return Ok(Some(until_drained(cx, &record, name, Some(AwsQuery::NodeGroup { name: name.clone() }))));
         }
         // A removal waits for the file's entries, so one that was cut short has to hand its turn back.
         let nodes = nodes_of(cx, name)?.into_iter().filter(|node| cordon::is_touched(node));
@@ -61,5 +63,5 @@ pub fn until_turn(cx: &Context, ours: &[&String], in_file: bool) -> Known<Option
     let mut replaced = cx.stack.node_groups.values().filter_map(|spec| spec.replaces.as_ref());
     let busy =
         replaced.find(|name| !ours.contains(name) && record.drains.get(*name).is_some_and(|it| it.since.is_some()));
-    Ok(busy.map(|name| until_drained(cx, name, None)))
+    Ok(busy.map(|name| until_drained(cx, &record, name, None)))
 }
