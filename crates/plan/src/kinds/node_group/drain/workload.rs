@@ -20,6 +20,8 @@ pub struct Workload<'a> {
     pub denied: Option<String>,
     /// Those that are neither ending nor ended.
     pods: Vec<&'a Pod>,
+    /// How many there are with those. A budget counts them all.
+    listed: usize,
     refusal: Option<&'a String>,
     /// What to read again to see it change.
     pub queries: [KubeQuery; 2],
@@ -101,8 +103,10 @@ impl<'a> Workload<'a> {
                 pod.controller.as_ref() == Some(&controller) || deployment_of(pod).as_ref() == Some(&controller)
             };
             let listed = cx.view.pods_labelled(&controller.namespace, selector)?.iter();
-            pods.extend(listed.filter(|pod| !pod.terminating && !pod.finished && made_by_it(pod)));
+            pods.extend(listed.filter(|pod| made_by_it(pod)));
         }
+        let listed = pods.len();
+        pods.retain(|pod| !pod.terminating && !pod.finished);
         let ready = all(pods.iter().map(|pod| is_serving(cx, pod)))?.into_iter().filter(|serves| *serves).count();
         let noted = note.find(&controller);
         let (wanted, refusal) = match scale {
@@ -119,7 +123,7 @@ impl<'a> Workload<'a> {
             KubeQuery::PodsLabelled { namespace: controller.namespace.clone(), selector: selector.into() },
         ];
         let (ready_before, denied) = (noted.map_or(ready, |it| it.ready), scale.err().map(|fault| fault.message));
-        Ok(Self { controller, wanted, ready, ready_before, denied, pods, refusal, queries })
+        Ok(Self { controller, wanted, ready, ready_before, denied, pods, listed, refusal, queries })
     }
 
     /// The pod that shows what the next one will demand: a Deployment may be rolling out onto the new nodes.
@@ -135,7 +139,7 @@ impl<'a> Workload<'a> {
     /// The fewest Ready pods that an eviction may leave. A budget that covers other pods too sets no floor for this
     /// workload alone, and is left to the apiserver.
     pub fn floor(&self, budgets: &[&Budget]) -> usize {
-        let own = budgets.iter().filter(|budget| budget.expected_pods as usize <= self.wanted);
+        let own = budgets.iter().filter(|budget| budget.expected_pods as usize <= self.wanted.max(self.listed));
         own.map(|budget| budget.desired_healthy as usize).fold(usize::from(self.wanted > 1), Ord::max).min(self.wanted)
     }
 
