@@ -92,7 +92,8 @@ impl<'a> Writer<'a> {
     /// the old file stands back even if this run is killed.
     async fn open_record(&self, holding: &Holding) -> Result<(), Fault> {
         let (record, opened) = (self.record(holding.since).await?, self.opened.borrow().clone());
-        if let Some(reason) = self.plan.overtaken(opened.as_ref().unwrap_or(&self.plan.basis.record), &record) {
+        let overtaken = self.plan.overtaken(opened.as_ref().unwrap_or(&self.plan.basis.record), &record);
+        if let Some(reason) = overtaken.or_else(|| self.plan.displaced(opened.as_ref()?, &record)) {
             return Err(Fault::invalid(reason));
         }
         if opened.is_none() {

@@ -37,6 +37,14 @@ impl Plan {
         Some(format!("{reason}. Plan again"))
     }
 
+    /// Why an unattended run may not go on once it has the lock back: another file has become current, in a record
+    /// that was begun again and so does not hold this one as superseded. `opened` is the record as this run left it.
+    pub fn displaced(&self, opened: &Record, record: &Record) -> Option<String> {
+        let is_new = |file: &String| *file != self.basis.digest && Some(file) != opened.current_file();
+        (self.basis.intent.unattended && record.current_file().is_some_and(is_new) && self.objection(record).is_none())
+            .then(|| "another writer has brought another file since this pass began".into())
+    }
+
     /// Why a person's plan no longer stands, given the record as it is under the lock. `known` is the record as this
     /// run last saw it.
     pub fn overtaken(&self, known: &Record, record: &Record) -> Option<String> {
