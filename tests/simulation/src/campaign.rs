@@ -57,7 +57,8 @@ async fn play(stage: &mut Stage, mut rng: Rng) {
         for app in scenario::apps(&mut rng) {
             let App { name, owner, wanted, selector, tolerates, budgets, .. } = &app;
             let what = format!("{owner:?} {name} wants {wanted}, selects {selector:?}, tolerates {tolerates:?}");
-            world.log("setup", format_args!("{what}, under {budgets:?}"));
+            let budgets: Vec<_> = budgets.iter().map(|it| (it.limit, it.lag)).collect();
+            world.log("setup", format_args!("{what}, has budgets and lags {budgets:?}"));
             world.apps.push(app);
         }
         world.stir();

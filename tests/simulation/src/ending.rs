@@ -103,7 +103,11 @@ pub async fn finish_by_hand(stage: &mut Stage, file: StackFile) {
     let is_rightly_held = {
         let world = &stage.simulation.lock().world;
         let mut immovable = (0..world.apps.len()).filter(|at| is_immovable(world, *at)).map(|at| &world.apps[at]);
-        immovable.any(|app| reasons.iter().any(|it| it.contains(&format!("{}/{}", app.namespace, app.name))))
+        immovable.any(|app| {
+            // A pod that keeps coming back to its cordoned node fails a roll, and EKS names no pod.
+            let fails_roll = |it: &String| app.tolerates == Tolerates::Everything && it.contains("PodEvictionFailure");
+            reasons.iter().any(|it| it.contains(&format!("{}/{}", app.namespace, app.name)) || fails_roll(it))
+        })
     };
     match writes(stage) - before {
         made if made > MOST_WRITES => stage.fail("comes to rest", format!("a person's applies took {made} writes")),

@@ -29,6 +29,7 @@ pub struct Drains {
     debts: BTreeMap<String, Vec<Debt>>,
     /// The nodes that fitout has cordoned, by group. Lifting one cordon ends the group's turn.
     cordoned: BTreeMap<String, BTreeSet<String>>,
+    record_lost_at: Option<Millis>,
 }
 
 /// The pod that a write evicts.
@@ -54,6 +55,7 @@ impl Drains {
     }
 
     pub fn lose_record(&mut self, now: Millis) {
+        self.record_lost_at = Some(now);
         for debt in self.debts.values_mut().flatten().filter(|debt| debt.evicted) {
             debt.forgotten_at.get_or_insert(now);
         }
@@ -187,7 +189,10 @@ impl Drains {
         let pod = world.pods.iter().find(|pod| served.as_ref() == Some(&pod.live.uid));
         if let Some((pod, group)) = pod.and_then(|pod| Some((pod, group_of(world, pod)?))) {
             tally.count("evictions");
+            // The record may have gone just as the eviction was on its way.
+            let lost_unseen = self.record_lost_at.filter(|at| *at >= process.reaction_time(world.now));
             let debt = &mut self.debts_of(world, group)[pod.app];
+            debt.forgotten_at = debt.forgotten_at.or(lost_unseen);
             (debt.evicted, debt.open) = (true, true);
         }
     }

@@ -3,7 +3,7 @@
 use fitout_plan::KubeQuery;
 
 use crate::process::Process;
-use crate::world::{Blow, Limit, Millis, Replica, World};
+use crate::world::{Blow, Limit, Millis, Protection, Replica, World};
 
 /// One app at the moment of one write.
 pub struct Standing<'a> {
@@ -52,16 +52,26 @@ impl Standing<'_> {
         wanted.min(self.world.pods_of(self.app).filter(|pod| pod.made_at < since).count().max(self.counted))
     }
 
-    /// Its budget's minimum as the cluster last published it, or one if it wants several. An operator moves its
-    /// budget as it sees fit, so there the Eviction API alone decides.
+    /// An operator moves its budget as it sees fit, so there the Eviction API alone decides. So it does while a status
+    /// still counts pods that are gone, as even a fresh read then shows the app as it was before the blow.
+    fn binds(&self, budget: &Protection) -> bool {
+        let pods = self.world.pods.iter().filter(|pod| pod.app == self.app).count();
+        let is_outdated = budget.expected > pods.max(self.world.apps[self.app].wanted);
+        budget.limit != Limit::Operated && !is_outdated && self.unseen(Blow::Budget) == 0
+    }
+
+    /// Its budget's minimum, or one if it wants several.
     pub fn floor(&self) -> usize {
         if self.unseen(Blow::Scale) > 0 {
             return 0;
         }
-        let budgets = self.world.apps[self.app].budgets.iter();
-        let known = budgets.filter(|it| it.limit != Limit::Operated && self.unseen(Blow::Budget) == 0);
+        let known = self.world.apps[self.app].budgets.iter().filter(|it| self.binds(it));
         let wanted = self.wanted();
-        known.map(|it| it.desired_healthy).fold(usize::from(wanted > 1), Ord::max).min(wanted)
+        let least = |budget: &Protection| match budget.limit {
+            Limit::MaxUnavailable(most) => budget.desired_healthy.min(wanted.saturating_sub(most)),
+            _ => budget.desired_healthy,
+        };
+        known.map(least).fold(usize::from(wanted > 1), Ord::max).min(wanted)
     }
 
     pub fn describe(&self, left: usize) -> String {

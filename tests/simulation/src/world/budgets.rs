@@ -17,9 +17,9 @@ pub enum Limit {
 pub struct Protection {
     pub limit: Limit,
     /// Its status is brought up to date only this often. Without, it is never out of date.
-    lag: Option<Millis>,
+    pub lag: Option<Millis>,
     pub desired_healthy: usize,
-    pub(super) expected: usize,
+    pub expected: usize,
     pub(super) allowed: usize,
     healthy: usize,
 }

@@ -1,0 +1,41 @@
+//! The first few hundred seeds. `cargo simulate` plays more.
+
+use fitout_simulation::{run, run_all};
+
+const SEEDS: u64 = 300;
+
+/// About half of what the seeds reach, so that a change which makes them tame does not go unnoticed.
+const AT_LEAST: [(&str, usize); 14] = [
+    ("evictions", 500),
+    ("replacements finished", 150),
+    ("groups removed", 25),
+    ("rolls", 70),
+    ("roles deleted", 50),
+    ("accounts deleted", 20),
+    ("kills", 60),
+    ("freezes past the Lease", 60),
+    ("records lost", 60),
+    ("unattended reverts", 10),
+    ("stale writers that only report", 50),
+    ("writers that hold with a reason", 40),
+    ("runs held by an app that cannot move", 12),
+    ("runs that converge", 200),
+];
+
+#[test]
+fn no_seed_breaks_a_rule_and_together_they_reach_the_states_that_matter() {
+    let campaign = run_all(0..SEEDS, std::thread::available_parallelism().map_or(1, usize::from), 1);
+    if let Some(failure) = campaign.failures.first() {
+        panic!("\n{failure}");
+    }
+    for (what, least) in AT_LEAST {
+        assert!(campaign.tally.get(what) >= least, "fewer than {least} {what}:\n{}", campaign.tally);
+    }
+}
+
+#[test]
+fn a_seed_gives_the_same_run_each_time() {
+    for seed in SEEDS..SEEDS + 8 {
+        assert!(run(seed) == run(seed), "seed {seed} gave two different runs");
+    }
+}
