@@ -15,15 +15,12 @@ pub fn until_update_ends(group: &str, update: &Update) -> Wait {
     Wait::new(format!("update {} of node group {group} is in progress", update.id), poll)
 }
 
-/// Whether a drain of the group has begun and neither ended nor given up. Without a note, its nodes tell.
+/// Whether a drain of the group has begun and neither ended nor given up. If the note was lost, its nodes tell.
 fn is_being_drained(cx: &Context, record: &Record, group: &str) -> Known<bool> {
     let nodes = nodes_of(cx, group)?;
     let gave_up = nodes.iter().any(|node| matches!(cordon::progress(node), Some(Progress::Stopped { .. })));
-    Ok(!gave_up
-        && match record.drains.get(group) {
-            Some(note) => note.since.is_some(),
-            None => nodes.iter().any(|node| cordon::is_touched(node)),
-        })
+    let is_noted = record.drains.get(group).is_some_and(|note| note.since.is_some());
+    Ok(!gave_up && (is_noted || nodes.iter().any(|node| cordon::is_touched(node))))
 }
 
 /// A drain that stands still may be one that no run is allowed to go on with, so it is waited for without the lock.
@@ -31,7 +28,8 @@ fn until_drained(cx: &Context, record: &Record, group: &str, also: Option<AwsQue
     let poll = [KubeQuery::Nodes {}, KubeQuery::Object { target: Record::target(&cx.site.stack) }];
     let mut wait = Wait::new(format!("node group {group} is being drained"), poll);
     wait.poll.extend(also.map(Into::into));
-    wait.stuck = record.drains.get(group).is_none_or(|note| super::is_past(cx, note, super::STUCK_AFTER));
+    let note = record.drains.get(group).filter(|note| note.since.is_some());
+    wait.stuck = note.is_none_or(|note| super::is_past(cx, note, super::STUCK_AFTER));
     Step::Wait(wait)
 }
 
