@@ -129,7 +129,7 @@ fn a_real_scale_down_and_a_deleted_workload_are_not_waited_for() {
 fn an_app_with_nothing_ready_blocks_nothing_even_under_a_budget() {
     let (world, _) = under_web("");
     world.deploy("broken", 2, json!({}));
-    world.stall_pods("broken", "CrashLoopBackOff");
+    world.stall_pods("broken", Some("CrashLoopBackOff"));
     wait_until("it is down", || world.ready_pods("app=broken") == 0);
     protect(&world, json!({ "name": "broken" }), "broken", json!({ "minAvailable": 1 }));
     world.change_instance_type();

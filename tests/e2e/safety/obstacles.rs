@@ -73,7 +73,7 @@ fn what_an_autoscaler_can_add_counts_as_a_place() {
 fn the_healthy_replica_of_an_app_that_is_half_down_stays() {
     let (world, _) = under_web("");
     let crashing = pod_names(&world).remove(0);
-    world.stall_pods(&crashing, "CrashLoopBackOff");
+    world.stall_pods(&crashing, Some("CrashLoopBackOff"));
     wait_until("one is down", || world.ready_pods(WEB) == 1);
     world.change_instance_type();
     assert_refused(

@@ -126,10 +126,15 @@ fn an_object_that_a_webhook_refuses_is_named_and_retried_without_aws() {
 #[test]
 fn a_field_that_is_always_back_before_the_next_read_is_contested() {
     let world = World::applied(&stack("workloads: {ebsCsi: {}}"));
-    let path = "/spec/template/spec/containers/0/env/-";
-    let addition = json!([{ "op": "add", "path": path, "value": { "name": "THEIRS", "value": "x" } }]);
-    kubectl(&world, &format!("patch deployment ebs-csi-controller --type=json -p {addition}"));
-    world.add_webhook(Webhook::patch("deployments", addition).operations(&["UPDATE"]));
+    kubectl(&world, r#"patch deployment ebs-csi-controller -p {"spec":{"minReadySeconds":5}}"#);
+    // The webhook plays the other writer, and signs for the field as it would.
+    let signature = json!({
+        "manager": "kubectl-patch", "operation": "Update", "apiVersion": "apps/v1", "fieldsType": "FieldsV1",
+        "fieldsV1": { "f:spec": { "f:minReadySeconds": {} } },
+    });
+    let add = |path, value| json!({ "op": "add", "path": path, "value": value });
+    let undoing = json!([add("/spec/minReadySeconds", json!(5)), add("/metadata/managedFields/-", signature)]);
+    world.add_webhook(Webhook::patch("deployments", undoing).operations(&["UPDATE"]));
     world.run("repair").exits(1).says("contested: another writer keeps undoing");
     assert!(world.kube_writes().iter().filter(|call| call.resource == "deployments" && call.status < 300).count() <= 6);
     Daemon::start(&world, "").until_resource(CONTROLLER, "contested");

@@ -110,7 +110,11 @@ impl Removal {
             let mut users = Vec::new();
             for summary in cx.view.associations()? {
                 let Some(it) = cx.view.association(&summary.id)? else { continue };
-                let ours = cx.site.owned_as(&it.tags).is_some();
+                // While planning, the stack's own count as gone by then, unless pods will keep them.
+                let goes = match cx.site.owned_as(&it.tags).filter(|_| !cx.executing) {
+                    Some(account) => !self.guards_association(cx, account, &mut Assessment::default())?,
+                    None => false,
+                };
                 let addon = summary.owner_arn.as_ref().and_then(|arn| arn.rsplit('/').nth(1));
                 let addon = addon.map(|name| Ok::<_, crate::Unknown>((name, cx.view.addon(name)?))).transpose()?;
                 let addon_goes = addon.is_some_and(|(name, live)| {
@@ -118,7 +122,7 @@ impl Removal {
                     !(cx.executing && self.keeping.claims.contains(&Claim::Addon(name.into())))
                         && live.iter().all(|it| cx.site.owned_as(&it.tags).is_some())
                 });
-                if !(ours || addon_goes) || is_caller(cx, &it.role_arn)? {
+                if !(goes || addon_goes) || is_caller(cx, &it.role_arn)? {
                     users.push(format!("{}/{}", summary.namespace, summary.service_account));
                 }
             }
@@ -180,6 +184,17 @@ impl Removal {
             || self.guards_pods(cx, Holders::of_account(cx, namespace, name, |pod| pod.pod_identity)?, None, out)?)
     }
 
+    fn guards_role<'a>(
+        &self,
+        cx: &Context<'a>,
+        live: &live::Role,
+        entry: &'a str,
+        out: &mut Assessment,
+    ) -> Known<bool> {
+        let addon = addon_of(entry).map(|name| format!("Addon/{name}"));
+        self.guards_pods(cx, Holders::of_role(cx, live, entry)?, addon.as_deref(), out)
+    }
+
     /// Notes the changes that will free a role, so that its removal is held while they are.
     fn note_releases(&self, cx: &Context, live: &live::Role, entry: &str, out: &mut Assessment) -> Known<()> {
         let groups = node_group::owned(cx)?.into_iter().filter(|group| group.settings.role_arn == live.arn);
@@ -214,8 +229,7 @@ impl Removal {
             users.push("fitout itself".into());
         }
         self.note_releases(cx, live, entry, out)?;
-        let addon = addon_of(entry).map(|name| format!("Addon/{name}"));
-        if retain_for(&users, out) || self.guards_pods(cx, Holders::of_role(cx, live, entry)?, addon.as_deref(), out)? {
+        if retain_for(&users, out) || self.guards_role(cx, live, entry, out)? {
             return Ok(());
         }
         // EKS leaves a node role's access entry behind, where it would lock out a later role of this name.
@@ -249,7 +263,11 @@ impl Removal {
                 None => mentions(&listed.trust, arn),
                 Some(role) => {
                     let kept = cx.executing || self.keeping.claims.contains(&Claim::Role(role.name.clone()));
-                    mentions(&role.trust, arn) && (kept || is_caller(cx, &role.arn)?)
+                    let entry = cx.site.owned_as(&role.tags).unwrap_or_default();
+                    mentions(&role.trust, arn)
+                        && (kept
+                            || is_caller(cx, &role.arn)?
+                            || self.guards_role(cx, role, entry, &mut Assessment::default())?)
                 }
             };
             users.extend(stays.then(|| format!("the role {}", listed.name)));
