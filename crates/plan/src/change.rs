@@ -359,6 +359,12 @@ impl Assessment {
         }
     }
 
+    /// Announces a safe update that falls due once other changes are made, so that a person's consent covers it.
+    pub(crate) fn foresee_update(&mut self, note: impl Into<String>) {
+        self.notes.push(note.into());
+        self.foresees_update = true;
+    }
+
     /// Makes every change that is noted so far wait.
     pub(crate) fn wait(&mut self, wait: &Wait) {
         for change in &mut self.changes {

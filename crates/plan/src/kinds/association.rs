@@ -26,7 +26,7 @@ pub fn summary<'a>(cx: &Context<'a>, namespace: &str, name: &str) -> Known<Optio
 
 /// A controller restarts when its template names other credentials. On the way back to IRSA that has to wait until
 /// the association is gone: new pods would prefer it, and be left with nothing when it goes.
-pub fn delay_restart(cx: &Context, want: &mut Value, live: Option<&Value>) -> Known<()> {
+pub fn delay_restart(cx: &Context, want: &mut Value, live: Option<&Value>, out: &mut Assessment) -> Known<()> {
     fn on_pod_identity(object: &Value) -> Option<&str> {
         object.pointer(CREDENTIALS)?.as_str().filter(|source| source.starts_with("podIdentity"))
     }
@@ -37,6 +37,7 @@ pub fn delay_restart(cx: &Context, want: &mut Value, live: Option<&Value>) -> Kn
         && let Some(source) = want.pointer_mut(CREDENTIALS)
     {
         *source = held.into();
+        out.foresee_update("its pods are restarted onto IRSA once their Pod Identity association is gone");
         // The file's own stamp would vouch for the held value, and the restart would never come.
         let stamp = &mut want["metadata"]["annotations"][marks::STAMP];
         *stamp = names::hash(&[stamp.as_str().unwrap_or_default(), held], 16).into();

@@ -284,7 +284,7 @@ impl Resource for Object {
         let complete = values.iter().all(|value| value != UNKNOWN);
         let mut want = self.filled(&cx.site.stack, &values);
         self.keep_selector(cx, &mut want, live)?;
-        super::association::delay_restart(cx, &mut want, live)?;
+        super::association::delay_restart(cx, &mut want, live, out)?;
         let Some(live) = live else { return self.assess_creation(cx, want, complete, out) };
         let owned = cx.site.owns_object(live) || (cx.has_applied() && lost_its_stack_label(live, &want));
         if !owned && !cx.may_adopt(&self.address(), &Stranger::of_object(live), out) {

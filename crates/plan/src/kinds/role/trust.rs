@@ -63,8 +63,11 @@ impl Role {
                     wanted.push(for_irsa(cx.site, &format!("{namespace}/{name}"), &provider.audience)?);
                 }
                 let associated = || Ok::<_, crate::Unknown>(association::summary(cx, namespace, name)?.is_some());
-                if *identity == Identity::PodIdentity || (trusts(POD_IDENTITY_PRINCIPAL).is_some() && associated()?) {
+                if *identity == Identity::PodIdentity {
                     wanted.push(for_pod_identity());
+                } else if trusts(POD_IDENTITY_PRINCIPAL).is_some() && associated()? {
+                    wanted.push(for_pod_identity());
+                    out.foresee_update("its trust in Pod Identity is removed once the association is gone");
                 }
             }
         }
@@ -90,8 +93,11 @@ fn still_uses_irsa(cx: &Context, namespace: &str, name: &str, role_arn: &str, ou
         account?.as_ref().is_some_and(|account| account["metadata"]["annotations"][IRSA_ANNOTATION] == role_arn);
     let users = pods.iter().filter(|pod| !pod.finished && pod.irsa_role.as_deref() == Some(role_arn)).count();
     if users > 0 {
-        out.notes
-            .push(format!("keeps its IRSA trust while {users} pod(s) in {namespace} use it; restart them to finish"));
+        out.foresee_update(format!(
+            "keeps its IRSA trust while {users} pod(s) in {namespace} use it; restart them to finish"
+        ));
+    } else if annotated {
+        out.foresee_update("its IRSA trust is removed once the service account no longer names it");
     }
     Ok(annotated || users > 0)
 }
