@@ -12,7 +12,8 @@ use futures::{Stream, StreamExt};
 use tokio::sync::Notify;
 use tokio::time::{Instant, sleep, sleep_until};
 
-use crate::ledger::{Lane, SLOW_PASS};
+use crate::ledger::Lane;
+use crate::line::SLOW_PASS;
 use crate::pass::Term;
 
 /// The least time between two looks at a cluster whose watches keep failing.

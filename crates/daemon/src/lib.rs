@@ -7,6 +7,8 @@ mod http;
 mod journal;
 mod lanes;
 mod ledger;
+mod line;
+mod memory;
 mod metrics;
 mod pass;
 mod rivals;

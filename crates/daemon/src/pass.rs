@@ -7,9 +7,8 @@ use std::time::Duration;
 
 use fitout_engine::{Options, Patience, Progress, Report, Scope, Session, Status, Store, WriteError};
 use fitout_plan::live::ObjectRef;
-use fitout_plan::{Fault, Intent, Inventory, Moment, Pause, Plan, Record, Site};
+use fitout_plan::{Fault, Intent, Moment, Pause, Plan, Record, Site};
 use futures::future::join_all;
-use jiff::Timestamp;
 use tokio::sync::Notify;
 use tokio::time::{Instant, sleep, timeout, timeout_at};
 use tokio_util::sync::CancellationToken;
@@ -17,7 +16,9 @@ use tokio_util::sync::CancellationToken;
 use crate::Daemon;
 use crate::Wanted;
 use crate::journal::{self, Journal};
-use crate::ledger::{Lane, Ledger, PassId, SLOW_PASS, Stuck};
+use crate::ledger::{Lane, Ledger};
+use crate::line::{PassId, SLOW_PASS, Stuck};
+use crate::memory::Memory;
 use crate::rivals;
 
 /// A pass over more resources than this waits its turn among the fleet's.
@@ -25,36 +26,6 @@ const SMALL_PASS: usize = 4;
 /// A pass that takes longer gives up its place, so that a stuck stack holds up no other.
 const LONGEST_TURN: Duration = Duration::from_secs(2);
 const EVENT_TIMEOUT: Duration = Duration::from_secs(2);
-
-/// What outlasts a change of the file.
-#[derive(Default)]
-pub struct Memory {
-    aws_answers: RefCell<Inventory>,
-    /// Of the cluster that the stack was set up in.
-    cluster_created: Cell<Option<Timestamp>>,
-    had_record: Cell<bool>,
-    /// The digest of the file that this replica leads with.
-    file: RefCell<Option<String>>,
-    /// Those that it had before. A change from the current file may bring back a superseded one, but only once.
-    changed_from: RefCell<BTreeSet<String>>,
-}
-
-impl Memory {
-    pub fn begin_leading(&self) {
-        self.file.take();
-        self.changed_from.take();
-    }
-
-    pub fn take_file(&self, digest: &str) {
-        let mut changed_from = self.changed_from.borrow_mut();
-        changed_from.extend(self.file.replace(Some(digest.into())));
-        changed_from.remove(digest);
-    }
-
-    fn notice_current_file(&self, record: &Record) {
-        self.changed_from.borrow_mut().retain(|digest| record.current_file() == Some(digest));
-    }
-}
 
 /// A stack under one version of its file, while this replica leads it.
 pub struct Term<'a> {

@@ -14,7 +14,8 @@ use crate::Wanted;
 use crate::board::{Card, Role};
 use crate::journal::Journal;
 use crate::lanes;
-use crate::pass::{Memory, Term};
+use crate::memory::Memory;
+use crate::pass::Term;
 
 const SLOWEST_RETRY: Duration = Duration::from_secs(15);
 /// Longer than a Lease lasts, so that one stamped by a fast clock is seen to stand still.

@@ -219,6 +219,11 @@ impl Destination {
     pub fn new(aspect: &str, value: impl Serialize) -> Self {
         Self { aspect: aspect.into(), value: crate::names::hash(&[&serde_json::json!(value).to_string()], 12) }
     }
+
+    /// The group's creation, or its removal.
+    pub fn presence(present: bool) -> Self {
+        Self::new("presence", present)
+    }
 }
 
 impl Change {
@@ -300,6 +305,8 @@ pub struct Assessment {
     pub claims: BTreeSet<Claim>,
     /// The node groups that it is to empty, whose drain notes therefore stay in the record.
     pub(crate) draining: BTreeSet<String>,
+    /// The node group that is to stay, so that a note of its drain is out of date.
+    pub(crate) in_service: Option<String>,
     /// The resources whose changes must come first. While one of them is held, so is this.
     pub(crate) rests_on: BTreeSet<String>,
     /// A note announces a safe update that falls due only once other changes are made.

@@ -72,8 +72,9 @@ fn a_lone_timer_follows_a_revert_but_not_past_a_persons_apply() {
 
 #[test]
 fn a_group_that_timers_move_back_and_forth_is_held_for_a_person() {
-    let world = World::applied(&on("m6i.large"));
-    for instance_type in ["m7i.large", "m6i.large"] {
+    let world = World::new(&on("m6i.large"));
+    // Making the group is no move.
+    for instance_type in ["m6i.large", "m7i.large", "m6i.large"] {
         world.write(&on(instance_type));
         world.run("repair").exits(0);
     }

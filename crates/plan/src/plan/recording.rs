@@ -37,7 +37,9 @@ impl Plan {
                 state.defaults_from = VERSION.into();
             }
         }
+        let found = || self.entries.iter().flat_map(|entry| &entry.result);
         let mut drains = record.drains.clone();
+        drains.retain(|group, _| found().all(|it| it.in_service.as_ref() != Some(group)));
         if matches!(self.pruning, Pruning::Complete(_)) && self.entries.iter().all(|entry| entry.result.is_ok()) {
             // What destroy is still to remove may be reachable only through what the record knows.
             if !(state.destroyed && self.orphans().next().is_some()) {
@@ -45,7 +47,6 @@ impl Plan {
             }
             let since = |address: &String| state.orphans.get(address).copied().unwrap_or(now);
             state.orphans = self.orphans().map(|entry| (entry.address.clone(), since(&entry.address))).collect();
-            let found = || self.entries.iter().flat_map(|entry| &entry.result);
             drains.retain(|group, _| found().any(|it| it.draining.contains(group)));
         }
         state.known.extend(

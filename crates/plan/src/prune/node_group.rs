@@ -21,7 +21,7 @@ impl Removal {
         };
         let deletion = replace::deletion(cx, live);
         let change = out.delete().show("name", Shown::of(name), Shown::Absent);
-        change.destination = Some(Destination::new("generation", ()));
+        change.destination = Some(Destination::presence(false));
         // When the whole stack goes, its pods have nowhere to move to.
         if cx.intent.destroy.is_some() || live.status == "DELETING" {
             (change.step, change.under_way) = (deletion, true);

@@ -9,7 +9,7 @@ use serde_json::json;
 use super::replace::Leaving;
 use super::template::Origin;
 use super::{NodeGroup, in_cluster};
-use crate::change::{Action, Assessment, Cost, Difference, Shown};
+use crate::change::{Action, Assessment, Cost, Destination, Difference, Shown};
 use crate::kinds::role::{self, RoleRef, name_in};
 use crate::kinds::subnets;
 use crate::live::{self, NodeGroupSettings, Scaling};
@@ -243,7 +243,8 @@ impl NodeGroup {
             }
             change.show("generation", Shown::of(leaving.names()), Shown::of(&settings.name))
         };
-        change.destination = Some(self.destination(cx)?);
+        let is_move = change.action == Action::Replace;
+        change.destination = Some(if is_move { self.destination(cx)? } else { Destination::presence(true) });
         match template.pending {
             Some(op) => change.run(op),
             None => change.run(AwsOp::CreateNodeGroup { new_role: self.role_is_new(cx, &role_arn)?, settings }),

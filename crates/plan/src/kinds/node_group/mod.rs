@@ -9,6 +9,7 @@ pub(crate) mod drain;
 mod generation;
 pub(crate) mod replace;
 mod roll;
+mod successor;
 mod template;
 pub(crate) mod user_data;
 
@@ -201,6 +202,7 @@ impl Resource for NodeGroup {
             Some(failed) if failed.status == "CREATE_FAILED" => self.assess_failed(cx, failed, &generations, out)?,
             Some(current) => {
                 let leaving = self.leaving(cx, &generations.old, out)?;
+                out.in_service = Some(current.settings.name.clone());
                 out.outputs.insert("name", current.settings.name.clone());
                 out.outputs.insert("arn", current.arn.clone());
                 out.outputs

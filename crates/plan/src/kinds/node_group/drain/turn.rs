@@ -30,7 +30,7 @@ fn until_drained(cx: &Context, group: &str, also: Option<AwsQuery>) -> Step {
     let poll = [KubeQuery::Nodes {}, KubeQuery::Object { target: Record::target(&cx.site.stack) }];
     let mut wait = Wait::new(format!("node group {group} is being drained"), poll);
     wait.poll.extend(also.map(Into::into));
-    Step::Wait(wait)
+    Step::Wait(wait.stuck())
 }
 
 /// The step to take while a group other than `ours` has the turn; `None` once none has. `in_file` says that the
