@@ -15,22 +15,22 @@ pub fn until_update_ends(group: &str, update: &Update) -> Wait {
     Wait::new(format!("update {} of node group {group} is in progress", update.id), poll)
 }
 
-/// Whether a drain of the group has begun and neither ended nor given up. Without a note, its nodes tell.
+/// Whether a drain of the group has begun and neither ended nor given up. If the note was lost, its nodes tell.
 fn is_being_drained(cx: &Context, record: &Record, group: &str) -> Known<bool> {
     let nodes = nodes_of(cx, group)?;
     let gave_up = nodes.iter().any(|node| matches!(cordon::progress(node), Some(Progress::Stopped { .. })));
-    Ok(!gave_up
-        && match record.drains.get(group) {
-            Some(note) => note.since.is_some(),
-            None => nodes.iter().any(|node| cordon::is_touched(node)),
-        })
+    let is_noted = record.drains.get(group).is_some_and(|note| note.since.is_some());
+    Ok(!gave_up && (is_noted || nodes.iter().any(|node| cordon::is_touched(node))))
 }
 
-fn until_drained(cx: &Context, group: &str, also: Option<AwsQuery>) -> Step {
+/// A drain that stands still may be one that no run is allowed to go on with, so it is waited for without the lock.
+fn until_drained(cx: &Context, record: &Record, group: &str, also: Option<AwsQuery>) -> Step {
     let poll = [KubeQuery::Nodes {}, KubeQuery::Object { target: Record::target(&cx.site.stack) }];
     let mut wait = Wait::new(format!("node group {group} is being drained"), poll);
     wait.poll.extend(also.map(Into::into));
-    Step::Wait(wait.stuck())
+    let note = record.drains.get(group).filter(|note| note.since.is_some());
+    wait.stuck = note.is_none_or(|note| super::is_past(cx, note, super::STUCK_AFTER));
+    Step::Wait(wait)
 }
 
 /// The step to take while a group other than `ours` has the turn; `None` once none has. `in_file` says that the
@@ -49,7 +49,7 @@ pub fn until_turn(cx: &Context, ours: &[&String], in_file: bool) -> Known<Option
             continue;
         }
         if !in_file || entry_of(cx, group).is_some() {
-            return Ok(Some(until_drained(cx, name, Some(AwsQuery::NodeGroup { name: name.clone() }))));
+            return Ok(Some(until_drained(cx, &record, name, Some(AwsQuery::NodeGroup { name: name.clone() }))));
         }
         // A removal waits for the file's entries, so one that was cut short has to hand its turn back.
         let nodes = nodes_of(cx, name)?.into_iter().filter(|node| cordon::is_touched(node));
@@ -61,5 +61,5 @@ pub fn until_turn(cx: &Context, ours: &[&String], in_file: bool) -> Known<Option
     let mut replaced = cx.stack.node_groups.values().filter_map(|spec| spec.replaces.as_ref());
     let busy =
         replaced.find(|name| !ours.contains(name) && record.drains.get(*name).is_some_and(|it| it.since.is_some()));
-    Ok(busy.map(|name| until_drained(cx, name, None)))
+    Ok(busy.map(|name| until_drained(cx, &record, name, None)))
 }
