@@ -159,7 +159,7 @@ mod tests {
     /// A server that gives these replies in turn, and then the paths that it was asked for.
     fn scripted(replies: &'static [(&str, &str)]) -> (Kubernetes, std::thread::JoinHandle<Vec<String>>) {
         let listener = TcpListener::bind("127.0.0.1:0").unwrap();
-        let config = kube::Config::new(format!("http://{}", listener.local_addr().unwrap()).parse().unwrap());
+        let mut config = kube::Config::new(format!("http://{}", listener.local_addr().unwrap()).parse().unwrap());
         let server = std::thread::spawn(move || {
             let answer = |(head, body): &(&str, &str)| {
                 let mut stream = listener.accept().unwrap().0;
@@ -170,8 +170,8 @@ mod tests {
             };
             replies.iter().map(answer).collect()
         });
-        let config = kube::Config { default_retry: false, ..config }.into();
-        (Kubernetes::at(Server::Kubeconfig { path: "test".into(), config }).unwrap(), server)
+        config.default_retry = false;
+        (Kubernetes::at(Server::Kubeconfig { path: "test".into(), config: config.into() }).unwrap(), server)
     }
 
     #[tokio::test]

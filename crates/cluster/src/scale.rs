@@ -1,6 +1,7 @@
 //! Reads of what controllers want: the replicas of a workload, and the nodes that an autoscaler may add.
 
 use fitout_plan::live::{Controller, NodePool, Replicas, Scale};
+use fitout_plan::selector_query;
 use serde_json::Value;
 
 use crate::Kubernetes;
@@ -21,20 +22,6 @@ fn count(value: &Value) -> usize {
     value.as_u64().unwrap_or(0) as usize
 }
 
-/// A label selector, as a query spells it.
-fn query(selector: &Value) -> String {
-    let labels = selector["matchLabels"].as_object().into_iter().flatten();
-    let expressions = items(&selector["matchExpressions"]).map(|it| {
-        let (key, values) = (text(&it["key"]), items(&it["values"]).map(text).collect::<Vec<_>>().join(","));
-        match text(&it["operator"]) {
-            "Exists" => key.into(),
-            "DoesNotExist" => format!("!{key}"),
-            operator => format!("{key} {} ({values})", operator.to_lowercase()),
-        }
-    });
-    labels.map(|(key, value)| format!("{key}={}", text(value))).chain(expressions).collect::<Vec<_>>().join(",")
-}
-
 impl Kubernetes {
     pub(crate) async fn scale(&self, controller: &Controller) -> Result<Scale, Failure> {
         let Some(plural) = self.scalable_resource(controller).await? else { return Ok(Scale::Unknown) };
@@ -47,7 +34,7 @@ impl Kubernetes {
         let is_refusal = |it: &&Value| it["type"] == "ReplicaFailure" && it["status"] == "True";
         Ok(Scale::Wants {
             replicas: count(&spec["replicas"]),
-            selector: status["selector"].as_str().map_or_else(|| query(&spec["selector"]), Into::into),
+            selector: status["selector"].as_str().map_or_else(|| selector_query(&spec["selector"]), Into::into),
             refusal: items(&status["conditions"]).find(is_refusal).map(|it| text(&it["message"]).into()),
         })
     }
@@ -93,25 +80,5 @@ impl Kubernetes {
             return Ok(None);
         }
         self.list(Call::list(Place::all(api_version, plural)), crate::reduce::node_pool).await.map(Some)
-    }
-}
-
-#[cfg(test)]
-mod tests {
-    use serde_json::json;
-
-    use super::*;
-
-    #[test]
-    fn a_selector_becomes_a_query_with_all_its_parts() {
-        let expression = |operator, values: &[&str]| json!({"key": "k", "operator": operator, "values": values});
-        let expressions = [
-            expression("In", &["a", "b"]),
-            expression("NotIn", &["c"]),
-            expression("Exists", &[]),
-            expression("DoesNotExist", &[]),
-        ];
-        let selector = json!({"matchLabels": {"app": "web"}, "matchExpressions": expressions});
-        assert_eq!(query(&selector), "app=web,k in (a,b),k notin (c),k,!k");
     }
 }

@@ -36,6 +36,6 @@ pub use prune::{Owned, removals, survey};
 pub use query::{Answer, AwsQuery, KubeQuery, Query};
 pub use record::{Claim, Pause, Record, State, VERSION};
 pub use resource::{Context, Edge, Intent, Resource};
-pub use selector::selects;
+pub use selector::{selector_query, selects};
 pub use site::Site;
 pub use view::{Inventory, Known, Unknown, View, all, refuse};

@@ -26,11 +26,39 @@ pub fn selects(selector: &Value, labels: &BTreeMap<String, String>) -> bool {
         && selector["matchExpressions"].as_array().into_iter().flatten().all(holds)
 }
 
+/// A selector as a list call takes it.
+pub fn selector_query(selector: &Value) -> String {
+    let text = |value: &Value| value.as_str().unwrap_or_default().to_owned();
+    let labels = selector["matchLabels"].as_object().into_iter().flatten();
+    let expressions = selector["matchExpressions"].as_array().into_iter().flatten().map(|it| {
+        let (key, values) = (text(&it["key"]), Vec::from_iter(it["values"].as_array().into_iter().flatten().map(text)));
+        match &*text(&it["operator"]) {
+            "Exists" => key,
+            "DoesNotExist" => format!("!{key}"),
+            operator => format!("{key} {} ({})", operator.to_lowercase(), values.join(",")),
+        }
+    });
+    labels.map(|(key, value)| format!("{key}={}", text(value))).chain(expressions).collect::<Vec<_>>().join(",")
+}
+
 #[cfg(test)]
 mod tests {
     use serde_json::json;
 
     use super::*;
+
+    #[test]
+    fn a_selector_becomes_a_query_with_all_its_parts() {
+        let expression = |operator, values: &[&str]| json!({"key": "k", "operator": operator, "values": values});
+        let expressions = [
+            expression("In", &["a", "b"]),
+            expression("NotIn", &["c"]),
+            expression("Exists", &[]),
+            expression("DoesNotExist", &[]),
+        ];
+        let selector = json!({"matchLabels": {"app": "web"}, "matchExpressions": expressions});
+        assert_eq!(selector_query(&selector), "app=web,k in (a,b),k notin (c),k,!k");
+    }
 
     #[test]
     fn selectors_mean_what_they_do_in_kubernetes() {

@@ -5,7 +5,7 @@ use serde_json::json;
 use super::under_web;
 use crate::node_groups::support::Nodes;
 
-const OTHERS: usize = 1000;
+const OTHERS: usize = 5000;
 
 #[test]
 fn a_drain_reads_only_the_pods_that_it_needs_and_a_held_one_reads_none() {
@@ -21,4 +21,7 @@ fn a_drain_reads_only_the_pods_that_it_needs_and_a_held_one_reads_none() {
     assert_eq!(world.evicted().len(), 17);
     let lists = world.pod_lists();
     assert!(lists.iter().all(|list| list.uri.contains("Selector=") && list.pods <= 2 * 17), "{lists:#?}");
+    let (pods, bytes) = lists.iter().fold((0, 0), |(pods, bytes), list| (pods + list.pods, bytes + list.bytes));
+    println!("{} lists returned {pods} pods in {bytes} bytes", lists.len());
+    assert!(pods < OTHERS, "{pods}");
 }

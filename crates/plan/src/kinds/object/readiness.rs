@@ -14,7 +14,7 @@ use crate::live::{Node, ObjectKind, ObjectRef, Pod};
 use crate::marks;
 use crate::query::KubeQuery;
 use crate::resource::Context;
-use crate::selector::{has_labels, selects};
+use crate::selector::{has_labels, selector_query, selects};
 use crate::view::{Known, all};
 
 /// How long a new node may take to pull and start its DaemonSets.
@@ -125,7 +125,8 @@ impl Workload<'_> {
             return Ok(Health::Ready);
         }
         let namespace = self.target.namespace.clone().unwrap_or_default();
-        let (nodes, pods) = (cx.view.nodes(), cx.view.pods(&namespace));
+        let selector = selector_query(&self.live["spec"]["selector"]);
+        let (nodes, pods) = (cx.view.nodes(), cx.view.pods_labelled(&namespace, &selector));
         let (nodes, pods) = (nodes?, pods?);
         let is_own = |pod: &&Pod| !pod.finished && selects(&self.live["spec"]["selector"], &pod.labels);
         let pods: Vec<_> = pods.iter().filter(is_own).collect();
@@ -137,7 +138,10 @@ impl Workload<'_> {
             away.extend(joining.map(|node| &*node.name));
         }
         Ok(self.judge(nodes, &pods, &away).unwrap_or_else(|reason| {
-            Health::Pending(Wait::new(reason, [source, KubeQuery::Pods { namespace }, KubeQuery::Nodes {}]))
+            Health::Pending(Wait::new(
+                reason,
+                [source, KubeQuery::PodsLabelled { namespace, selector }, KubeQuery::Nodes {}],
+            ))
         }))
     }
 

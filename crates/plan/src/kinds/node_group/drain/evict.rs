@@ -83,7 +83,7 @@ impl Drain<'_> {
             return Ok(None);
         }
         let has_a_chance = lack.is_none() && workload.ready_before > floor;
-        if waived && !(has_a_chance && !super::is_past(cx, note, COURTESY.min(self.timeout / 2))) {
+        if waived && (!has_a_chance || super::is_past(cx, note, COURTESY.min(self.timeout / 2))) {
             return Ok(None);
         }
         workload.describe(cx).map(Some)
