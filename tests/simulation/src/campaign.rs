@@ -96,8 +96,8 @@ pub struct Campaign {
     pub failures: Vec<Run>,
 }
 
-/// Plays the seeds in order, and begins no more once so many have failed.
-pub fn run_all(seeds: Range<u64>, threads: usize, most_failures: usize) -> Campaign {
+/// Plays the seeds in order, and begins no more once so many have failed. `progress` sees each run as it ends.
+pub fn run_all(seeds: Range<u64>, threads: usize, most_failures: usize, progress: impl Fn(&Run) + Sync) -> Campaign {
     let shared = Mutex::new((seeds, Campaign::default()));
     let lock = || shared.lock().expect("a run catches its panics");
     let next = || {
@@ -107,6 +107,7 @@ pub fn run_all(seeds: Range<u64>, threads: usize, most_failures: usize) -> Campa
     let work = || {
         while let Some(seed) = next() {
             let ended = run(seed);
+            progress(&ended);
             let (_, campaign) = &mut *lock();
             campaign.seeds += 1;
             campaign.tally.add(&ended.tally);

@@ -5,6 +5,7 @@ use std::process::ExitCode;
 use std::time::Instant;
 
 use clap::Parser;
+use fitout_simulation::Run;
 
 /// Runs fitout's engine against a simulated cluster and a seeded adversary.
 #[derive(Parser)]
@@ -35,7 +36,12 @@ fn main() -> ExitCode {
     }
     let (jobs, began) = (args.jobs.or(std::thread::available_parallelism().ok()), Instant::now());
     let seeds = args.from..args.from.saturating_add(args.seeds);
-    let campaign = fitout_simulation::run_all(seeds, jobs.map_or(1, NonZero::get), args.failures.get());
+    let progress = |run: &Run| {
+        if run.violation.is_some() || run.seed % 1000 == 999 {
+            eprintln!("{:>6.0?} {}", began.elapsed(), run.headline());
+        }
+    };
+    let campaign = fitout_simulation::run_all(seeds, jobs.map_or(1, NonZero::get), args.failures.get(), progress);
     if let [first, rest @ ..] = &campaign.failures[..] {
         println!("{first}");
         rest.iter().for_each(|run| println!("{}", run.headline()));

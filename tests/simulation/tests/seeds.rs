@@ -24,7 +24,7 @@ const AT_LEAST: [(&str, usize); 14] = [
 
 #[test]
 fn no_seed_breaks_a_rule_and_together_they_reach_the_states_that_matter() {
-    let campaign = run_all(0..SEEDS, std::thread::available_parallelism().map_or(1, usize::from), 1);
+    let campaign = run_all(0..SEEDS, std::thread::available_parallelism().map_or(1, usize::from), 1, |_| {});
     if let Some(failure) = campaign.failures.first() {
         panic!("\n{failure}");
     }
