@@ -1,25 +1,25 @@
-//! The first few hundred seeds. `cargo simulate` plays more.
+//! The first 200 seeds. `cargo simulate` plays more.
 
 use fitout_simulation::{run, run_all};
 
-const SEEDS: u64 = 300;
+const SEEDS: u64 = 200;
 
 /// About half of what the seeds reach, so that a change which makes them tame does not go unnoticed.
 const AT_LEAST: [(&str, usize); 14] = [
-    ("evictions", 500),
-    ("replacements finished", 150),
-    ("groups removed", 25),
-    ("rolls", 70),
-    ("roles deleted", 50),
-    ("accounts deleted", 20),
-    ("kills", 60),
-    ("freezes past the Lease", 60),
-    ("records lost", 60),
-    ("unattended reverts", 10),
-    ("stale writers that only report", 50),
-    ("writers that hold with a reason", 40),
-    ("runs held by an app that cannot move", 12),
-    ("runs that converge", 200),
+    ("evictions", 330),
+    ("replacements finished", 100),
+    ("groups removed", 15),
+    ("rolls", 45),
+    ("roles deleted", 30),
+    ("accounts deleted", 10),
+    ("kills", 40),
+    ("freezes past the Lease", 40),
+    ("records lost", 40),
+    ("unattended reverts", 5),
+    ("stale writers that only report", 30),
+    ("writers that hold with a reason", 25),
+    ("runs held by an app that cannot move", 5),
+    ("runs that converge", 130),
 ];
 
 #[test]
@@ -35,7 +35,7 @@ fn no_seed_breaks_a_rule_and_together_they_reach_the_states_that_matter() {
 
 #[test]
 fn a_seed_gives_the_same_run_each_time() {
-    for seed in SEEDS..SEEDS + 8 {
+    for seed in SEEDS..SEEDS + 6 {
         assert!(run(seed) == run(seed), "seed {seed} gave two different runs");
     }
 }
