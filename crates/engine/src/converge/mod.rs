@@ -235,7 +235,8 @@ impl<'a> Converger<'a> {
         let since = |query: &Query| match query {
             Query::Kube(_) if change.fresh_reads => locked.max(self.idle_since),
             Query::Kube(_) => locked,
-            Query::Aws(_) if writes_to_aws => locked,
+            // Another writer may have begun a roll while this one was without the lock.
+            Query::Aws(_) if writes_to_aws || change.moves_pods => locked,
             Query::Aws(_) => Tick::default(),
         };
         let store = self.run.store;
