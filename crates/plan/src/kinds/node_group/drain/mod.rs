@@ -73,7 +73,7 @@ impl Departure<'_> {
         change.fresh_reads = true;
         // A person's plan did not have these, so pods are on their way, perhaps from the group before this one.
         if found.lasting.is_empty() && !cx.intent.unattended {
-            let wait = |reason| Wait::new(reason, cx.view.asked_of_cluster()).stuck().at_most(timeout);
+            let wait = |reason| Wait::new(reason, cx.view.asked_of_cluster()).stuck().stuck().at_most(timeout);
             return Ok(found.passing.into_iter().next().map(wait).map(Step::Wait));
         }
         change.obstacles.extend(found.lasting.into_iter().chain(found.passing));
