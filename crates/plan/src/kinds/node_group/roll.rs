@@ -190,6 +190,9 @@ impl NodeGroup {
             (None, None, pending) => match turn::until_turn(cx, &ours, true)? {
                 Some(step) => {
                     change.moves_pods = false;
+                    if turn::suspends_removal(cx, &step) {
+                        departure.clear(cx, &DrainNote::default(), self.drain_timeout(), change)?;
+                    }
                     step
                 }
                 None => {

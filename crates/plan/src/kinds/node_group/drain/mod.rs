@@ -228,6 +228,9 @@ impl Drain<'_> {
         // One that has its cordons but not its note has the turn already.
         if !self.is_under_way(note) || self.stopped(note).is_some() {
             if let Some(step) = turn::until_turn(cx, &self.groups, !self.target.is_empty())? {
+                if turn::suspends_removal(cx, &step) {
+                    self.departure.clear(cx, note, self.timeout, change)?;
+                }
                 return Ok(step);
             }
             if let Some(wait) = self.departure.clear(cx, note, self.timeout, change)? {

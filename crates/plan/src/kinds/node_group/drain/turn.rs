@@ -33,6 +33,12 @@ fn until_drained(cx: &Context, record: &Record, group: &str, also: Option<AwsQue
     Step::Wait(wait)
 }
 
+/// Whether this step of [`until_turn`] takes the turn from a removal. An unattended change has to know first that it can
+/// use the turn, or each of its retries would uncordon the removal's nodes and start its timeout again.
+pub fn suspends_removal(cx: &Context, step: &Step) -> bool {
+    cx.intent.unattended && matches!(step, Step::Run(_))
+}
+
 /// The step to take while a group other than `ours` has the turn; `None` once none has. `in_file` says that the
 /// caller is an entry of the file, and not a removal.
 pub fn until_turn(cx: &Context, ours: &[&String], in_file: bool) -> Known<Option<Step>> {
