@@ -22,6 +22,8 @@ pub struct Workload<'a> {
     pods: Vec<&'a Pod>,
     /// How many there are with those. A budget counts them all.
     listed: usize,
+    /// The other pods of its namespace, where it takes those to tell whether a budget is this workload's alone.
+    neighbours: Option<Vec<&'a Pod>>,
     refusal: Option<&'a String>,
     /// What to read again to see it change.
     pub queries: [KubeQuery; 2],
@@ -97,11 +99,11 @@ impl<'a> Workload<'a> {
             _ if controller.is("StatefulSet") => STATEFUL_POD,
             _ => "",
         };
+        let made_by_it = |pod: &Pod| {
+            pod.controller.as_ref() == Some(&controller) || deployment_of(pod).as_ref() == Some(&controller)
+        };
         let mut pods = Vec::new();
         if scale != Ok(&Scale::Gone) {
-            let made_by_it = |pod: &Pod| {
-                pod.controller.as_ref() == Some(&controller) || deployment_of(pod).as_ref() == Some(&controller)
-            };
             let listed = cx.view.pods_labelled(&controller.namespace, selector)?.iter();
             pods.extend(listed.filter(|pod| made_by_it(pod)));
         }
@@ -118,12 +120,20 @@ impl<'a> Workload<'a> {
                 (counts.chain(noted.map(|it| it.wanted)).fold(pods.len(), Ord::max), None)
             }
         };
+        // A budget that expects more pods than were counted is shared, or has yet to notice that one is missing.
+        let mut neighbours = None;
+        if let (Ok(Scale::Unknown) | Err(_), Some(pod)) = (&scale, pods.first())
+            && budgets_of(cx, pod)?.iter().any(|budget| budget.expected_pods as usize > wanted.max(listed))
+        {
+            let everyone = cx.view.pods_labelled(&controller.namespace, "")?.iter();
+            neighbours = Some(everyone.filter(|pod| !made_by_it(pod)).collect());
+        }
         let queries = [
             KubeQuery::Scale { controller: controller.clone() },
             KubeQuery::PodsLabelled { namespace: controller.namespace.clone(), selector: selector.into() },
         ];
         let (ready_before, denied) = (noted.map_or(ready, |it| it.ready), scale.err().map(|fault| fault.message));
-        Ok(Self { controller, wanted, ready, ready_before, denied, pods, listed, refusal, queries })
+        Ok(Self { controller, wanted, ready, ready_before, denied, pods, listed, neighbours, refusal, queries })
     }
 
     /// The pod that shows what the next one will demand: a Deployment may be rolling out onto the new nodes.
@@ -136,10 +146,16 @@ impl<'a> Workload<'a> {
         self.ready.min(self.wanted)
     }
 
+    fn has_to_itself(&self, budget: &Budget) -> bool {
+        let covers_none = |pods: &Vec<&Pod>| pods.iter().all(|pod| !selects(&budget.selector, &pod.labels));
+        budget.expected_pods as usize <= self.wanted.max(self.listed)
+            || self.neighbours.as_ref().is_some_and(covers_none)
+    }
+
     /// The fewest Ready pods that an eviction may leave. A budget that covers other pods too sets no floor for this
     /// workload alone, and is left to the apiserver.
     pub fn floor(&self, budgets: &[&Budget]) -> usize {
-        let own = budgets.iter().filter(|budget| budget.expected_pods as usize <= self.wanted.max(self.listed));
+        let own = budgets.iter().filter(|budget| self.has_to_itself(budget));
         own.map(|budget| budget.desired_healthy as usize).fold(usize::from(self.wanted > 1), Ord::max).min(self.wanted)
     }
 
