@@ -221,10 +221,13 @@ impl World {
         self.stir();
     }
 
-    /// A pod is made again only once its namesake is gone.
+    /// A pod is made again only once its namesake is gone. A rollout takes one at a time.
     fn run_stateful_set(&mut self, app: usize) {
         let names: Vec<_> = (0..self.apps[app].wanted).map(|it| format!("{}-{it}", self.apps[app].name)).collect();
-        let is_spare = |pod: &Replica| pod.app == app && !pod.live.terminating && !names.contains(&pod.live.name);
+        let is_outdated = |pod: &Replica| pod.revision != self.apps[app].revision && self.serving(app) == names.len();
+        let is_spare = |pod: &Replica| {
+            pod.app == app && !pod.live.terminating && (!names.contains(&pod.live.name) || is_outdated(pod))
+        };
         if let Some(at) = self.pods.iter().rposition(is_spare) {
             self.note_loss(at);
             self.terminate(at);
