@@ -10,4 +10,5 @@ mod edges;
 mod node_groups;
 mod onboarding;
 mod platform;
+mod probes;
 mod safety;
