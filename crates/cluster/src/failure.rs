@@ -79,6 +79,11 @@ impl Failure {
         self.name_taken
     }
 
+    /// A custom object that leaves its replicas unset has no scale, which the apiserver tells only in words.
+    pub fn has_no_replicas(&self) -> bool {
+        self.code == Some(500) && self.fault.message.contains("the spec replicas field")
+    }
+
     pub fn is_conflict(&self) -> bool {
         self.fault.kind == FaultKind::Conflict
     }

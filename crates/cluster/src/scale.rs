@@ -29,13 +29,19 @@ impl Kubernetes {
             Place::all(&controller.api_version, &plural).within(&controller.namespace).named(&controller.name);
         // A Deployment is read whole, which takes no further right and tells why its pods are refused.
         place.subresource = (!controller.is("Deployment")).then_some("scale");
-        let Some(live): Option<Value> = found(self.send(&Call::get(place)).await)? else { return Ok(Scale::Gone) };
+        let live: Value = match found(self.send(&Call::get(place)).await) {
+            Ok(Some(live)) => live,
+            Ok(None) => return Ok(Scale::Gone),
+            Err(failure) if failure.has_no_replicas() => return Ok(Scale::Unknown),
+            Err(failure) => return Err(failure),
+        };
         let (spec, status) = (&live["spec"], &live["status"]);
         let is_refusal = |it: &&Value| it["type"] == "ReplicaFailure" && it["status"] == "True";
         Ok(Scale::Wants {
             replicas: count(&spec["replicas"]),
             selector: status["selector"].as_str().map_or_else(|| selector_query(&spec["selector"]), Into::into),
             refusal: items(&status["conditions"]).find(is_refusal).map(|it| text(&it["message"]).into()),
+            node_name: spec["template"]["spec"]["nodeName"].as_str().map(Into::into),
         })
     }
 

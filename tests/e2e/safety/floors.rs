@@ -5,25 +5,13 @@ use std::time::Duration;
 use fitout_sandbox::{Webhook, shipped_rbac, wait_until};
 use serde_json::json;
 
-use super::{IMPATIENT, deploy_stateful_set, pod_names, protect, run_with, under_web};
+use super::{IMPATIENT, deploy_stateful_set, first_rbac, pod_names, protect, refuse_new_pods, run_with, under_web};
 use crate::daemon::running::Daemon;
 use crate::day_two::support::lose_record;
 use crate::harness::World;
 use crate::node_groups::support::{ALLOW_ALL, Nodes, WEB, finish, main_group, name};
 
 const GROUP: &str = "NodeGroup/main";
-
-fn refuse_new_pods(world: &World) {
-    world.kubectl(&["label", "namespace", "default", "pod-security.kubernetes.io/enforce=restricted"]);
-}
-
-/// The shipped RBAC without the rules that 0.1.0's lacked.
-fn first_rbac() -> String {
-    let rbac =
-        ["*/scale", "statefulsets", "nodepools"].iter().fold(shipped_rbac(), |rbac, it| rbac.replace(it, "nothing"));
-    assert_ne!(rbac, shipped_rbac());
-    rbac
-}
 
 /// Ends each old node that has no pod of the app's left, as an autoscaler would.
 fn remove_emptied_nodes(world: &World, old: &str) {

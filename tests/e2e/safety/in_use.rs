@@ -1,7 +1,7 @@
 //! A role, an account or an association stays while a pod or a held change needs it.
 
 use fitout_sandbox::wait_until;
-use serde_json::json;
+use serde_json::{Value, json};
 
 use crate::day_two::support::{DELETES_AT_ONCE, NODES, addresses, deletes, role_name};
 use crate::harness::{World, stack};
@@ -56,7 +56,16 @@ fn an_apps_identity_outlasts_its_entry_while_a_pod_runs_with_it() {
         }
         assert_eq!(deletes(&world), [""; 0]);
 
-        world.kubectl(&["-n", "nodes-system", "delete", "pod", "app"]);
+        let set_finalizers = |finalizers: Value| {
+            let patch = json!({ "metadata": { "finalizers": finalizers } }).to_string();
+            world.kubectl(&["-n", "nodes-system", "patch", "pod", "app", "--type=merge", "-p", &patch]);
+        };
+        set_finalizers(json!(["example.com/slow"]));
+        world.kubectl(&["-n", "nodes-system", "delete", "pod", "app", "--wait=false"]);
+        world.run("apply --yes --timeout 5s").exits(1).says("it is still used by pod nodes-system/app");
+        assert!(has_role(&world, &role));
+
+        set_finalizers(json!([]));
         world.run("apply --yes").exits(0);
         assert!(!has_role(&world, &role));
     }

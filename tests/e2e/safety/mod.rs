@@ -4,18 +4,22 @@ mod consent;
 mod files;
 mod floors;
 mod in_use;
+mod interruptions;
 mod lock;
 mod obstacles;
+mod owners;
+mod places;
 mod reads;
 mod stuck;
 
-use fitout_sandbox::{Identity, wait_until};
+use fitout_sandbox::{Identity, shipped_rbac, wait_until};
 use serde_json::{Value, json};
 
 use crate::harness::{Run, World};
 use crate::node_groups::support::{ALLOW_ALL, Nodes, main_group, name};
 
 const IMPATIENT: &str = "update: {drainTimeout: 3s}";
+const TYPE: &str = "node.kubernetes.io/instance-type";
 const LOCK: &str = "/apis/coordination.k8s.io/v1/namespaces/kube-system/leases/fitout-lock-default";
 
 /// The group `main` under `web`, a Deployment of two replicas on two nodes with no budget. Returns the group's name.
@@ -75,4 +79,50 @@ fn run_with(world: &World, rbac: &str, args: &str) -> Run {
 fn assert_nothing_was_made(world: &World) {
     assert_eq!(world.actions(), [""; 0]);
     assert!(world.evicted().is_empty() && world.cordoned().is_empty());
+}
+
+fn refuse_new_pods(world: &World) {
+    world.kubectl(&["label", "namespace", "default", "pod-security.kubernetes.io/enforce=restricted"]);
+}
+
+/// The shipped RBAC without the rules that 0.1.0's lacked.
+fn first_rbac() -> String {
+    let rbac =
+        ["*/scale", "statefulsets", "nodepools"].iter().fold(shipped_rbac(), |rbac, it| rbac.replace(it, "nothing"));
+    assert_ne!(rbac, shipped_rbac());
+    rbac
+}
+
+fn impatient() -> World {
+    World::applied(&format!("{}{ALLOW_ALL}\n", main_group(IMPATIENT)))
+}
+
+/// Defines a kind, whose plural is its name with an `s`.
+fn define(world: &World, api_version: &str, kind: &str, scope: &str, scales: bool) {
+    let (group, version) = api_version.split_once('/').unwrap();
+    let plural = format!("{}s", kind.to_lowercase());
+    let schema = json!({ "openAPIV3Schema": { "type": "object", "x-kubernetes-preserve-unknown-fields": true } });
+    let mut version = json!({ "name": version, "served": true, "storage": true, "schema": schema });
+    if scales {
+        let scale = json!({ "specReplicasPath": ".spec.replicas", "statusReplicasPath": ".status.replicas" });
+        version["subresources"] = json!({ "scale": scale });
+    }
+    let names = json!({ "kind": kind, "plural": plural });
+    let spec = json!({ "group": group, "scope": scope, "names": names, "versions": [version] });
+    let (version, metadata) = ("apiextensions.k8s.io/v1", json!({ "name": format!("{plural}.{group}") }));
+    world.apply(
+        &json!({ "apiVersion": version, "kind": "CustomResourceDefinition", "metadata": metadata, "spec": spec })
+            .to_string(),
+    );
+    wait_until("the kind is served", || world.try_kubectl(&["get", &format!("{plural}.{group}")]).is_ok());
+}
+
+fn told(run: &Run) -> String {
+    format!("exit {:?}\n{}\n{}", run.code, run.stdout, run.stderr)
+}
+
+#[track_caller]
+fn assert_refused_beforehand(world: &World, run: &Run) {
+    let made = (world.sent("CreateNodegroup").len(), world.evicted().len(), run.code);
+    assert_eq!(made, (0, 0, Some(1)), "groups made, pods evicted and exit status: {}", told(run));
 }

@@ -3,11 +3,9 @@
 use fitout_sandbox::{Webhook, wait_until};
 use serde_json::{Value, json};
 
-use super::{IMPATIENT, assert_nothing_was_made, deploy_stateful_set, pod_names, protect, spread, under_web};
+use super::{IMPATIENT, TYPE, assert_nothing_was_made, deploy_stateful_set, pod_names, protect, spread, under_web};
 use crate::harness::World;
 use crate::node_groups::support::{ALLOW_ALL, Nodes, WEB, finish, main_group, name};
-
-const TYPE: &str = "node.kubernetes.io/instance-type";
 
 fn under(pod: Value) -> World {
     let world = World::applied(&format!("{}{ALLOW_ALL}", main_group("")));

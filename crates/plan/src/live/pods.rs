@@ -124,8 +124,10 @@ pub enum Scale {
         selector: String,
         /// Why it cannot make pods, if it says so itself.
         refusal: Option<String>,
+        /// The `nodeName` in a Deployment's template.
+        node_name: Option<String>,
     },
-    /// Its kind has no scale subresource.
+    /// Its kind has no scale subresource, or it has not set its replicas.
     Unknown,
     Gone,
 }

@@ -68,8 +68,13 @@ impl<'a> Holders<'a> {
             let query = KubeQuery::PodsOfAccount { namespace: namespace.into(), account: account.into() };
             (cx.view.pods_of_account(namespace, account)?, query)
         };
-        self.pods
-            .extend(pods.iter().filter(|pod| pod.node.is_some() && !pod.finished && !pod.terminating && test(pod)));
+        for pod in pods.iter().filter(|pod| pod.node.is_some() && !pod.finished && test(pod)) {
+            // One that is ending retains nothing, but is waited for. A dead node would never end it.
+            let is_up = |node: &live::Node| node.ready && pod.node.as_ref() == Some(&node.name);
+            if !pod.terminating || (cx.executing && cx.view.nodes()?.iter().any(is_up)) {
+                self.pods.push(pod);
+            }
+        }
         self.poll.push(query);
         Ok(())
     }

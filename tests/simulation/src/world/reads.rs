@@ -43,7 +43,7 @@ impl World {
             Owner::StatefulSet => self.needs_new_right("statefulsets/scale").map(|()| None)?,
             Owner::Custom => return Ok(Scale::Unknown),
         };
-        Ok(Scale::Wants { replicas: app.wanted, selector: format!("app={}", app.name), refusal })
+        Ok(Scale::Wants { replicas: app.wanted, selector: format!("app={}", app.name), refusal, node_name: None })
     }
 
     fn replicas(&self, owner: Owner) -> impl Iterator<Item = Replicas> {

@@ -2,11 +2,12 @@
 
 use super::drain::{self, Drain, cordon};
 use super::{Generations, NodeGroup, group_of, in_cluster, nodes_of, obstacle, until_nodes_ready, until_settled};
-use crate::change::{Action, Assessment, Cost, Difference, Shown, Step};
+use crate::change::{Action, Assessment, Cost, Difference, Shown, Step, Wait};
 use crate::live::{self, Node, Scaling};
 use crate::marks::Stranger;
 use crate::op::{AwsOp, NodeGroupConfig};
-use crate::query::AwsQuery;
+use crate::query::{AwsQuery, KubeQuery};
+use crate::record::Record;
 use crate::resource::Context;
 use crate::view::{Known, refuse};
 
@@ -185,8 +186,16 @@ impl NodeGroup {
         let Some(wait) = until_nodes_ready(cx, current, scaling.min)? else { return Ok(None) };
         let updates = cx.view.node_group_updates(&current.settings.name)?.iter().map(|update| update.created_at);
         let began = updates.chain(drain.note(cx)?.since).fold(current.created_at, Ord::max);
-        let overdue = cx.now.duration_since(began).as_secs_f64() > drain.timeout.as_secs_f64();
-        Ok(Some(if overdue { Step::Fail(wait.reason) } else { Step::Wait(wait) }))
+        let waited = cx.now.duration_since(began).as_secs_f64();
+        Ok(Some(if waited > drain.timeout.as_secs_f64() {
+            Step::Fail(wait.reason)
+        } else if waited > drain::STUCK_AFTER.as_secs_f64() {
+            // The record too, as a person may revert the file while this run is without the lock.
+            let poll = [KubeQuery::Nodes {}, KubeQuery::Object { target: Record::target(&cx.site.stack) }];
+            Step::Wait(Wait::new(wait.reason, poll).stuck())
+        } else {
+            Step::Wait(wait)
+        }))
     }
 
     pub(super) fn assess_handover(

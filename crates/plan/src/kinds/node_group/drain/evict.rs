@@ -148,7 +148,13 @@ impl Drain<'_> {
         let mut noted = note.clone();
         for workload in batch.pods.iter().filter_map(|(_, workload)| *workload) {
             match noted.evicted.iter_mut().find(|it| it.controller == workload.controller) {
-                Some(known) => known.node.clone_from(&node.name),
+                Some(known) => {
+                    known.node.clone_from(&node.name);
+                    // One that was down when it was first noted has something to lose by now.
+                    if known.ready == 0 {
+                        known.ready = workload.ready;
+                    }
+                }
                 None => noted.evicted.push(Evicted {
                     controller: workload.controller.clone(),
                     ready: workload.ready,

@@ -30,7 +30,7 @@ use crate::view::{Known, all};
 
 pub const DEFAULT_TIMEOUT: Duration = Duration::from_secs(15 * 60);
 /// A drain that has made no progress for this long lets go of the lock while it waits.
-const STUCK_AFTER: Duration = Duration::from_secs(30);
+pub const STUCK_AFTER: Duration = Duration::from_secs(30);
 /// How many causes one message names.
 const CAUSES: usize = 3;
 
@@ -73,7 +73,7 @@ impl Departure<'_> {
         change.fresh_reads = true;
         // A person's plan did not have these, so pods are on their way, perhaps from the group before this one.
         if found.lasting.is_empty() && !cx.intent.unattended {
-            let wait = |reason| Wait::new(reason, cx.view.asked_of_cluster()).stuck().stuck().at_most(timeout);
+            let wait = |reason| Wait::new(reason, cx.view.asked_of_cluster()).stuck().at_most(timeout);
             return Ok(found.passing.into_iter().next().map(wait).map(Step::Wait));
         }
         change.obstacles.extend(found.lasting.into_iter().chain(found.passing));

@@ -5,6 +5,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use fitout_spec::Architecture;
 
 use crate::live::{Demands, Node, NodeGroupSettings, NodePool, NodeTaint, NodeTerms, Requirement, Taint, Toleration};
+use crate::marks::NODE_GROUP_LABEL;
 
 const NODE_NAME: &str = "metadata.name";
 pub const HOSTNAME: &str = "kubernetes.io/hostname";
@@ -27,12 +28,17 @@ const SET_ON_THE_NODE: [&str; 9] = [
     "nvidia.com/",
     "bottlerocket.aws/",
 ];
+/// Only the nodes of a managed group have labels with these prefixes.
+const MANAGED_GROUP_LABELS: [&str; 3] =
+    ["eks.amazonaws.com/nodegroup", "eks.amazonaws.com/capacityType", "eks.amazonaws.com/sourceLaunchTemplate"];
 
 /// Nodes that are alike as far as scheduling goes.
 #[derive(Clone, Debug, Default)]
 pub struct Place {
     /// The values that each label may have. `None` where it may have any.
     labels: BTreeMap<String, Option<BTreeSet<String>>>,
+    /// What a pool demands of its nodes, which narrows the labels that may have any value.
+    limits: Vec<Requirement>,
     taints: Vec<NodeTaint>,
     /// Which labels that are not listed may yet appear.
     open_to: Option<fn(&str) -> bool>,
@@ -44,9 +50,14 @@ fn is_set_on_the_node(key: &str) -> bool {
     SET_ON_THE_NODE.iter().any(|prefix| key.starts_with(prefix))
 }
 
+fn marks_managed_group(key: &str) -> bool {
+    key == NODE_GROUP_LABEL || MANAGED_GROUP_LABELS.iter().any(|prefix| key.starts_with(prefix))
+}
+
 /// Karpenter picks whatever instance meets a pod's demands on these.
 fn is_well_known(key: &str) -> bool {
-    is_set_on_the_node(key) || key.contains("kubernetes.io/") || key.starts_with("karpenter.")
+    !marks_managed_group(key)
+        && (is_set_on_the_node(key) || key.contains("kubernetes.io/") || key.starts_with("karpenter."))
 }
 
 pub fn node_taint(taint: &Taint) -> NodeTaint {
@@ -121,12 +132,27 @@ impl Place {
         }
         place.set(&["karpenter.sh/nodepool"], [&pool.name]);
         place.set_all(&pool.labels);
+        place.limits.clone_from(&pool.requirements);
         place
     }
 
-    /// New nodes of which nothing is known.
-    pub fn any() -> Self {
-        Self::new_nodes(Vec::new(), |_| true, usize::MAX)
+    /// The nodes of a pool that could not be read.
+    pub fn of_unknown_pool() -> Self {
+        Self::new_nodes(Vec::new(), |key| !marks_managed_group(key), usize::MAX)
+    }
+
+    /// Follows a change of the managed group's labels, which EKS makes on its running nodes too.
+    pub fn relabel<'k>(&mut self, removed: impl IntoIterator<Item = &'k String>, set: &BTreeMap<String, String>) {
+        for key in removed {
+            self.labels.remove(key);
+        }
+        self.set_all(set);
+    }
+
+    /// The same for its taints.
+    pub fn retaint(&mut self, before: &BTreeSet<Taint>, after: &BTreeSet<Taint>) {
+        self.taints.retain(|taint| !before.iter().any(|old| node_taint(old) == *taint));
+        self.taints.extend(after.iter().map(node_taint));
     }
 
     fn new_nodes(taints: Vec<NodeTaint>, open_to: fn(&str) -> bool, size: usize) -> Self {
@@ -157,9 +183,11 @@ impl Place {
     /// Whether one node can meet them all.
     fn meets(&self, requirements: &[&Requirement]) -> bool {
         requirements.iter().all(|first| {
-            let all_hold = |value| requirements.iter().filter(|it| it.key == first.key).all(|it| holds(it, value));
+            let on_key = || requirements.iter().copied().chain(&self.limits).filter(|it| it.key == first.key);
+            let all_hold = |value| on_key().all(|it| holds(it, value));
             match self.labels.get(&first.key) {
                 Some(Some(values)) => values.iter().any(|value| all_hold(Some(value))),
+                Some(None) if first.operator == "In" => first.values.iter().any(|value| all_hold(Some(value))),
                 Some(None) => true,
                 None => self.open_to.is_some_and(|open_to| open_to(&first.key)) || all_hold(None),
             }
@@ -299,6 +327,27 @@ mod tests {
         assert!(fits(&pool, vec![term(TYPE, "In", "m6i.large")], vec![]));
         assert!(!fits(&pool, vec![term(ZONE, "In", "b")], vec![]));
         assert!(!fits(&pool, vec![term("team", "In", "a")], vec![]));
+    }
+
+    #[test]
+    fn a_pool_adds_no_instance_that_it_rules_out() {
+        let cpus = "karpenter.k8s.aws/instance-cpu";
+        let requirements = [term(TYPE, "NotIn", "m6i.large"), term(cpus, "Lt", "8")].concat();
+        let pool = Place::of_pool(&NodePool { requirements, ..Default::default() });
+        for (key, value, expected) in
+            [(TYPE, "m6i.large", false), (TYPE, "m7i.large", true), (cpus, "16", false), (cpus, "4", true)]
+        {
+            assert_eq!(fits(&pool, vec![term(key, "In", value)], vec![]), expected, "{key} {value}");
+        }
+    }
+
+    #[test]
+    fn no_pool_adds_a_node_of_a_managed_group() {
+        for pool in [Place::of_pool(&NodePool::default()), Place::of_unknown_pool()] {
+            for key in ["eks.amazonaws.com/nodegroup", "eks.amazonaws.com/capacityType", NODE_GROUP_LABEL] {
+                assert!(!fits(&pool, vec![term(key, "Exists", "")], vec![]), "{key}");
+            }
+        }
     }
 
     #[test]

@@ -4,8 +4,11 @@ use std::collections::BTreeSet;
 
 use super::cordon;
 use super::place::{Place, count_domains};
+use crate::basis::is_ignored;
+use crate::graph::ignored_fields;
 use crate::kinds::node_group::{config, group_of, in_cluster, owned, replace};
-use crate::live::{self, Node, NodeGroupSettings, NodeTerms, ObjectKind, ObjectRef, Pod, Scaling};
+use crate::live::{self, Node, NodeGroupSettings, NodeTerms, ObjectKind, ObjectRef, Pod, Scaling, Taint};
+use crate::marks;
 use crate::resource::Context;
 use crate::view::{Known, all, unless_denied};
 
@@ -36,6 +39,33 @@ fn stays(cx: &Context, group: &live::NodeGroup) -> bool {
         replace::runs(group)
             && (have.is_empty() || spec.instance_types.is_empty() || have == sorted(&spec.instance_types))
     })
+}
+
+/// Whether `ignore` keeps fitout from changing this field of an entry.
+fn is_left_alone(cx: &Context, entry: &str, field: &str) -> bool {
+    let address = format!("NodeGroup/{entry}");
+    is_ignored(cx.stack, &address) || ignored_fields(cx.stack, &address).iter().any(|ignored| ignored == field)
+}
+
+/// The taints that a group of the stack's will have when the apply is done.
+pub fn foreseen_taints(cx: &Context, group: &live::NodeGroup) -> BTreeSet<Taint> {
+    let entry = entry_of(cx, group).filter(|(name, _)| stays(cx, group) && !is_left_alone(cx, name, "taints"));
+    entry.map_or_else(|| group.settings.taints.clone(), |(_, spec)| config::taints(spec))
+}
+
+/// A node that stays, with the labels and taints that the file gives its group.
+fn as_the_file_leaves_it(cx: &Context, node: &Node) -> Known<Place> {
+    let mut place = Place::of_node(node);
+    let Some(group) = owned(cx)?.into_iter().find(|group| group_of(node) == Some(&group.settings.name)) else {
+        return Ok(place);
+    };
+    let NodeGroupSettings { labels, taints, tags, .. } = &group.settings;
+    place.retaint(taints, &foreseen_taints(cx, group));
+    if let Some((name, spec)) = entry_of(cx, group).filter(|(name, _)| !is_left_alone(cx, name, "labels")) {
+        let set_by_fitout = labels.keys().filter(|key| marks::lists(tags, marks::LABEL_KEYS, key));
+        place.relabel(set_by_fitout, &config::labels(name, spec));
+    }
+    Ok(place)
 }
 
 /// The groups that the file is yet to make, and whether each will have nodes without an autoscaler.
@@ -86,7 +116,8 @@ impl<'a> Places<'a> {
         let staying =
             open_nodes(cx, leaving)?.filter(|node| group_of(node).is_none_or(|group| !going.contains(&group)));
         let coming = coming(cx, leaving)?.into_iter().filter_map(|(place, has_nodes)| has_nodes.then_some(place));
-        let certain = successor.cloned().into_iter().chain(coming).chain(staying.map(Place::of_node)).collect();
+        let staying = all(staying.map(|node| as_the_file_leaves_it(cx, node)))?;
+        let certain = successor.cloned().into_iter().chain(coming).chain(staying).collect();
         Ok(Self { leaving, certain })
     }
 
@@ -97,7 +128,7 @@ impl<'a> Places<'a> {
             Ok(pools) => pools.iter().flatten().map(Place::of_pool).collect(),
             Err(fault) => {
                 warnings.insert(format!("Karpenter is trusted to find a node for any pod, unchecked: {fault}"));
-                vec![Place::any()]
+                vec![Place::of_unknown_pool()]
             }
         };
         if scales_groups? {

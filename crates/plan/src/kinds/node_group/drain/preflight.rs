@@ -3,8 +3,9 @@
 use std::collections::BTreeSet;
 
 use super::place::{Place, node_taint, tolerates};
-use super::places::Places;
+use super::places::{Places, foreseen_taints};
 use super::workload::{self, Workload, budgets_of, is_serving, pods_to_move, with_workloads};
+use crate::kinds::node_group::{nodes_of, owned};
 use crate::live::{Budget, Node, Pod, Taint};
 use crate::record::DrainNote;
 use crate::resource::Context;
@@ -60,6 +61,17 @@ fn way_round(pod: &Pod) -> String {
     format!("or list {} in update.drainAnyway", workload::name_of(pod))
 }
 
+/// The pods on these nodes that Kubernetes ends because of these taints.
+fn ended_by<'a>(cx: &Context<'a>, nodes: &[&Node], taints: &BTreeSet<Taint>) -> Known<Vec<&'a Pod>> {
+    let taints: Vec<_> = taints.iter().filter(|taint| taint.effect == "NO_EXECUTE").map(node_taint).collect();
+    if taints.is_empty() {
+        return Ok(Vec::new());
+    }
+    let mut pods = all(nodes.iter().map(|node| pods_to_move(cx, node)))?.concat();
+    pods.retain(|pod| taints.iter().any(|taint| !tolerates(&pod.demands, taint)));
+    Ok(pods)
+}
+
 impl Departure<'_> {
     pub fn waives(&self, pod: &Pod) -> bool {
         self.anyway.contains(&workload::name_of(pod))
@@ -85,11 +97,13 @@ impl Departure<'_> {
                 let next = Pod { demands: newest.demands.clone(), ..Pod::clone(pod) };
                 let lack = places.lack(cx, &next, workload.as_ref().map_or(1, |it| it.wanted), &mut found.warnings)?;
                 lasting.extend(lack.map(|lack| format!("{lack}. Add nodes that suit it, {}", way_round(pod))));
+                lasting.extend(workload.as_ref().and_then(|workload| self.pin_obstacle(pod, workload)));
             }
             if serves {
                 let obstacle = self.budget_obstacle(pod, &budgets);
                 if obstacle.is_none() {
                     passing = self.too_few_ready(cx, pod, workload.as_ref(), &budgets)?;
+                    passing = passing.or_else(|| self.spent_budget(pod, &budgets));
                 }
                 lasting.extend(obstacle);
             }
@@ -115,7 +129,21 @@ impl Departure<'_> {
             return Some(format!("{overlap}. Narrow their selectors"));
         }
         let budget = self.binding(budgets).into_iter().find(|budget| is_unsatisfiable(budget))?;
-        Some(format!("{}. Add a replica, loosen the budget, {}", spent(pod, budget), way_round(pod)))
+        Some(format!("{}. Add a replica, or loosen the budget", spent(pod, budget)))
+    }
+
+    /// A budget that is held down by other workloads' pods, or that cannot count its own.
+    fn spent_budget(&self, pod: &Pod, budgets: &[&Budget]) -> Option<String> {
+        let budget = self.binding(budgets).into_iter().find(|budget| budget.disruptions_allowed < 1)?;
+        Some(format!("{}. Get the other pods that it selects Ready, or loosen it", spent(pod, budget)))
+    }
+
+    fn pin_obstacle(&self, pod: &Pod, workload: &Workload) -> Option<String> {
+        let node = workload.pinned_to.filter(|name| self.nodes.iter().any(|node| node.name == **name))?;
+        Some(format!(
+            "{pod} would have no place: its template names the node {node}. Take that out, {}",
+            way_round(pod)
+        ))
     }
 
     fn too_few_ready(
@@ -190,10 +218,16 @@ impl Departure<'_> {
 
     /// Why these `NoExecute` taints may not be set. Kubernetes ends the pods all at once, and heeds no budget.
     pub fn taint_obstacles(&self, cx: &Context, taints: &BTreeSet<Taint>) -> Known<Vec<String>> {
-        let mut pods = all(self.nodes.iter().map(|node| pods_to_move(cx, node)))?.concat();
-        pods.retain(|pod| taints.iter().any(|taint| !tolerates(&pod.demands, &node_taint(taint))));
+        let pods = ended_by(cx, self.nodes, taints)?;
+        // The same file may taint other groups, whose replicas are then no reserve.
+        let mut ending = pods.clone();
+        for group in owned(cx)? {
+            let elsewhere = ended_by(cx, &nodes_of(cx, &group.settings.name)?, &foreseen_taints(cx, group))?;
+            ending.extend(elsewhere.into_iter().filter(|other| pods.iter().all(|pod| pod.uid != other.uid)));
+        }
         let mut obstacles = BTreeSet::new();
-        for (pod, harm) in self.sudden_loss(cx, pods.clone(), &DrainNote::default())? {
+        let losses = self.sudden_loss(cx, ending, &DrainNote::default())?;
+        for (pod, harm) in losses.into_iter().filter(|(lost, _)| pods.iter().any(|pod| pod.uid == lost.uid)) {
             obstacles.insert(format!("the taint would end {pod} and {harm}. Give it a toleration, {}", way_round(pod)));
         }
         let places = Places::foreseen(cx, self.nodes, None)?;

@@ -1,5 +1,6 @@
 //! A pod's workload as it is now: what its controller wants, and how many of its pods are Ready.
 
+use crate::fault::Fault;
 use crate::live::{Budget, Controller, Node, Pod, Scale};
 use crate::query::KubeQuery;
 use crate::record::DrainNote;
@@ -9,6 +10,9 @@ use crate::view::{Known, all, unless_denied};
 
 /// Every pod of a StatefulSet has this label.
 const STATEFUL_POD: &str = "statefulset.kubernetes.io/pod-name";
+/// The kinds that make ReplicaSets, each with the label that holds the suffix of a set's name.
+const SET_OWNERS: [(&str, &str, &str); 2] =
+    [("apps/v1", "Deployment", "pod-template-hash"), ("argoproj.io/v1alpha1", "Rollout", "rollouts-pod-template-hash")];
 
 pub struct Workload<'a> {
     pub controller: Controller,
@@ -18,6 +22,8 @@ pub struct Workload<'a> {
     pub ready_before: usize,
     /// Why fitout may not ask the controller what it wants, and counts pods instead.
     pub denied: Option<String>,
+    /// The node that its template names.
+    pub pinned_to: Option<&'a String>,
     /// Those that are neither ending nor ended.
     pods: Vec<&'a Pod>,
     /// How many there are with those. A budget counts them all.
@@ -47,27 +53,39 @@ pub fn budgets_of<'a>(cx: &Context<'a>, pod: &Pod) -> Known<Vec<&'a Budget>> {
     Ok(cx.view.budgets()?.iter().filter(covers).collect())
 }
 
-/// The Deployment that a pod's ReplicaSet is named after. Its pods count together, whichever ReplicaSet made them.
-fn deployment_of(pod: &Pod) -> Option<Controller> {
+/// The Deployment or Rollout that a pod's ReplicaSet is named after. Its pods count together, whichever ReplicaSet
+/// made them.
+fn owner_of_set(pod: &Pod) -> Option<Controller> {
     let set = pod.controller.as_ref().filter(|it| it.is("ReplicaSet"))?;
-    let name = set.name.strip_suffix(pod.labels.get("pod-template-hash")?.as_str())?.strip_suffix('-')?;
-    Some(Controller { kind: "Deployment".into(), name: name.into(), ..set.clone() })
+    SET_OWNERS.iter().find_map(|(api_version, kind, hash_label)| {
+        let name = set.name.strip_suffix(pod.labels.get(*hash_label)?.as_str())?.strip_suffix('-')?.into();
+        Some(Controller { api_version: (*api_version).into(), kind: (*kind).into(), name, ..set.clone() })
+    })
+}
+
+/// What the controller wants, or why fitout may not ask. Every release's RBAC lets it read Deployments, so there is
+/// nothing to fall back on for those.
+fn scale_of<'a>(cx: &Context<'a>, controller: &Controller) -> Known<Result<&'a Scale, Fault>> {
+    let scale = cx.view.scale(controller.clone());
+    if controller.is("Deployment") { scale.map(Ok) } else { unless_denied(scale) }
 }
 
 /// What a pod's workload is called in `update.drainAnyway`.
 pub fn name_of(pod: &Pod) -> String {
-    let controller = deployment_of(pod).or_else(|| pod.controller.clone());
+    let controller = owner_of_set(pod).or_else(|| pod.controller.clone());
     format!("{}/{}", pod.namespace, controller.map_or_else(|| pod.name.clone(), |it| it.name))
 }
 
 /// `None` for a pod that nothing will replace, or that was going to end anyway.
 pub fn controller_of(cx: &Context, pod: &Pod) -> Known<Option<Controller>> {
-    if pod.runs_once {
-        return Ok(None);
-    }
-    match deployment_of(pod) {
-        Some(deployment) if *cx.view.scale(deployment.clone())? != Scale::Gone => Ok(Some(deployment)),
-        _ => Ok(pod.controller.clone()),
+    match (owner_of_set(pod), &pod.controller) {
+        (Some(owner), _) if scale_of(cx, &owner)? != Ok(&Scale::Gone) => Ok(Some(owner)),
+        // An owner that has a number of replicas replaces even a pod that is never restarted.
+        (_, Some(owner)) if pod.runs_once => {
+            let has_replicas = owner.kind != "Job" && matches!(scale_of(cx, owner)?, Ok(Scale::Wants { .. }) | Err(_));
+            Ok(has_replicas.then(|| owner.clone()))
+        }
+        (_, owner) => Ok(owner.clone()),
     }
 }
 
@@ -89,19 +107,22 @@ fn count_by_ordinal(controller: &Controller, pod: &Pod) -> Option<usize> {
     ordinal.parse::<usize>().ok()?.checked_add(1)
 }
 
+/// Whether an event says that the controller has failed to make a pod other than this one.
+fn lacks_another(cx: &Context, controller: &Controller, pod: &Pod) -> Known<bool> {
+    let event = unless_denied(cx.view.creation_failure(controller.clone()))?;
+    Ok(matches!(event, Ok(Some(message)) if !message.split([' ', '"']).any(|word| word == pod.name)))
+}
+
 impl<'a> Workload<'a> {
     pub fn read(cx: &Context<'a>, controller: Controller, note: &DrainNote) -> Known<Self> {
-        // Every release's RBAC lets fitout read Deployments, so there is nothing to fall back on for those.
-        let scale = cx.view.scale(controller.clone());
-        let scale = if controller.is("Deployment") { Ok(scale?) } else { unless_denied(scale)? };
+        let scale = scale_of(cx, &controller)?;
         let selector = match scale {
             Ok(Scale::Wants { selector, .. }) => selector,
             _ if controller.is("StatefulSet") => STATEFUL_POD,
             _ => "",
         };
-        let made_by_it = |pod: &Pod| {
-            pod.controller.as_ref() == Some(&controller) || deployment_of(pod).as_ref() == Some(&controller)
-        };
+        let made_by_it =
+            |pod: &Pod| pod.controller.as_ref() == Some(&controller) || owner_of_set(pod).as_ref() == Some(&controller);
         let mut pods = Vec::new();
         if scale != Ok(&Scale::Gone) {
             let listed = cx.view.pods_labelled(&controller.namespace, selector)?.iter();
@@ -117,7 +138,10 @@ impl<'a> Workload<'a> {
             // A missing pod cannot be told from a scale-down, so the count never falls.
             Ok(Scale::Unknown) | Err(_) => {
                 let counts = pods.iter().filter_map(|pod| count_by_ordinal(&controller, pod));
-                (counts.chain(noted.map(|it| it.wanted)).fold(pods.len(), Ord::max), None)
+                let count = counts.chain(noted.map(|it| it.wanted)).fold(pods.len(), Ord::max);
+                // The last replica of several must not pass for a single one.
+                let is_last = count == 1 && pods.len() == 1 && lacks_another(cx, &controller, pods[0])?;
+                (count + usize::from(is_last), None)
             }
         };
         // A budget that expects more pods than were counted is shared, or has yet to notice that one is missing.
@@ -132,8 +156,21 @@ impl<'a> Workload<'a> {
             KubeQuery::Scale { controller: controller.clone() },
             KubeQuery::PodsLabelled { namespace: controller.namespace.clone(), selector: selector.into() },
         ];
+        let pinned_to = if let Ok(Scale::Wants { node_name, .. }) = scale { node_name.as_ref() } else { None };
         let (ready_before, denied) = (noted.map_or(ready, |it| it.ready), scale.err().map(|fault| fault.message));
-        Ok(Self { controller, wanted, ready, ready_before, denied, pods, listed, neighbours, refusal, queries })
+        Ok(Self {
+            controller,
+            wanted,
+            ready,
+            ready_before,
+            denied,
+            pinned_to,
+            pods,
+            listed,
+            neighbours,
+            refusal,
+            queries,
+        })
     }
 
     /// The pod that shows what the next one will demand: a Deployment may be rolling out onto the new nodes.
