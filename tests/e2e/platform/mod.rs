@@ -12,3 +12,4 @@ mod iam_policy;
 mod identity;
 mod lifecycle;
 mod snapshots;
+mod upgrade;

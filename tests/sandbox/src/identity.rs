@@ -46,8 +46,14 @@ impl Sandbox {
     /// Applies RBAC manifests, such as [`shipped_rbac`], and puts [`Identity::Writer`] in the group `fitout:writers`.
     #[track_caller]
     pub fn set_writer_rbac(&self, manifests: &str) {
+        self.set_writer_rbac_in(&Cluster::demo(), manifests);
+    }
+
+    /// Like [`set_writer_rbac`](Self::set_writer_rbac), for another cluster.
+    #[track_caller]
+    pub fn set_writer_rbac_in(&self, at: &Cluster, manifests: &str) {
         self.apply(manifests);
-        self.order("admit_writer", json!({ "at": Cluster::demo() }));
+        self.order("admit_writer", json!({ "at": at }));
     }
 
     /// From now on AWS denies [`Identity::Writer`] whatever this IAM policy does not allow.

@@ -13,6 +13,7 @@
 //! ```
 
 mod aws;
+mod binary;
 mod busy;
 mod calls;
 mod clusters;
@@ -21,6 +22,7 @@ mod identity;
 mod kubernetes;
 mod others;
 mod switches;
+pub mod upgrade;
 mod webhooks;
 
 use std::io::{BufRead, BufReader};
@@ -36,6 +38,7 @@ use serde::{Deserialize, Serialize};
 use serde_json::json;
 
 pub use aws::AwsError;
+pub use binary::build_fitout;
 pub use busy::Resident;
 pub use calls::{Call, KubeCall, Permission, chain_depth};
 pub use clusters::{Cluster, Endpoint, Network};

@@ -1,12 +1,11 @@
 //! `cargo demo`: builds fitout and shows it at work in a sandbox.
 
 use std::path::{Path, PathBuf};
-use std::process::Command;
 use std::time::Duration;
 
 use anyhow::{Context, Result, ensure};
 use clap::Parser;
-use fitout_sandbox::{Identity, Sandbox, wait_until};
+use fitout_sandbox::{Identity, Sandbox, build_fitout, wait_until};
 
 const STACK: &str = "config/standard.yaml";
 const OLD_TYPES: &str = "instanceTypes: [m6i.large]";
@@ -37,7 +36,7 @@ struct Demo {
 fn main() -> Result<()> {
     let options = Options::parse();
     std::env::set_current_dir(concat!(env!("CARGO_MANIFEST_DIR"), "/../.."))?;
-    let fitout = build()?;
+    let fitout = build_fitout()?;
     println!("Starting the sandbox...");
     let demo = if options.busy {
         Demo::busy(fitout)?
@@ -66,21 +65,6 @@ fn main() -> Result<()> {
         }
     }
     Ok(())
-}
-
-fn build() -> Result<PathBuf> {
-    let mut cargo = Command::new(env!("CARGO"));
-    cargo.args(["build", "--workspace"]).args((!cfg!(debug_assertions)).then_some("--release"));
-    // Some build scripts watch the variables that `cargo run` set for this program, and would run again.
-    for (name, _) in std::env::vars_os() {
-        if ["CARGO_PKG_", "CARGO_MANIFEST_"].iter().any(|prefix| name.to_string_lossy().starts_with(prefix)) {
-            cargo.env_remove(name);
-        }
-    }
-    // Found first, because a build that replaces this program changes what it is told its path is.
-    let fitout = std::env::current_exe()?.with_file_name("fitout");
-    ensure!(cargo.status().context("cannot run cargo")?.success(), "the build failed");
-    Ok(fitout)
 }
 
 impl Demo {
