@@ -12,7 +12,7 @@ use aws_sdk_sts::error::{BoxError, ProvideErrorMetadata, SdkError};
 use fitout_plan::{Fault, FaultKind};
 use futures::future::BoxFuture;
 
-use crate::errors::{Failure, THROTTLES};
+use crate::errors::{Failure, Refusal, THROTTLES};
 use crate::identity::{Identity, Provider};
 
 pub struct Clients {
@@ -26,7 +26,7 @@ pub struct Clients {
 }
 
 macro_rules! services {
-    ($($service:ident $name:ident $sdk:ident $prefix:literal;)*) => {
+    ($($service:ident $name:ident $sdk:ident $prefix:literal $refusals:expr;)*) => {
         #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
         pub enum Service { $($service),* }
 
@@ -35,6 +35,11 @@ macro_rules! services {
 
             pub fn name(self) -> &'static str {
                 match self { $(Self::$service => stringify!($name)),* }
+            }
+
+            /// Its table of errors.
+            pub fn refusals(self) -> &'static [Refusal] {
+                match self { $(Self::$service => $refusals),* }
             }
 
             /// The service of an IAM action.
@@ -64,12 +69,12 @@ macro_rules! services {
 }
 
 services! {
-    Ec2 ec2 aws_sdk_ec2 "ec2";
-    Efs efs aws_sdk_efs "elasticfilesystem";
-    Eks eks aws_sdk_eks "eks";
-    Iam iam aws_sdk_iam "iam";
-    Ssm ssm aws_sdk_ssm "ssm";
-    Sts sts aws_sdk_sts "sts";
+    Ec2 ec2 aws_sdk_ec2 "ec2" crate::ec2::REFUSALS;
+    Efs efs aws_sdk_efs "elasticfilesystem" crate::efs::REFUSALS;
+    Eks eks aws_sdk_eks "eks" crate::eks::REFUSALS;
+    Iam iam aws_sdk_iam "iam" crate::iam::REFUSALS;
+    Ssm ssm aws_sdk_ssm "ssm" &[];
+    Sts sts aws_sdk_sts "sts" &[];
 }
 
 impl Clients {

@@ -6,6 +6,8 @@ use aws_sdk_sts::error::{ProvideErrorMetadata, SdkError};
 use fitout_plan::Fault;
 use fitout_plan::FaultKind::{self, *};
 
+use crate::clients::Service;
+
 pub const THROTTLES: &[&str] =
     &["Throttling", "ThrottlingException", "RequestLimitExceeded", "RequestThrottled", "TooManyRequestsException"];
 const DENIALS: &[&str] = &["AccessDenied", "AccessDeniedException", "UnauthorizedOperation"];
@@ -19,76 +21,38 @@ const UNKNOWN_KEYS: &[&str] = &[
     "SignatureDoesNotMatch",
     "UnrecognizedClientException",
 ];
-const EKS_REFUSALS: &[&str] = &["InvalidParameterException", "InvalidRequestException"];
 
-/// Codes, part of the action, part of the message in lower case, and the kind. The first match wins.
-const TABLE: &[(&[&str], &str, &str, FaultKind)] = &[
-    (THROTTLES, "", "", Throttled),
-    (DENIALS, "", "", Denied),
-    (EXPIRED, "", "", Unauthenticated),
-    (UNKNOWN_KEYS, "", "", Unauthenticated),
-    (EKS_REFUSALS, "eks:", "not authorized", Denied),
-    (&["TooManyRequests"], "elasticfilesystem:", "", Deferred),
-    // A policy that the file names is missing, which no wait mends.
-    (&["NoSuchEntity"], "iam:AttachRolePolicy", "policy arn:", Invalid),
-    (&["NoSuchEntity"], "iam:CreateRole", "", Invalid),
-    (&["NoSuchEntity"], "iam:PutRolePermissionsBoundary", "arn:", Invalid),
-    // IAM's lag, and things that were made a moment ago.
-    (&["NoSuchEntity"], "iam:AttachRolePolicy", "", Transient),
-    (&["NoSuchEntity"], "iam:PutRolePolicy", "", Transient),
-    (&["NoSuchEntity"], "iam:List", "", Transient),
-    (&["MalformedPolicyDocument", "InvalidPolicyException"], "", "invalid principal", Transient),
-    (&["DeleteConflict", "ConcurrentModification", "OpenIdIdpCommunicationError"], "iam:", "", Transient),
-    (EKS_REFUSALS, "PodIdentityAssociation", "role provided", Transient),
-    (EKS_REFUSALS, "Addon", "role provided", Transient),
-    (EKS_REFUSALS, "Addon", "does not exist", Transient),
-    (EKS_REFUSALS, "eks:CreateAddon", "create_failed", Transient),
-    (EKS_REFUSALS, "eks:CreateAccessEntry", "invalid principal", Transient),
-    (EKS_REFUSALS, "eks:CreateNodegroup", "service-linked role", Transient),
-    (&["ResourceNotFoundException"], "eks:DescribeUpdate", "", Transient),
-    (&["ResourceNotFoundException"], "eks:AssociateAccessPolicy", "principal", Transient),
-    (&["InvalidGroup.NotFound"], "ec2:Authorize", "", Transient),
-    (&["SecurityGroupNotFound", "DependencyTimeout", "RequestTimeout", "RequestTimeoutException"], "", "", Transient),
-    (&["ResourceInUseException"], "eks:Create", "in progress", Busy),
-    (&["ResourceInUseException"], "eks:Create", "", Conflict),
-    (EKS_REFUSALS, "eks:", "not in active", Busy),
-    (
-        &[
-            "DependencyViolation",
-            "FileSystemInUse",
-            "IncorrectFileSystemLifeCycleState",
-            "IncorrectMountTargetState",
-            "InvalidGroup.InUse",
-            "ResourceInUseException",
-        ],
-        "",
-        "",
-        Busy,
-    ),
-    (
-        &[
-            "AccessPointAlreadyExists",
-            "AccessPointNotFound",
-            "EntityAlreadyExists",
-            "FileSystemAlreadyExists",
-            "FileSystemNotFound",
-            "InvalidGroup.Duplicate",
-            "InvalidGroup.NotFound",
-            "InvalidLaunchTemplateId.NotFound",
-            "InvalidLaunchTemplateName.AlreadyExistsException",
-            "InvalidPermission.Duplicate",
-            "InvalidPermission.NotFound",
-            "InvalidSecurityGroupRuleId.NotFound",
-            "MountTargetConflict",
-            "MountTargetNotFound",
-            "NoSuchEntity",
-            "NotFoundException",
-            "ResourceNotFoundException",
-        ],
-        "",
-        "",
-        Conflict,
-    ),
+/// A row of a service's table of errors: what one of its refusals means. The first row that matches counts.
+pub struct Refusal {
+    codes: &'static [&'static str],
+    kind: FaultKind,
+    action: &'static str,
+    words: &'static str,
+}
+
+impl Refusal {
+    pub const fn new(codes: &'static [&'static str], kind: FaultKind) -> Self {
+        Self { codes, kind, action: "", words: "" }
+    }
+
+    /// Only for the actions that have this in their name.
+    pub const fn of(self, action: &'static str) -> Self {
+        Self { action, ..self }
+    }
+
+    /// Only if the message has these words, which are given in lower case.
+    pub const fn saying(self, words: &'static str) -> Self {
+        Self { words, ..self }
+    }
+}
+
+/// These come before any service's own.
+const OF_ALL_SERVICES: &[Refusal] = &[
+    Refusal::new(THROTTLES, Throttled),
+    Refusal::new(DENIALS, Denied),
+    Refusal::new(EXPIRED, Unauthenticated),
+    Refusal::new(UNKNOWN_KEYS, Unauthenticated),
+    Refusal::new(&["RequestTimeout", "RequestTimeoutException"], Transient),
 ];
 
 /// A failed call, before anyone has decided whether it means "absent".
@@ -132,9 +96,11 @@ impl Failure {
 
     fn refusal(action: &'static str, resource: &str, region: &str, status: u16, code: &str, message: &str) -> Self {
         let lower = message.to_lowercase();
-        let row = TABLE.iter().find(|row| row.0.contains(&code) && action.contains(row.1) && lower.contains(row.2));
+        let mut rows = OF_ALL_SERVICES.iter().chain(Service::of(action).refusals());
+        let row =
+            rows.find(|row| row.codes.contains(&code) && action.contains(row.action) && lower.contains(row.words));
         let kind = match (row, status) {
-            (Some(row), _) => row.3,
+            (Some(row), _) => row.kind,
             (None, 429) => Throttled,
             (None, 401 | 403) => Denied,
             // A success that could not be parsed was probably cut short.
@@ -156,7 +122,7 @@ impl Failure {
 
     /// For a call that names a role made moments ago, which EKS may not see whole yet.
     pub fn allowing_for_new_role(mut self) -> Self {
-        if self.kind == Invalid && EKS_REFUSALS.contains(&self.code.as_str()) {
+        if self.kind == Invalid && crate::eks::BAD_REQUEST.contains(&self.code.as_str()) {
             let detail = self.detail.to_lowercase();
             if detail.contains("role") || detail.contains("trust relationship") {
                 self.kind = Transient;
@@ -288,7 +254,7 @@ mod tests {
             ("eks:CreateNodegroup", 400, "ResourceLimitExceededException", "", Invalid),
             ("eks:CreateAccessEntry", 400, BAD, "invalid principalArn", Transient),
             ("eks:CreatePodIdentityAssociation", 400, BAD, "Role provided in the request does not exist", Transient),
-            ("elasticfilesystem:UpdateFileSystem", 429, "TooManyRequests", "", Deferred),
+            ("elasticfilesystem:UpdateFileSystem", 429, "TooManyRequests", "", Cooldown),
             ("elasticfilesystem:CreateMountTarget", 409, "IncorrectFileSystemLifeCycleState", "", Busy),
             ("elasticfilesystem:CreateMountTarget", 400, "SecurityGroupNotFound", "", Transient),
             ("elasticfilesystem:CreateMountTarget", 400, "SubnetNotFound", "", Invalid),
@@ -313,7 +279,9 @@ mod tests {
 
     #[test]
     fn a_complaint_about_a_new_role_is_lag_and_any_other_is_not() {
-        let kind = |message| failure("eks:CreateNodegroup", 400, EKS_REFUSALS[0], message).allowing_for_new_role().kind;
+        let kind = |message| {
+            failure("eks:CreateNodegroup", 400, crate::eks::BAD_REQUEST[0], message).allowing_for_new_role().kind
+        };
         assert_eq!(kind("[ec2.amazonaws.com] were not found in the trust relationships"), Transient);
         assert_eq!(kind("Subnets are required"), Invalid);
     }

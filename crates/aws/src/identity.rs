@@ -1,6 +1,6 @@
 //! Credentials, loaded once and kept fresh for both the SDKs and the token signer.
 
-use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
+use std::sync::Arc;
 use std::time::{Duration, Instant, SystemTime};
 
 use aws_config::BehaviorVersion;
@@ -11,6 +11,7 @@ use aws_sdk_sts::config::{Region, SharedHttpClient};
 use fitout_plan::{Fault, FaultKind};
 use futures::FutureExt;
 use futures::future::BoxFuture;
+use parking_lot::{Mutex, MutexGuard};
 
 use crate::clients::Clients;
 use crate::errors::causes;
@@ -63,7 +64,7 @@ impl Identity {
     }
 
     fn state(&self) -> MutexGuard<'_, State> {
-        self.state.lock().unwrap_or_else(PoisonError::into_inner)
+        self.state.lock()
     }
 
     /// The credentials in hand, and whether they are due for renewal; `None` if they will not do meanwhile.

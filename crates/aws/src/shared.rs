@@ -2,8 +2,8 @@
 
 use std::collections::HashMap;
 use std::hash::Hash;
+use std::sync::Arc;
 use std::sync::atomic::Ordering;
-use std::sync::{Arc, Mutex, PoisonError};
 use std::time::Duration;
 
 use aws_config::retry::RetryConfig;
@@ -14,6 +14,8 @@ use aws_smithy_http_client::proxy::ProxyConfig;
 use aws_smithy_http_client::tls::rustls_provider::CryptoMode;
 use aws_smithy_http_client::{Connector, tls};
 use aws_smithy_runtime_api::client::http::{SharedHttpConnector, http_client_fn};
+use fitout_spec::Arn;
+use parking_lot::Mutex;
 use tokio::sync::{OnceCell, Semaphore};
 
 use crate::clients::{Clients, Meters, Service};
@@ -45,6 +47,7 @@ impl Default for Shared {
 }
 
 impl Shared {
+    /// It connects to nothing until a stack asks.
     pub fn new() -> Self {
         let http = http_client();
         let for_credentials = http.clone();
@@ -76,7 +79,7 @@ impl Shared {
         let config = self.0.config.get_or_init(|| Box::pin(load_config(self.0.http.clone(), region))).await;
         self.0.clients.get((role_arn.map(Into::into), region.into()), || {
             let identity = role_arn.map_or_else(|| self.0.base.clone(), |arn| self.role(config, arn));
-            let account = role_arn.and_then(|arn| arn.split(':').nth(4)).unwrap_or_default();
+            let account = role_arn.and_then(Arn::account_in).unwrap_or_default();
             Arc::new(Clients::new(config, identity, account, region, self.0.meters.clone()))
         })
     }
@@ -118,6 +121,15 @@ async fn load_config(http: SharedHttpClient, region: &str) -> SdkConfig {
         .await
 }
 
+/// The region of the environment or the profile, for the one command that has no stack file.
+pub async fn default_region() -> Option<String> {
+    use aws_config::meta::region::RegionProviderChain;
+    let profile = aws_config::profile::ProfileFileRegionProvider::new();
+    let chain = RegionProviderChain::first_try(aws_config::environment::EnvironmentVariableRegionProvider::new())
+        .or_else(profile);
+    chain.region().await.map(|region| region.to_string())
+}
+
 /// One connection pool per set of timeouts. The SDK's own client parses the TLS roots again for every service client.
 fn http_client() -> SharedHttpClient {
     let pools = Cache::new();
@@ -139,6 +151,6 @@ impl<K: Eq + Hash, V: Clone> Cache<K, V> {
     }
 
     fn get(&self, key: K, make: impl FnOnce() -> V) -> V {
-        self.0.lock().unwrap_or_else(PoisonError::into_inner).entry(key).or_insert_with(make).clone()
+        self.0.lock().entry(key).or_insert_with(make).clone()
     }
 }

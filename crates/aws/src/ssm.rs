@@ -1,4 +1,4 @@
-//! The public parameters in which AWS names its newest node images.
+//! The public parameters in which AWS names its newest node images, for the node groups' read of them.
 
 use fitout_plan::Fault;
 

@@ -7,8 +7,9 @@ use aws_credential_types::Credentials;
 use aws_smithy_runtime_api::client::http::{HttpConnector, HttpConnectorFuture, SharedHttpConnector, http_client_fn};
 use aws_smithy_runtime_api::client::orchestrator::{HttpRequest, HttpResponse};
 use fitout_engine::{AwsProvider, TokenSource};
+use fitout_plan::kinds::{addon, cluster, file_system, node_group, security_group};
 use fitout_plan::live::{AddonSettings, Sensitive, Throughput};
-use fitout_plan::{Answer, AwsOp, AwsQuery, FaultKind, Taggable};
+use fitout_plan::{Answer, FaultKind, TagEdit};
 
 use crate::identity::Identity;
 use crate::shared::{ACCOUNT_CALLS, STACK_CALLS};
@@ -64,8 +65,8 @@ async fn only_the_exact_code_means_absent() {
         _ => Some((404, "", "<html>Not Found</html>")),
     });
     let aws = connect(&shared).await;
-    let read = async |name: &str| aws.read(&AwsQuery::NodeGroup { name: name.into() }).await;
-    assert!(matches!(read("gone").await, Ok(Answer::NodeGroup(None))));
+    let read = async |name: &str| aws.read(&node_group::Read::Named { name: name.into() }.into()).await;
+    assert!(matches!(read("gone").await, Ok(Answer::NodeGroup(node_group::Answer::Named(None)))));
     assert_eq!(read("hollow").await.unwrap_err().kind, FaultKind::Transient);
     assert_eq!(read("denied").await.unwrap_err().kind, FaultKind::Denied);
     assert!(read("bare").await.unwrap_err().message.contains("HTTP 404"));
@@ -78,8 +79,8 @@ async fn every_page_is_read_and_counted_even_after_an_empty_one() {
         _ if request.contains("nextToken=2") => Some((200, "", r#"{"nodegroups":[],"nextToken":"3"}"#)),
         _ => Some((200, "", r#"{"nodegroups":["a"],"nextToken":"2"}"#)),
     });
-    let answer = connect(&shared).await.read(&AwsQuery::NodeGroupNames {}).await.unwrap();
-    assert!(matches!(answer, Answer::NodeGroupNames(names) if names == ["a", "b"]));
+    let answer = connect(&shared).await.read(&node_group::Read::Names {}.into()).await.unwrap();
+    assert!(matches!(answer, Answer::NodeGroup(node_group::Answer::Names(names)) if names == ["a", "b"]));
     assert_eq!(shared.counts().into_iter().filter(|count| count.1 > 0).collect::<Vec<_>>(), [("eks", 3, 0)]);
 }
 
@@ -87,8 +88,8 @@ async fn every_page_is_read_and_counted_even_after_an_empty_one() {
 async fn the_throughput_cooldown_is_deferred_at_once_and_is_no_throttle() {
     let (shared, _) = scripted(|_| Some((429, "TooManyRequests", r#"{"ErrorCode":"TooManyRequests"}"#)));
     let throughput = Throughput { mode: "elastic".into(), provisioned: None };
-    let op = AwsOp::SetThroughput { file_system: "fs-1".into(), throughput };
-    assert_eq!(connect(&shared).await.write(&op).await.unwrap_err().kind, FaultKind::Deferred);
+    let op = file_system::Write::SetThroughput { file_system: "fs-1".into(), throughput }.into();
+    assert_eq!(connect(&shared).await.write(&op).await.unwrap_err().kind, FaultKind::Cooldown);
     assert!(shared.counts().contains(&("efs", 1, 0)), "{:?}", shared.counts());
 }
 
@@ -97,7 +98,7 @@ async fn a_throttled_call_is_retried_and_counted() {
     let (shared, _) = scripted(|_| Some((429, "TooManyRequestsException", "{}")));
     // Its own region, because the SDK's rate limiters outlive a test.
     let aws = Aws::connect("prod", "ap-south-2", None, &shared).await.unwrap();
-    assert_eq!(aws.read(&AwsQuery::Cluster {}).await.unwrap_err().kind, FaultKind::Throttled);
+    assert_eq!(aws.read(&cluster::Read::Cluster {}.into()).await.unwrap_err().kind, FaultKind::Throttled);
     assert!(shared.counts().contains(&("eks", 3, 3)), "{:?}", shared.counts());
 }
 
@@ -107,8 +108,8 @@ async fn expired_credentials_are_reloaded_and_the_call_is_made_again() {
         true => Some((403, "ExpiredTokenException", "{}")),
         false => Some((200, "", r#"{"addons":["coredns"]}"#)),
     });
-    let answer = connect(&shared).await.read(&AwsQuery::AddonNames {}).await.unwrap();
-    assert!(matches!(answer, Answer::AddonNames(names) if names == ["coredns"]));
+    let answer = connect(&shared).await.read(&addon::Read::Names {}.into()).await.unwrap();
+    assert!(matches!(answer, Answer::Addon(addon::Answer::Names(names)) if names == ["coredns"]));
 }
 
 #[tokio::test]
@@ -135,7 +136,7 @@ async fn a_role_is_assumed_once_for_all_its_stacks_and_a_refusal_names_the_fix()
     });
     for region in ["eu-west-1", "us-east-2"] {
         let aws = Aws::connect("prod", region, Some("arn:aws:iam::111122223333:role/open"), &shared).await.unwrap();
-        aws.read(&AwsQuery::AddonNames {}).await.unwrap();
+        aws.read(&addon::Read::Names {}.into()).await.unwrap();
     }
     let signed_by_role: Vec<_> = seen.lock().unwrap().iter().map(|request| request.contains("ROLEKEY/")).collect();
     assert_eq!(signed_by_role, [false, true, true]);
@@ -149,12 +150,12 @@ async fn a_stuck_stack_leaves_room_for_the_others() {
     let stuck = Aws::connect("stuck", "eu-west-1", None, &shared).await.unwrap();
     for _ in 0..2 * ACCOUNT_CALLS {
         let stuck = stuck.clone();
-        tokio::spawn(async move { stuck.read(&AwsQuery::Cluster {}).await });
+        tokio::spawn(async move { stuck.read(&cluster::Read::Cluster {}.into()).await });
     }
     while seen.lock().unwrap().len() < STACK_CALLS {
         tokio::task::yield_now().await;
     }
-    connect(&shared).await.read(&AwsQuery::AddonNames {}).await.unwrap();
+    connect(&shared).await.read(&addon::Read::Names {}.into()).await.unwrap();
     assert_eq!(seen.lock().unwrap().len(), STACK_CALLS + 1);
 }
 
@@ -168,8 +169,8 @@ async fn add_on_values_reach_no_fault_and_no_update() {
     });
     let aws = connect(&shared).await;
     let settings = AddonSettings { configuration: Some(Sensitive("token: hunter2".into())), ..Default::default() };
-    let fault = aws.write(&AwsOp::UpdateAddon { name: "coredns".into(), settings }).await.unwrap_err();
-    let update = aws.read(&AwsQuery::AddonUpdate { name: "coredns".into(), id: "1".into() }).await.unwrap();
+    let fault = aws.write(&addon::Write::Update { name: "coredns".into(), settings }.into()).await.unwrap_err();
+    let update = aws.read(&addon::Read::Update { name: "coredns".into(), id: "1".into() }.into()).await.unwrap();
     let shown = format!("{fault} {update:?}");
     assert!(shown.contains("cannot parse") && shown.contains("cannot use") && !shown.contains("hunter2"), "{shown}");
 }
@@ -177,7 +178,7 @@ async fn add_on_values_reach_no_fault_and_no_update() {
 #[tokio::test]
 async fn removing_no_tags_never_reaches_ec2_where_it_would_remove_them_all() {
     let (shared, seen) = scripted(|_| Some((200, "", "")));
-    let op = AwsOp::Untag { target: Taggable::SecurityGroup { id: "sg-1".into() }, keys: Default::default() };
+    let op = security_group::Write::Retag { id: "sg-1".into(), edit: TagEdit::Remove(Default::default()) }.into();
     connect(&shared).await.write(&op).await.unwrap();
     assert!(seen.lock().unwrap().is_empty());
 }

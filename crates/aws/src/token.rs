@@ -1,6 +1,5 @@
 //! The bearer token that EKS takes: a presigned STS request, made without any call.
 
-use std::sync::PoisonError;
 use std::time::{Duration, SystemTime};
 
 use async_trait::async_trait;
@@ -11,10 +10,9 @@ use aws_sigv4::sign::v4::SigningParams;
 use base64::Engine;
 use base64::engine::general_purpose::URL_SAFE_NO_PAD;
 use fitout_engine::TokenSource;
-use fitout_plan::Fault;
+use fitout_plan::{Fault, partition};
 
 use crate::Aws;
-use fitout_plan::partition;
 
 /// A token lasts 15 minutes. The rest is room for a clock that is behind.
 const REUSE_FOR: Duration = Duration::from_secs(5 * 60);
@@ -36,7 +34,7 @@ impl Token {
 impl TokenSource for Aws {
     async fn token(&self, rejected: Option<&str>) -> Result<String, Fault> {
         let (identity, region) = (&self.clients.identity, &self.clients.region);
-        let mut held = self.token.lock().unwrap_or_else(PoisonError::into_inner).clone();
+        let mut held = self.token.lock().clone();
         if let Some(token) = held.take_if(|token| Some(token.text.as_str()) == rejected) {
             identity.replace(&token.signed_by, region).await;
         }
@@ -48,7 +46,7 @@ impl TokenSource for Aws {
         let text = presign(&self.cluster, region, &credentials, now)
             .map_err(|error| Fault::invalid(format!("cannot sign a token for cluster {}: {error}", self.cluster)))?;
         let token = Token { text: text.clone(), signed_at: now, signed_by: credentials };
-        *self.token.lock().unwrap_or_else(PoisonError::into_inner) = Some(token);
+        *self.token.lock() = Some(token);
         Ok(text)
     }
 }

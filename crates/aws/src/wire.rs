@@ -27,3 +27,20 @@ pub fn subject<T>(value: Option<T>, action: &str) -> Result<T, Fault> {
 pub fn built<T>(part: Result<T, aws_smithy_types::error::operation::BuildError>) -> Result<T, Fault> {
     part.map_err(|error| Fault::invalid(format!("cannot build an AWS request: {error}")))
 }
+
+/// Makes `read_tags` and `write_tags` for an SDK whose `Tag` requires a key and a value. Each SDK has its own type.
+macro_rules! tag_conversions {
+    ($tag:ty) => {
+        fn read_tags(tags: &[$tag]) -> fitout_plan::Tags {
+            tags.iter().map(|tag| (tag.key.clone(), tag.value.clone())).collect()
+        }
+
+        fn write_tags(tags: &fitout_plan::Tags) -> Result<Option<Vec<$tag>>, fitout_plan::Fault> {
+            let each =
+                tags.iter().map(|(key, value)| $crate::wire::built(<$tag>::builder().key(key).value(value).build()));
+            $crate::wire::filled::<_, Result<_, _>>(each).transpose()
+        }
+    };
+}
+
+pub(crate) use tag_conversions;

@@ -113,7 +113,8 @@ impl Kubernetes {
         });
     }
 
-    /// A read that the server turns away for now is sent again, so a long list goes on from the page that it had reached.
+    /// A read that the server turns away for now is sent again, so a long list goes on from the page that it had
+    /// reached.
     pub(crate) async fn send<T: DeserializeOwned>(&self, call: &Call<'_>) -> Result<T, Failure> {
         let (began, mut failures) = (Instant::now(), 0);
         loop {

@@ -3,7 +3,8 @@
 use std::collections::BTreeSet;
 
 use fitout_plan::live::ObjectKind;
-use futures::{FutureExt, StreamExt, TryStreamExt, future::BoxFuture, stream};
+use futures::future::BoxFuture;
+use futures::{FutureExt, StreamExt, TryStreamExt, stream};
 use k8s_openapi::apimachinery::pkg::apis::meta::v1::{APIGroupList, APIResource, APIResourceList};
 use serde_json::{Value, json};
 

@@ -6,6 +6,7 @@ use std::time::Duration;
 
 use aws_smithy_runtime_api::client::result::ConnectorError;
 use fitout_plan::{Fault, FaultKind};
+use fitout_spec::Arn;
 use kube::core::Status;
 
 use crate::call::Call;
@@ -152,8 +153,7 @@ fn unknown_caller(server: &Server) -> String {
         }
     };
     let name = &cluster.name;
-    let mut arn = cluster.arn.split(':');
-    let (partition, region) = (arn.nth(1).unwrap_or("aws"), arn.nth(1).unwrap_or("REGION"));
+    let (partition, region) = Arn::parse(&cluster.arn).map_or(("aws", "REGION"), |arn| (arn.partition, arn.region));
     let enable = if cluster.authentication_mode == "CONFIG_MAP" {
         format!(
             "`aws eks update-cluster-config --region {region} --name {name} \

@@ -1,5 +1,7 @@
 //! Reads, writes, leases, watches and events through the Kubernetes API.
 
+#![deny(missing_docs)]
+
 mod call;
 mod connection;
 mod discovery;
@@ -15,17 +17,16 @@ mod watch;
 mod write;
 
 use async_trait::async_trait;
+pub use connection::Kubernetes;
 use fitout_engine::{ClusterApi, KubeProvider, Watched};
 use fitout_plan::live::{Cluster, ObjectKind, ObjectRef};
-use fitout_plan::{Answer, Fault, KubeOp, KubeQuery};
+use fitout_plan::{Fault, KubeAnswer, KubeOp, KubeQuery};
 use futures::StreamExt;
 use futures::stream::BoxStream;
 
-pub use connection::Kubernetes;
-
 #[async_trait]
 impl KubeProvider for Kubernetes {
-    async fn read(&self, query: &KubeQuery) -> Result<Answer, Fault> {
+    async fn read(&self, query: &KubeQuery) -> Result<KubeAnswer, Fault> {
         self.answer(query).await
     }
 

@@ -1,15 +1,14 @@
 //! Answers the planner's queries.
 
 use fitout_plan::live::{ObjectKind, ObjectRef, Pod};
-use fitout_plan::{Answer, Fault, KubeQuery};
+use fitout_plan::{Fault, KubeAnswer, KubeQuery};
 use serde::Deserialize;
 use serde::de::DeserializeOwned;
 use serde_json::{Value, json};
 
-use crate::Kubernetes;
 use crate::call::{Call, Place};
 use crate::failure::{Failure, found};
-use crate::reduce;
+use crate::{Kubernetes, reduce};
 
 const PAGE_SIZE: &str = "500";
 
@@ -39,37 +38,43 @@ struct Verdict {
 }
 
 impl Kubernetes {
-    pub(crate) async fn answer(&self, query: &KubeQuery) -> Result<Answer, Fault> {
+    pub(crate) async fn answer(&self, query: &KubeQuery) -> Result<KubeAnswer, Fault> {
         Ok(match query {
-            KubeQuery::Objects { kind, selector } => Answer::Objects(self.objects(*kind, selector).await?),
-            KubeQuery::Object { target } => Answer::Object(self.object(target).await?),
-            KubeQuery::Served { kind } => Answer::Served(self.serves(*kind).await?),
-            KubeQuery::NamespaceContents { namespace } => Answer::NamespaceContents(self.contents(namespace).await?),
-            KubeQuery::Nodes {} => Answer::Nodes(self.list(Call::list(Place::all("v1", "nodes")), reduce::node).await?),
-            KubeQuery::Pods { namespace } => Answer::Pods(self.pods(namespace, "", "").await?),
-            KubeQuery::PodsOn { node } => Answer::PodsOn(self.pods("", "", &format!("spec.nodeName={node}")).await?),
+            KubeQuery::Objects { kind, selector } => KubeAnswer::Objects(self.objects(*kind, selector).await?),
+            KubeQuery::Object { target } => KubeAnswer::Object(self.object(target).await?),
+            KubeQuery::Served { kind } => KubeAnswer::Served(self.serves(*kind).await?),
+            KubeQuery::NamespaceContents { namespace } => {
+                KubeAnswer::NamespaceContents(self.contents(namespace).await?)
+            }
+            KubeQuery::Nodes {} => {
+                KubeAnswer::Nodes(self.list(Call::list(Place::all("v1", "nodes")), reduce::node).await?)
+            }
+            KubeQuery::Pods { namespace } => KubeAnswer::Pods(self.pods(namespace, "", "").await?),
+            KubeQuery::PodsOn { node } => {
+                KubeAnswer::PodsOn(self.pods("", "", &format!("spec.nodeName={node}")).await?)
+            }
             KubeQuery::PodsLabelled { namespace, selector } => {
-                Answer::PodsLabelled(self.pods(namespace, selector, "").await?)
+                KubeAnswer::PodsLabelled(self.pods(namespace, selector, "").await?)
             }
-            KubeQuery::PodsOfAccount { namespace, account } => {
-                Answer::PodsOfAccount(self.pods(namespace, "", &format!("spec.serviceAccountName={account}")).await?)
-            }
-            KubeQuery::Scale { controller } => Answer::Scale(self.scale(controller).await?),
+            KubeQuery::PodsOfAccount { namespace, account } => KubeAnswer::PodsOfAccount(
+                self.pods(namespace, "", &format!("spec.serviceAccountName={account}")).await?,
+            ),
+            KubeQuery::Scale { controller } => KubeAnswer::Scale(self.scale(controller).await?),
             KubeQuery::CreationFailure { controller } => {
-                Answer::CreationFailure(self.creation_failure(controller).await?)
+                KubeAnswer::CreationFailure(self.creation_failure(controller).await?)
             }
-            KubeQuery::Deployments {} => Answer::Deployments(self.replicas("Deployment").await?),
-            KubeQuery::StatefulSets {} => Answer::StatefulSets(self.replicas("StatefulSet").await?),
-            KubeQuery::NodePools {} => Answer::NodePools(self.node_pools().await?),
+            KubeQuery::Deployments {} => KubeAnswer::Deployments(self.replicas("Deployment").await?),
+            KubeQuery::StatefulSets {} => KubeAnswer::StatefulSets(self.replicas("StatefulSet").await?),
+            KubeQuery::NodePools {} => KubeAnswer::NodePools(self.node_pools().await?),
             KubeQuery::Budgets {} => {
                 let call = Call::list(Place::kind(ObjectKind::PodDisruptionBudget));
-                Answer::Budgets(self.list(call, reduce::budget).await?)
+                KubeAnswer::Budgets(self.list(call, reduce::budget).await?)
             }
-            KubeQuery::Volumes {} => {
-                Answer::Volumes(self.list(Call::list(Place::kind(ObjectKind::PersistentVolume)), reduce::volume).await?)
-            }
+            KubeQuery::Volumes {} => KubeAnswer::Volumes(
+                self.list(Call::list(Place::kind(ObjectKind::PersistentVolume)), reduce::volume).await?,
+            ),
             KubeQuery::Allowed { verb, group, resource, namespace } => {
-                Answer::Allowed(self.allowed(verb, group, resource, namespace).await?)
+                KubeAnswer::Allowed(self.allowed(verb, group, resource, namespace).await?)
             }
         })
     }

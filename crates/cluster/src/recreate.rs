@@ -57,7 +57,7 @@ impl Kubernetes {
         let mut waits = WAITS_MS.into_iter();
         loop {
             let mut failure = match self.submit(create.clone()).await {
-                Err(failure) if failure.fault.kind.passes() => failure,
+                Err(failure) if failure.fault.kind.is_retryable() => failure,
                 created => return created,
             };
             if failure.is_conflict() {

@@ -128,6 +128,7 @@ fn terms(selector: NodeSelector) -> NodeTerms {
 
 pub fn pod(Object { metadata, spec, status }: Object<PodSpec, PodStatus>) -> Pod {
     let ready = is_ready(&status.conditions);
+    let trouble = if ready { None } else { trouble(&status) };
     let owner = metadata.owner_references.into_iter().find(|owner| owner.controller);
     let namespace = metadata.namespace;
     let controller = owner.map(|Owner { api_version, kind, name, .. }| Controller {
@@ -160,28 +161,37 @@ pub fn pod(Object { metadata, spec, status }: Object<PodSpec, PodStatus>) -> Pod
         finished: matches!(&*status.phase, "Succeeded" | "Failed"),
         terminating: metadata.deletion_timestamp.is_some(),
         ready,
-        trouble: if ready { None } else { trouble(&status) },
+        failing: trouble.as_ref().is_some_and(|it| !it.is_start_up),
+        trouble: trouble.map(|it| it.text),
         irsa_role: variable("AWS_ROLE_ARN"),
         pod_identity: variable("AWS_CONTAINER_CREDENTIALS_FULL_URI").is_some(),
     }
 }
 
-fn trouble(status: &PodStatus) -> Option<String> {
-    let joined = |parts: &[&str]| {
-        let parts: Vec<_> = parts.iter().copied().filter(|part| !part.is_empty()).collect();
-        (!parts.is_empty()).then(|| parts.join(": "))
+/// Why a pod is not Ready.
+struct Trouble {
+    text: String,
+    /// Every pod goes through it as it starts.
+    is_start_up: bool,
+}
+
+fn trouble(status: &PodStatus) -> Option<Trouble> {
+    let joined = |subject: &str, reason: &str, message: &str| {
+        let parts: Vec<_> = [subject, reason, message].into_iter().filter(|part| !part.is_empty()).collect();
+        let is_start_up = matches!(reason, "ContainerCreating" | "PodInitializing" | "ContainersNotReady");
+        (!parts.is_empty()).then(|| Trouble { text: parts.join(": "), is_start_up })
     };
     let unmet = |wanted| {
         let unmet = condition(&status.conditions, wanted).filter(|condition| condition.status != "True")?;
-        joined(&[&unmet.reason, &unmet.message])
+        joined("", &unmet.reason, &unmet.message)
     };
     // A container that merely waits for its turn must not hide one that cannot start.
     let waiting = (status.init_container_statuses.iter().chain(&status.container_statuses))
         .filter_map(|container| Some((&container.name, container.state.waiting.as_ref()?)))
         .min_by_key(|(_, waiting)| matches!(&*waiting.reason, "PodInitializing" | "ContainerCreating"));
     unmet("PodScheduled")
-        .or_else(|| waiting.and_then(|(name, why)| joined(&[&format!("container {name}"), &why.reason, &why.message])))
-        .or_else(|| joined(&[&status.reason, &status.message]))
+        .or_else(|| waiting.and_then(|(name, why)| joined(&format!("container {name}"), &why.reason, &why.message)))
+        .or_else(|| joined("", &status.reason, &status.message))
         .or_else(|| unmet("Ready"))
 }
 

@@ -4,7 +4,7 @@ use std::collections::HashMap;
 use std::hash::{DefaultHasher, Hash, Hasher};
 use std::time::Duration;
 
-use fitout_engine::Watched;
+use fitout_engine::{Watched, doubling};
 use fitout_plan::live::{ObjectKind, ObjectRef};
 use fitout_plan::{Fault, FaultKind};
 use futures::{AsyncBufReadExt, Stream, StreamExt, stream};
@@ -68,17 +68,17 @@ struct Watcher {
 impl Watcher {
     async fn run(mut self) {
         let mut links = self.kubernetes.link_changes();
-        let mut backoff = FIRST_BACKOFF;
+        let mut failures = 0;
         loop {
             tokio::select! {
-                () = self.attempt(&mut backoff) => {}
+                () = self.attempt(&mut failures) => {}
                 _ = links.changed() => {}
             }
         }
     }
 
     /// Lists, follows until that fails, and waits until it is time to list again.
-    async fn attempt(&mut self, backoff: &mut Duration) {
+    async fn attempt(&mut self, failures: &mut u32) {
         let started = Instant::now();
         let Err(failure) = self.follow().await;
         if is_unserved(self.kind, &failure) {
@@ -93,10 +93,10 @@ impl Watcher {
             self.tell(Watched::Broken(failure.fault)).await;
         }
         if started.elapsed() > LONGEST_BACKOFF {
-            *backoff = FIRST_BACKOFF;
+            *failures = 0;
         }
-        sleep(backoff.mul_f32(0.5 + fastrand::f32() / 2.0)).await;
-        *backoff = (*backoff * 2).min(LONGEST_BACKOFF);
+        sleep(doubling(FIRST_BACKOFF, *failures, LONGEST_BACKOFF)).await;
+        *failures += 1;
     }
 
     async fn follow(&mut self) -> Result<std::convert::Infallible, Failure> {
@@ -133,7 +133,7 @@ impl Watcher {
         }
     }
 
-    /// The only ConfigMaps that fitout keeps are records, and it has no right to read those of other namespaces.
+    /// The released RBAC lets fitout read ConfigMaps only where it keeps its records.
     fn place(&self) -> Place<'static> {
         let place = Place::kind(self.kind);
         if self.kind == ObjectKind::ConfigMap { place.within("kube-system") } else { place }

@@ -2,16 +2,18 @@
 //!
 //! It reaches AWS and the cluster only through a [`Session`], so the simulation runs it as it is.
 
-mod board;
+#![deny(missing_docs)]
+
+mod flapping;
 mod http;
-mod journal;
-mod lanes;
-mod ledger;
-mod line;
+mod loops;
 mod memory;
 mod metrics;
-mod pass;
-mod rivals;
+mod reconciler;
+mod reporter;
+mod resource_state;
+mod schedule;
+mod status;
 mod worker;
 
 use std::collections::BTreeSet;
@@ -25,8 +27,8 @@ use fitout_spec::Stack;
 use futures::future::LocalBoxFuture;
 use tokio::sync::Semaphore;
 
-pub use self::board::{Board, Card, FileError};
 pub use self::http::serve;
+pub use self::status::{FileError, SharedStatus, StatusBoard};
 pub use self::worker::Worker;
 
 /// Passes over a whole stack that may start together. Their peak is what a fleet costs in memory.
@@ -34,17 +36,23 @@ const LARGE_PASSES: usize = 6;
 
 /// What the daemon keeps of a good file.
 pub struct Wanted {
+    /// `REGION/CLUSTER/STACK`, which names the stack in logs and metrics.
     pub id: String,
+    /// What the file asks for.
     pub stack: Arc<Stack>,
+    /// Tells this version of the file from others.
     pub digest: String,
     /// The kinds to watch.
     pub kinds: BTreeSet<ObjectKind>,
 }
 
+/// The flags of `fitout run` that apply to every stack.
 pub struct Settings {
     /// Between looks at AWS.
     pub interval: Duration,
+    /// Report, and write nothing.
     pub dry_run: bool,
+    /// A pass that takes longer is given up.
     pub pass_timeout: Duration,
     /// `None` to write without the lock.
     pub lock_timeout: Option<Duration>,
@@ -55,14 +63,16 @@ pub type Connect = Box<dyn Fn(Arc<Stack>) -> LocalBoxFuture<'static, Result<Sess
 
 /// What the stacks of a process share.
 pub struct Daemon {
-    pub board: Arc<Board>,
+    /// Where the workers post their statuses.
+    pub board: Arc<StatusBoard>,
     settings: Settings,
     connect: Connect,
     large_passes: Semaphore,
 }
 
 impl Daemon {
-    pub fn new(settings: Settings, connect: Connect, board: Arc<Board>) -> Self {
+    /// Nothing runs until a [`Worker`] is made for a stack.
+    pub fn new(settings: Settings, connect: Connect, board: Arc<StatusBoard>) -> Self {
         Self { board, settings, connect, large_passes: Semaphore::new(LARGE_PASSES) }
     }
 }

@@ -1,6 +1,7 @@
 //! The metrics, drawn from the board at each scrape so that a stack that has left leaves no series behind.
 //! Their names and labels are a promise to users.
 
+use fitout_engine::summary::Condition;
 use fitout_plan::Impact;
 use prometheus_client::metrics::counter::Counter;
 use prometheus_client::metrics::family::Family;
@@ -8,8 +9,8 @@ use prometheus_client::metrics::gauge::Gauge;
 use prometheus_client::metrics::histogram::Histogram;
 use prometheus_client::registry::{Metric, Registry};
 
-use crate::board::{Card, Role};
-use crate::ledger::Lane;
+use crate::schedule::Loop;
+use crate::status::{Role, SharedStatus};
 
 pub const CONTENT_TYPE: &str = "application/openmetrics-text; version=1.0.0; charset=utf-8";
 
@@ -19,8 +20,8 @@ type Labels = Vec<(&'static str, String)>;
 pub fn durations() -> Durations {
     let family =
         Durations::new_with_constructor(|| Histogram::new([0.05, 0.1, 0.25, 0.5, 1., 2.5, 5., 10., 30., 120.]));
-    for lane in Lane::ALL {
-        drop(family.get_or_create(&[("scope", lane.name())]));
+    for in_loop in Loop::ALL {
+        drop(family.get_or_create(&[("scope", in_loop.into())]));
     }
     family
 }
@@ -35,7 +36,7 @@ where
 }
 
 pub fn render(
-    cards: &[Card],
+    stacks: &[SharedStatus],
     file_errors: usize,
     durations: &Durations,
     aws_counts: &[(&str, u64, u64)],
@@ -66,34 +67,35 @@ pub fn render(
         throttles.get_or_create(&labels).inc_by(*throttled);
     }
     // Clusters of one name in two accounts share their series, so values add up.
-    for card in cards.iter().map(Card::lock) {
+    for shown in stacks.iter().map(SharedStatus::lock) {
         let labels = |more: &[(&'static str, &str)]| -> Labels {
-            [("stack", &*card.stack)].iter().chain(more).map(|(key, value)| (*key, value.to_string())).collect()
+            [("stack", &*shown.stack)].iter().chain(more).map(|(key, value)| (*key, value.to_string())).collect()
         };
-        for lane in Lane::ALL {
+        for in_loop in Loop::ALL {
             for (ok, result) in [(true, "ok"), (false, "failed")] {
-                let count = card.counts.passes.get(&(lane, ok)).copied().unwrap_or(0);
-                passes.get_or_create(&labels(&[("scope", lane.name()), ("result", result)])).inc_by(count);
+                let count = shown.counts.passes.get(&(in_loop, ok)).copied().unwrap_or(0);
+                passes.get_or_create(&labels(&[("scope", in_loop.into()), ("result", result)])).inc_by(count);
             }
         }
         // A counter that is born at 1 hides its first step from `increase`.
-        let kinds = card.resources.iter().filter_map(|it| Some((it.address.split('/').next()?, &0)));
-        for (family, counts) in [(&drift, &card.counts.drift), (&repairs, &card.counts.repairs)] {
-            for (kind, count) in counts.iter().map(|(kind, count)| (&**kind, count)).chain(kinds.clone()) {
+        let kinds = shown.resources.iter().map(|it| (it.address.kind_name(), &0));
+        for (family, counts) in [(&drift, &shown.counts.drift), (&repairs, &shown.counts.repairs)] {
+            for (kind, count) in counts.iter().map(|(kind, count)| (*kind, count)).chain(kinds.clone()) {
                 family.get_or_create(&labels(&[("kind", kind)])).inc_by(*count);
             }
         }
-        for impact in Impact::ALL {
-            let count = card.held.iter().filter(|it| it.impact == impact).count();
+        for &impact in Impact::ALL {
+            let count = shown.held.iter().filter(|it| it.impact == impact).count();
             held.get_or_create(&labels(&[("impact", impact.name())])).inc_by(count as i64);
         }
-        let standing = |wanted: &[&str]| card.resources.iter().filter(|it| wanted.contains(&it.status)).count() as i64;
-        failing.get_or_create(&labels(&[])).inc_by(standing(&["failed", "blocked"]));
-        contested.get_or_create(&labels(&[])).inc_by(standing(&["contested"]));
-        leader.get_or_create(&labels(&[])).inc_by((card.role == Role::Leader).into());
-        paused.get_or_create(&labels(&[])).inc_by(card.pauses.len() as i64);
-        report_only.get_or_create(&labels(&[])).inc_by(card.report_only.is_some().into());
-        let second = card.last_success.map_or(0, |time| time.as_second());
+        let count =
+            |wanted: &[Condition]| shown.resources.iter().filter(|it| wanted.contains(&it.status)).count() as i64;
+        failing.get_or_create(&labels(&[])).inc_by(count(&[Condition::Failed, Condition::Blocked]));
+        contested.get_or_create(&labels(&[])).inc_by(count(&[Condition::Contested]));
+        leader.get_or_create(&labels(&[])).inc_by((shown.role == Role::Leader).into());
+        paused.get_or_create(&labels(&[])).inc_by(shown.pauses.len() as i64);
+        report_only.get_or_create(&labels(&[])).inc_by(shown.report_only.is_some().into());
+        let second = shown.last_success.map_or(0, |time| time.as_second());
         let earlier = last_success.get(&labels(&[])).map(|it| it.get());
         last_success.get_or_create(&labels(&[])).set(earlier.map_or(second, |earlier| earlier.min(second)));
     }

@@ -9,30 +9,36 @@ use fitout_plan::{Fault, names};
 use tokio::sync::watch;
 use tokio_util::sync::CancellationToken;
 
-use crate::Daemon;
-use crate::Wanted;
-use crate::board::{Card, Role};
-use crate::journal::Journal;
-use crate::lanes;
 use crate::memory::Memory;
-use crate::pass::Term;
+use crate::reconciler::Reconciler;
+use crate::reporter::Reporter;
+use crate::status::{Role, SharedStatus};
+use crate::{Daemon, Wanted, loops};
 
 const SLOWEST_RETRY: Duration = Duration::from_secs(15);
 /// Longer than a Lease lasts, so that one stamped by a fast clock is seen to stand still.
 const STANDBY_PATIENCE: Duration = Duration::from_secs(600);
 
+/// The task that looks after one stack.
 pub struct Worker {
     daemon: Rc<Daemon>,
     wanted: watch::Receiver<Arc<Wanted>>,
-    journal: Journal,
+    reporter: Reporter,
     stop: CancellationToken,
 }
 
 impl Worker {
-    pub fn new(daemon: Rc<Daemon>, wanted: watch::Receiver<Arc<Wanted>>, card: Card, stop: CancellationToken) -> Self {
-        Self { daemon, wanted, journal: Journal::new(card), stop }
+    /// It follows `wanted` through new versions of the file, and reports in `shown`.
+    pub fn new(
+        daemon: Rc<Daemon>,
+        wanted: watch::Receiver<Arc<Wanted>>,
+        shown: SharedStatus,
+        stop: CancellationToken,
+    ) -> Self {
+        Self { daemon, wanted, reporter: Reporter::new(shown), stop }
     }
 
+    /// Returns after the stop, once the writes in hand are finished and the Lease is released.
     pub async fn run(mut self) {
         let (daemon, stack) = (self.daemon.clone(), self.wanted.borrow().stack.clone());
         let open = async || (daemon.connect)(stack.clone()).await;
@@ -48,14 +54,14 @@ impl Worker {
                 self.elect(&session, &stack.name).await
             };
             let Some(lease) = self.persist(elect).await else { return };
-            self.journal.role(if daemon.settings.dry_run { Role::Observer } else { Role::Leader }, None);
+            self.reporter.role(if daemon.settings.dry_run { Role::Observer } else { Role::Leader }, None);
             let lost = lease.as_ref().map(Lease::lost).cloned().unwrap_or_default();
             memory.begin_leading();
             while !self.stop.is_cancelled() && !lost.is_cancelled() {
                 self.lead(&session, &memory, &lost).await;
             }
             match lease {
-                Some(_) if lost.is_cancelled() => self.journal.role(Role::Connecting, None),
+                Some(_) if lost.is_cancelled() => self.reporter.role(Role::Connecting, None),
                 Some(lease) => lease.release().await,
                 None => {}
             }
@@ -69,7 +75,7 @@ impl Worker {
             woken.mark_unchanged();
             match self.stop.run_until_cancelled(Box::pin(attempt())).await? {
                 Ok(value) => return Some(value),
-                Err(fault) => self.journal.disconnected(&fault.message),
+                Err(fault) => self.reporter.disconnected(&fault.message),
             }
             let delay = doubling(Duration::from_secs(1), failures, SLOWEST_RETRY);
             let _ = self.stop.run_until_cancelled(tokio::time::timeout(delay, woken.changed())).await?;
@@ -84,7 +90,7 @@ impl Worker {
         loop {
             match locker.candidate.acquire(&names::leader_lease(stack), Terms::LEADERSHIP, patience).await {
                 Ok(lease) => return Ok(Some(lease)),
-                Err(LeaseError::Held { holder }) => self.journal.role(Role::Standby, Some(&holder)),
+                Err(LeaseError::Held { holder }) => self.reporter.role(Role::Standby, Some(&holder)),
                 Err(LeaseError::Fault(fault)) => return Err(fault),
             }
             patience = STANDBY_PATIENCE;
@@ -95,7 +101,7 @@ impl Worker {
     async fn lead(&mut self, session: &Session, memory: &Memory, lost: &CancellationToken) {
         let (wanted, stop) = (self.wanted.borrow_and_update().clone(), self.stop.child_token());
         memory.take_file(&wanted.digest);
-        let term = Term::new(&self.daemon, session, &wanted, memory, &self.journal, stop.clone());
+        let reconciler = Reconciler::new(&self.daemon, session, &wanted, memory, &self.reporter, stop.clone());
         let end = async {
             tokio::select! {
                 biased;
@@ -105,6 +111,6 @@ impl Worker {
             }
             stop.cancel();
         };
-        tokio::join!(lanes::run(&term), end);
+        tokio::join!(loops::run(&reconciler), end);
     }
 }

@@ -4,7 +4,9 @@
 use std::collections::BTreeMap;
 use std::time::Duration;
 
-use fitout_plan::{Action, Change, Edge, Entry, Fault, Health, KubeQuery, Moment, Plan, Resource, Wait};
+use fitout_plan::{
+    Action, Address, Change, Edge, Entry, Fault, Health, Hold, KubeQuery, PassProgress, Plan, Resource, Wait,
+};
 use futures::future::join_all;
 use jiff::Timestamp;
 use tokio::sync::{Mutex, watch};
@@ -19,6 +21,7 @@ use crate::pace::next_poll;
 use crate::store::Store;
 use crate::writer::Writer;
 
+/// How much waiting a run does by itself.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Patience {
     /// Sees every change through.
@@ -29,16 +32,21 @@ pub enum Patience {
     None,
 }
 
+/// How a plan is to be carried out.
 pub struct Options<'a> {
+    /// Which waits it sits out.
     pub patience: Patience,
+    /// When it gives up waiting.
     pub deadline: Instant,
     /// Once cancelled, the write in hand is finished and no other begun.
     pub stop: CancellationToken,
     /// How long to wait for another writer; `None` to write without the lock.
     pub lock_timeout: Option<Duration>,
+    /// Hears what each resource is doing.
     pub progress: &'a dyn Fn(Progress),
 }
 
+/// What came of carrying out a plan.
 pub struct Report {
     /// The plan as it stands afterwards: the same resources, assessed again.
     pub after: Plan,
@@ -52,7 +60,7 @@ impl Report {
     /// For a plan that has nothing that this run may do, or that is not to be carried out.
     pub fn unexecuted(plan: Plan, now: Timestamp) -> Self {
         let outcome = |entry: &Entry| {
-            let hold = |change: &Change| Some((change.clone(), plan.hold(entry, change, &plan.basis.record, now)?));
+            let hold = |change: &Change| Some((change.clone(), plan.hold(entry, change, &plan.inputs.record, now)?));
             let errors = entry.errors().join("; ");
             let status = if errors.is_empty() { Status::Settled } else { Status::Failed(errors) };
             Outcome { status, held: entry.changes().iter().filter_map(hold).collect(), ..Outcome::new(&entry.address) }
@@ -60,14 +68,40 @@ impl Report {
         Self { outcomes: plan.entries.iter().map(outcome).collect(), after: plan, record_fault: None }
     }
 
+    /// Whether a resource, the survey or the record failed.
     pub fn failed(&self) -> bool {
         let incomplete = matches!(self.after.pruning, fitout_plan::Pruning::Incomplete(_));
         incomplete || self.record_fault.is_some() || self.outcomes.iter().any(|outcome| outcome.status.is_failure())
     }
 }
 
-/// What a resource's dependents make of its outcome. `Deferred` stands for a creation that is held.
-type Verdict = Option<Result<(), Status>>;
+/// What a resource's outcome means for those that need it.
+#[derive(Clone)]
+pub(crate) enum Verdict {
+    /// They may go on.
+    Usable,
+    /// Its creation is held, and so their changes are.
+    Held(Hold),
+    /// They end their turn with this status.
+    Unusable(Status),
+}
+
+impl Verdict {
+    fn of(outcome: &Outcome) -> Self {
+        let address = &outcome.address;
+        let is_uncreated = outcome.held.iter().any(|(change, _)| change.action == Action::Create);
+        match &outcome.status {
+            Status::Failed(_) | Status::Contested(_) if !outcome.usable => {
+                Self::Unusable(Status::Blocked(format!("{address} failed")))
+            }
+            Status::Blocked(_) => Self::Unusable(outcome.status.clone()),
+            Status::Pending(_) => Self::Unusable(Status::Pending(format!("it waits for {address}"))),
+            Status::Stuck(_) | Status::Queued(_) => Self::Unusable(Status::Queued(format!("it waits for {address}"))),
+            _ if is_uncreated => Self::Held(Hold::Needs(address.clone())),
+            _ => Self::Usable,
+        }
+    }
+}
 
 pub(crate) struct Execution<'a> {
     pub store: &'a Store,
@@ -76,7 +110,7 @@ pub(crate) struct Execution<'a> {
     pub writer: Writer<'a>,
     /// Held by the one resource that is moving pods.
     pub turn: Mutex<()>,
-    verdicts: BTreeMap<&'a str, watch::Sender<Verdict>>,
+    verdicts: BTreeMap<&'a Address, watch::Sender<Option<Verdict>>>,
 }
 
 /// Takes the lock, if there is a locker, for as long as it has something to write.
@@ -95,7 +129,7 @@ pub async fn execute(
 async fn carry_out(run: &Execution<'_>) -> Result<Report, WriteError> {
     let (store, plan) = (run.store, run.plan);
     let can_begin = plan.permitted(store.now()).any(|(_, change)| change.stuck_on().is_none());
-    if can_begin || !plan.record_ops(&plan.basis.record, store.now()).is_empty() {
+    if can_begin || !plan.record_ops(&plan.inputs.record, store.now()).is_empty() {
         run.writer.lock().await?;
     }
 
@@ -107,9 +141,9 @@ async fn carry_out(run: &Execution<'_>) -> Result<Report, WriteError> {
     let outcomes = join_all(second).await;
 
     let entries: Vec<_> =
-        plan.entries.iter().map(|it| observe::entry(store, &plan.basis, it.resource.clone(), it.orphan)).collect();
+        plan.entries.iter().map(|it| observe::entry(store, &plan.inputs, it.resource.clone(), it.orphan)).collect();
     let after =
-        Plan { basis: plan.basis.clone(), entries: join_all(entries).await, pruning: plan.pruning.clone(), ..*plan };
+        Plan { inputs: plan.inputs.clone(), entries: join_all(entries).await, pruning: plan.pruning.clone(), ..*plan };
     let record_fault = if run.check_stop().is_err() { None } else { run.writer.close_record(&after).await.err() };
     Ok(Report { after, outcomes, record_fault })
 }
@@ -124,7 +158,7 @@ pub async fn await_health(store: &Store, report: &mut Report, options: &Options<
         .zip(&mut report.outcomes)
         .filter(|(entry, outcome)| !entry.orphan && outcome.status == Status::Settled);
     // Until the nodes are up, a workload cannot tell "no nodes yet" from "no nodes at all".
-    let (groups, rest): (Vec<_>, Vec<_>) = waiting.partition(|(entry, _)| entry.address.starts_with("NodeGroup/"));
+    let (groups, rest): (Vec<_>, Vec<_>) = waiting.partition(|(entry, _)| entry.resource.provides_nodes());
     for phase in [groups, rest] {
         // What was read while the groups were being made would still say that there are no nodes.
         if phase.iter().any(|(_, outcome)| outcome.written_at.is_some()) {
@@ -137,14 +171,14 @@ pub async fn await_health(store: &Store, report: &mut Report, options: &Options<
 
 impl<'a> Execution<'a> {
     fn new(store: &'a Store, plan: &'a Plan, options: &'a Options<'a>, locker: Option<&'a Locker>) -> Self {
-        let verdicts = plan.entries.iter().map(|entry| (&*entry.address, watch::Sender::new(None))).collect();
+        let verdicts = plan.entries.iter().map(|entry| (&entry.address, watch::Sender::new(None))).collect();
         Self { store, plan, options, writer: Writer::new(store, plan, options, locker), turn: Mutex::new(()), verdicts }
     }
 
     async fn take_up(&self, entry: &Entry, mut outcome: Outcome) -> Outcome {
         let now = self.store.now();
         let hold =
-            |change: &Change| Some((change.clone(), self.plan.hold(entry, change, &self.plan.basis.record, now)?));
+            |change: &Change| Some((change.clone(), self.plan.hold(entry, change, &self.plan.inputs.record, now)?));
         outcome.held = entry.changes().iter().filter_map(hold).collect();
         let errors = entry.errors().join("; ");
         if outcome.held.len() < entry.changes().len() && !entry.is_conflict() {
@@ -153,25 +187,13 @@ impl<'a> Execution<'a> {
             outcome.usable = entry.result.is_ok() && !entry.is_conflict() && !entry.orphan;
             outcome.status = Status::Failed(errors);
         }
-        let address = &entry.address;
-        let uncreated = outcome.held.iter().find(|(change, _)| change.action == Action::Create);
-        let verdict = match (&outcome.status, uncreated) {
-            (Status::Failed(_) | Status::Contested(_), _) if !outcome.usable => {
-                Err(Status::Blocked(format!("{address} failed")))
-            }
-            (Status::Blocked(_), _) => Err(outcome.status.clone()),
-            (Status::Pending(_), _) => Err(Status::Pending(format!("it waits for {address}"))),
-            (Status::Stuck(_) | Status::Queued(_), _) => Err(Status::Queued(format!("it waits for {address}"))),
-            (_, Some(_)) => Err(Status::Deferred(format!("it needs {address}, which is held"))),
-            _ => Ok(()),
-        };
-        self.verdicts[&**address].send_replace(Some(verdict));
+        self.verdicts[&entry.address].send_replace(Some(Verdict::of(&outcome)));
         outcome
     }
 
     async fn look_again(&self, entry: &Entry, mut outcome: Outcome) -> Outcome {
         if !entry.orphan && outcome.status == Status::Settled && outcome.held.is_empty() {
-            let again = observe::entry(self.store, &self.plan.basis, entry.resource.clone(), false).await;
+            let again = observe::entry(self.store, &self.plan.inputs, entry.resource.clone(), false).await;
             if !again.changes().is_empty() {
                 self.converge(entry, &mut outcome).await;
             }
@@ -200,7 +222,7 @@ impl<'a> Execution<'a> {
 
     /// Why a written resource is not done yet, in a run that goes on to [`await_health`].
     async fn health_to_await(&self, entry: &Entry, outcome: &Outcome) -> Option<String> {
-        let awaited = self.options.patience == Patience::Full && !self.plan.basis.intent.unattended;
+        let awaited = self.options.patience == Patience::Full && !self.plan.inputs.intent.is_unattended();
         if !awaited || entry.orphan || outcome.status != Status::Settled {
             return None;
         }
@@ -212,17 +234,23 @@ impl<'a> Execution<'a> {
     }
 
     /// Waits until what `waiter` needs is written, and healthy if the edge asks for that.
-    pub async fn until_usable(&self, edge: &Edge, waiter: &str) -> Result<(), Status> {
+    pub async fn until_usable(&self, edge: &Edge, waiter: &Address) -> Verdict {
         // What lies outside the pass's scope is taken as it is.
-        if let Some(sender) = self.verdicts.get(&*edge.address) {
+        if let Some(sender) = self.verdicts.get(&edge.address) {
             let verdict = sender.subscribe().wait_for(Option::is_some).await.ok().and_then(|verdict| verdict.clone());
-            verdict.unwrap_or(Ok(()))?;
+            if let Some(verdict @ (Verdict::Held(_) | Verdict::Unusable(_))) = verdict {
+                return verdict;
+            }
         }
-        let Some(resource) = self.plan.basis.graph.get(&edge.address).filter(|_| edge.ready) else { return Ok(()) };
+        let Some(resource) = self.plan.inputs.graph.get(edge.address.as_str()).filter(|_| edge.ready) else {
+            return Verdict::Usable;
+        };
         match self.until_healthy(&**resource, &Outcome::new(waiter), Instant::now()).await {
-            Status::Settled | Status::Idle(_) => Ok(()),
-            Status::Failed(reason) => Err(Status::Blocked(format!("{} is not ready: {reason}", edge.address))),
-            other => Err(other),
+            Status::Settled | Status::Idle(_) => Verdict::Usable,
+            Status::Failed(reason) => {
+                Verdict::Unusable(Status::Blocked(format!("{} is not ready: {reason}", edge.address)))
+            }
+            other => Verdict::Unusable(other),
         }
     }
 
@@ -237,10 +265,10 @@ impl<'a> Execution<'a> {
     }
 
     async fn health(&self, resource: &dyn Resource, waiter: &Outcome) -> Result<Health, Fault> {
-        let moment = || Moment { now: self.store.now(), done: &waiter.done, executing: true };
-        let (result, asked) = self.store.trace(|view| self.plan.basis.health(resource, view, moment())).await;
+        let progress = || PassProgress { now: self.store.now(), done: &waiter.done, executing: true };
+        let (result, asked) = self.store.trace(|view| self.plan.inputs.health(resource, view, progress())).await;
         match result {
-            Err(fault) if fault.kind.passes() => Ok(Health::Pending(Wait::new(fault.message, asked))),
+            Err(fault) if fault.kind.is_retryable() => Ok(Health::Pending(Wait::new(fault.message, asked))),
             other => other,
         }
     }
@@ -263,7 +291,7 @@ impl<'a> Execution<'a> {
         }
     }
 
-    pub fn working(&self, address: &str, activity: &str) {
+    pub fn working(&self, address: &Address, activity: &str) {
         (self.options.progress)(Progress::Working { address, activity });
     }
 
@@ -281,7 +309,7 @@ impl<'a> Execution<'a> {
         status(format!("timed out: {reason}"))
     }
 
-    pub async fn sleep(&self, address: &str, reason: &str, delay: Duration) -> Result<(), Status> {
+    pub async fn sleep(&self, address: &Address, reason: &str, delay: Duration) -> Result<(), Status> {
         let left = self.options.deadline.saturating_duration_since(Instant::now());
         if left.is_zero() {
             return Err(self.timed_out(reason));
@@ -292,7 +320,7 @@ impl<'a> Execution<'a> {
     }
 
     /// Sleeps, then reads again. Resources that wait on one listing share its reads.
-    pub async fn poll(&self, address: &str, wait: &Wait, began: Instant) -> Result<(), Status> {
+    pub async fn poll(&self, address: &Address, wait: &Wait, began: Instant) -> Result<(), Status> {
         let since = self.store.tick();
         self.sleep(address, &wait.reason, next_poll(began.elapsed())).await?;
         self.store.refresh(&wait.poll, since).await;

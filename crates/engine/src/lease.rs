@@ -47,10 +47,16 @@ const FIRST_POLL: Duration = Duration::from_millis(250);
 const SLOWEST_POLL: Duration = Duration::from_secs(2);
 const SETBACKS_ALLOWED: u32 = 3;
 
+/// Why a Lease was not taken.
 #[derive(Debug, thiserror::Error)]
 pub enum LeaseError {
+    /// Another holder kept it for as long as this one would wait.
     #[error("the lock is held by {holder}")]
-    Held { holder: String },
+    Held {
+        /// As it names itself.
+        holder: String,
+    },
+    /// A call to the cluster failed.
     #[error(transparent)]
     Fault(#[from] Fault),
 }
@@ -58,7 +64,9 @@ pub enum LeaseError {
 /// A process that may hold Leases.
 #[derive(Clone)]
 pub struct Candidate {
+    /// The cluster that keeps them.
     pub api: Arc<dyn Leases>,
+    /// Stamps the renewals.
     pub clock: Clock,
     /// How others are told of it.
     pub holder: String,

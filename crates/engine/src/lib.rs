@@ -1,5 +1,7 @@
 //! The pass that every mode shares: observe, plan, execute.
 
+#![deny(missing_docs)]
+
 mod clock;
 mod converge;
 mod execute;

@@ -5,7 +5,7 @@ use std::sync::{Arc, Weak};
 use std::task::Poll;
 use std::time::Duration;
 
-use fitout_plan::{Fault, Site, names};
+use fitout_plan::{Fault, TargetCluster, names};
 use futures::future::{join_all, poll_fn};
 use tokio::sync::Mutex;
 
@@ -14,8 +14,13 @@ use crate::lease::{Candidate, Lease, LeaseError, Terms};
 /// Why a plan was not carried out.
 #[derive(Clone, Debug, thiserror::Error)]
 pub enum WriteError {
+    /// Another writer kept the lock.
     #[error("{holder} is writing to this stack. Try again, or wait longer with --lock-timeout")]
-    Locked { holder: String },
+    Locked {
+        /// As it names itself.
+        holder: String,
+    },
+    /// A call failed, or the plan no longer stands.
     #[error(transparent)]
     Fault(#[from] Fault),
 }
@@ -54,23 +59,25 @@ impl Fence {
 
 /// Takes one stack's write lock for a process, whose passes share it.
 pub struct Locker {
+    /// This process, which also stands for leader under that name.
     pub candidate: Candidate,
     held: Mutex<Weak<Fence>>,
 }
 
 impl Locker {
+    /// It takes nothing until a run has something to write.
     pub fn new(candidate: Candidate) -> Self {
         Self { candidate, held: Mutex::default() }
     }
 
     /// A renamed stack takes its former name's lock too.
-    pub(crate) async fn take(&self, site: &Site, patience: Duration) -> Result<Arc<Fence>, WriteError> {
+    pub(crate) async fn take(&self, target: &TargetCluster, patience: Duration) -> Result<Arc<Fence>, WriteError> {
         let mut held = self.held.lock().await;
         if let Some(fence) = held.upgrade().filter(|fence| !fence.is_lost()) {
             return Ok(fence);
         }
         let mut fence = Fence::default();
-        for stack in site.stack_names() {
+        for stack in target.stack_names() {
             match self.candidate.acquire(&names::write_lock(stack), Terms::WRITE_LOCK, patience).await {
                 Ok(lease) => fence.0.push(lease),
                 Err(error) => {

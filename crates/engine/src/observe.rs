@@ -3,7 +3,10 @@
 use std::collections::BTreeSet;
 use std::sync::Arc;
 
-use fitout_plan::{Basis, Entry, Fault, Health, Intent, Moment, Plan, Pruning, Resource, removals, survey};
+use fitout_plan::{
+    Address, Entry, Fault, Gap, Health, Intent, PassInputs, PassProgress, Plan, Pruning, Resource, Survey, removals,
+    survey,
+};
 use fitout_spec::Stack;
 use futures::future::{OptionFuture, join, join_all};
 
@@ -15,58 +18,68 @@ pub enum Scope {
     /// Everything, and what has left the file.
     Whole,
     /// These addresses.
-    Only(BTreeSet<String>),
+    Only(BTreeSet<Address>),
 }
 
-pub async fn establish(store: &Store, stack: &Arc<Stack>, digest: &str, intent: &Intent) -> Result<Arc<Basis>, Fault> {
-    store.ask(|view| Basis::establish(stack, digest, intent, view, store.now())).await.map(Arc::new)
+/// Reads what a pass takes as given: the cluster, the record, and whatever shapes the graph.
+pub async fn establish(
+    store: &Store,
+    stack: &Arc<Stack>,
+    digest: &str,
+    intent: &Intent,
+) -> Result<Arc<PassInputs>, Fault> {
+    store.ask(|view| PassInputs::establish(stack, digest, intent, view, store.now())).await.map(Arc::new)
 }
 
-pub(crate) async fn entry(store: &Store, basis: &Basis, resource: Arc<dyn Resource>, orphan: bool) -> Entry {
-    let (result, asked) = store.trace(|view| basis.assess(&*resource, view, Moment::planning(store.now()))).await;
+pub(crate) async fn entry(store: &Store, inputs: &PassInputs, resource: Arc<dyn Resource>, orphan: bool) -> Entry {
+    let (result, asked) =
+        store.trace(|view| inputs.assess(&*resource, view, PassProgress::planning(store.now()))).await;
     Entry { address: resource.address(), resource, orphan, result, asked }
 }
 
-pub async fn plan(store: &Store, basis: Arc<Basis>, scope: &Scope) -> Plan {
+/// Assesses each resource in the scope and, for the whole stack, each that has left the file. It writes nothing.
+pub async fn plan(store: &Store, inputs: Arc<PassInputs>, scope: &Scope) -> Plan {
     let covered = |resource: &&Arc<dyn Resource>| match scope {
         Scope::Whole => true,
         Scope::Only(addresses) => addresses.contains(&resource.address()),
     };
     let wanted: Vec<_> =
-        basis.graph.resources.iter().filter(covered).map(|it| entry(store, &basis, it.clone(), false)).collect();
+        inputs.graph.resources.iter().filter(covered).map(|it| entry(store, &inputs, it.clone(), false)).collect();
     // Without a record, only the marks in AWS tell that the cluster was recreated, so any writer looks.
-    let surveys = *scope == Scope::Whole || basis.record.state.is_none();
-    let owned = surveys.then(|| store.ask(|view| survey(&basis.context(view, Moment::planning(store.now())))));
-    let (mut entries, owned) = join(join_all(wanted), OptionFuture::from(owned)).await;
+    let surveys = *scope == Scope::Whole || inputs.record.state.is_none();
+    let survey =
+        surveys.then(|| store.ask(|view| survey(&inputs, &inputs.context(view, PassProgress::planning(store.now())))));
+    let (mut entries, survey) = join(join_all(wanted), OptionFuture::from(survey)).await;
 
     // A survey that failed cannot rule it out.
-    let cluster_recreated =
-        matches!(owned, Some(Err(_))) || owned.iter().flatten().flatten().any(|it| it.from_earlier_cluster);
-    let unsettled = entries.iter().find(|entry| entry.result.is_err() || entry.is_conflict());
-    let pruning = match (owned, unsettled) {
-        (Some(Err(fault)), _) => Pruning::Incomplete(fault.message),
-        (Some(Ok(_)), Some(entry)) if *scope == Scope::Whole => {
-            Pruning::Incomplete(format!("{} has an error", entry.address))
-        }
-        (Some(Ok(owned)), None) if *scope == Scope::Whole => {
-            let count = owned.len();
-            let orphans: Vec<_> =
-                removals(&basis, &entries, owned).into_iter().map(|it| entry(store, &basis, it, true)).collect();
-            entries.extend(join_all(orphans).await);
-            Pruning::Complete(count)
-        }
+    let shows_earlier_cluster = |survey: &Survey| survey.owned.iter().any(|it| it.from_earlier_cluster);
+    let cluster_may_be_new = survey.as_ref().is_some_and(|survey| survey.as_ref().map_or(true, shows_earlier_cluster));
+    let pruning = match survey {
+        Some(Err(fault)) => Pruning::Incomplete(Gap::Survey(fault)),
+        Some(Ok(survey)) if *scope == Scope::Whole => add_orphans(store, &inputs, survey, &mut entries).await,
         _ => Pruning::OutOfScope,
     };
-    Plan { basis, entries, pruning, cluster_recreated }
+    Plan { inputs, entries, pruning, cluster_may_be_new }
+}
+
+/// Adds an entry for each thing that has left the file, provided that all the others have said what they claim.
+async fn add_orphans(store: &Store, inputs: &PassInputs, survey: Survey, entries: &mut Vec<Entry>) -> Pruning {
+    if let Some(unsettled) = entries.iter().find(|entry| entry.result.is_err() || entry.is_conflict()) {
+        return Pruning::Incomplete(Gap::Claims(unsettled.address.clone()));
+    }
+    let (removals, census) = removals(inputs, entries, survey);
+    let orphans: Vec<_> = removals.into_iter().map(|it| entry(store, inputs, it, true)).collect();
+    entries.extend(join_all(orphans).await);
+    Pruning::Complete(census)
 }
 
 /// The health of each resource in the file, in the graph's order.
-pub async fn health(store: &Store, basis: &Basis) -> Vec<Result<Health, Fault>> {
-    let each: Vec<_> = basis
+pub async fn health(store: &Store, inputs: &PassInputs) -> Vec<Result<Health, Fault>> {
+    let each: Vec<_> = inputs
         .graph
         .resources
         .iter()
-        .map(|it| store.ask(move |view| basis.health(&**it, view, Moment::planning(store.now()))))
+        .map(|it| store.ask(move |view| inputs.health(&**it, view, PassProgress::planning(store.now()))))
         .collect();
     join_all(each).await
 }

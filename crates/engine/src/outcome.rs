@@ -2,9 +2,12 @@
 
 use std::time::Duration;
 
-use fitout_plan::{Action, Change, Op, Receipt};
+use fitout_plan::{Action, Address, Change, Hold, Op, Receipt};
 use tokio::time::Instant;
 
+use crate::summary::Condition;
+
+/// How a resource's turn in a pass ended. The text is the reason, for a person.
 #[derive(Clone, Debug, PartialEq)]
 pub enum Status {
     /// Nothing that this run may do is left.
@@ -17,30 +20,35 @@ pub enum Status {
     Stuck(String),
     /// Something that it needs is stuck.
     Queued(String),
-    /// AWS will take the change later.
-    Deferred(String),
+    /// AWS will take the change only after a cooldown.
+    Cooldown(String),
+    /// It was to be deleted, and has turned out to be in use.
+    InUse(String),
     /// Written, and not ready until there are nodes for it.
     Idle(String),
     /// Something that it needs failed.
     Blocked(String),
     /// Another writer undoes each write at once.
     Contested(String),
+    /// It needs a person, or another try after a back-off.
     Failed(String),
 }
 
 impl Status {
-    pub fn name(&self) -> &'static str {
+    /// As reports show it.
+    pub fn condition(&self) -> Condition {
         match self {
-            Self::Settled => "done",
-            Self::Started(_) => "started",
-            Self::Pending(_) | Self::Stuck(_) | Self::Queued(_) => "pending",
-            Self::Deferred(_) => "deferred",
-            Self::Idle(_) => "idle",
-            Self::Blocked(_) => "blocked",
-            Self::Contested(_) | Self::Failed(_) => "failed",
+            Self::Settled => Condition::Done,
+            Self::Started(_) => Condition::Started,
+            Self::Pending(_) | Self::Stuck(_) | Self::Queued(_) => Condition::Pending,
+            Self::Cooldown(_) | Self::InUse(_) => Condition::Deferred,
+            Self::Idle(_) => Condition::Idle,
+            Self::Blocked(_) => Condition::Blocked,
+            Self::Contested(_) | Self::Failed(_) => Condition::Failed,
         }
     }
 
+    /// `None` once it is settled.
     pub fn reason(&self) -> Option<&str> {
         match self {
             Self::Settled => None,
@@ -49,26 +57,32 @@ impl Status {
             | Self::Stuck(reason)
             | Self::Queued(reason)
             | Self::Contested(reason)
-            | Self::Deferred(reason)
+            | Self::Cooldown(reason)
+            | Self::InUse(reason)
             | Self::Idle(reason)
             | Self::Blocked(reason)
             | Self::Failed(reason) => Some(reason),
         }
     }
 
+    /// Whether the run is to exit with an error for it.
     pub fn is_failure(&self) -> bool {
         matches!(self, Self::Blocked(_) | Self::Contested(_) | Self::Failed(_))
     }
 }
 
+/// One resource's part in a [`Report`](crate::Report).
 #[derive(Clone, Debug)]
 pub struct Outcome {
-    pub address: String,
+    /// Which resource.
+    pub address: Address,
+    /// How its turn ended.
     pub status: Status,
     /// The changes that it wrote for, as they stood just before.
     pub made: Vec<Change>,
     /// The changes that it left, and why.
-    pub held: Vec<(Change, String)>,
+    pub held: Vec<(Change, Hold)>,
+    /// From when its inputs were ready.
     pub elapsed: Duration,
     pub(crate) done: Vec<(Op, Receipt)>,
     /// Its only failure is a difference that fitout refuses to resolve, which harms nothing else.
@@ -78,10 +92,10 @@ pub struct Outcome {
 }
 
 impl Outcome {
-    pub(crate) fn new(address: &str) -> Self {
+    pub(crate) fn new(address: &Address) -> Self {
         let (made, held, done) = Default::default();
         Self {
-            address: address.into(),
+            address: address.clone(),
             status: Status::Settled,
             made,
             held,
@@ -106,7 +120,12 @@ impl Outcome {
 #[derive(Clone, Copy, Debug)]
 pub enum Progress<'a> {
     /// What the resource is doing or waiting for now.
-    Working { address: &'a str, activity: &'a str },
+    Working {
+        /// Which resource.
+        address: &'a Address,
+        /// In words for a person.
+        activity: &'a str,
+    },
     /// It has no more to do for now. Sent only after a `Working` or a failure.
     Rested(&'a Outcome),
 }

@@ -2,10 +2,11 @@
 
 use async_trait::async_trait;
 use fitout_plan::live::{Cluster, ObjectKind, ObjectRef};
-use fitout_plan::{Answer, AwsOp, AwsQuery, Fault, KubeOp, KubeQuery, Receipt};
+use fitout_plan::{Answer, AwsOp, AwsQuery, Fault, KubeAnswer, KubeOp, KubeQuery, Receipt};
 use futures::stream::BoxStream;
 use serde_json::Value;
 
+/// Makes the planner's reads and writes in AWS.
 #[async_trait]
 pub trait AwsProvider: Send + Sync {
     /// The whole answer, every page of it, or a fault.
@@ -14,16 +15,19 @@ pub trait AwsProvider: Send + Sync {
     async fn write(&self, op: &AwsOp) -> Result<Receipt, Fault>;
 }
 
+/// Makes the planner's reads and writes in the cluster.
 #[async_trait]
 pub trait KubeProvider: Send + Sync {
     /// The whole answer, every page of it, or a fault.
-    async fn read(&self, query: &KubeQuery) -> Result<Answer, Fault>;
+    async fn read(&self, query: &KubeQuery) -> Result<KubeAnswer, Fault>;
+    /// Returns once the apiserver has stored it.
     async fn write(&self, op: &KubeOp) -> Result<(), Fault>;
 }
 
 /// The Leases in `kube-system`. Each call gives up within seconds, so that there is time for another.
 #[async_trait]
 pub trait Leases: Send + Sync {
+    /// `None` if there is none of this name.
     async fn get_lease(&self, name: &str) -> Result<Option<Value>, Fault>;
     /// Creates it, or with a resource version updates it. Returns it as stored. A rival's write is a conflict.
     async fn put_lease(&self, lease: &Value) -> Result<Value, Fault>;

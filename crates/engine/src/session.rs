@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use fitout_plan::{Fault, Inventory, Plan, Site};
+use fitout_plan::{Fault, Inventory, Plan, TargetCluster};
 use fitout_spec::Stack;
 
 use crate::clock::Clock;
@@ -12,11 +12,15 @@ use crate::lock::{Locker, WriteError};
 use crate::provider::{AwsProvider, ClusterApi};
 use crate::store::Store;
 
+/// The providers, lock and clock of one stack. A command has one for a run, and the daemon for as long as it has the
+/// stack.
 pub struct Session {
     aws: Arc<dyn AwsProvider>,
     /// `None` when the cluster is gone, as is the locker.
     pub cluster: Option<Arc<dyn ClusterApi>>,
+    /// Takes the write lock for this process.
     pub locker: Option<Locker>,
+    /// What every pass of the session goes by.
     pub clock: Clock,
 }
 
@@ -32,16 +36,16 @@ impl Session {
         aws: Arc<dyn AwsProvider>,
         stack: &Stack,
         may_be_gone: bool,
-    ) -> Result<(Site, Inventory), Fault> {
+    ) -> Result<(TargetCluster, Inventory), Fault> {
         let store = Store::new(Some(aws), None, Inventory::new(), Clock::system());
-        let site = store.ask(|view| Site::find(stack, view, may_be_gone)).await?;
-        Ok((site, store.aws_answers()))
+        let target = store.ask(|view| TargetCluster::find(stack, view, may_be_gone)).await?;
+        Ok((target, store.aws_answers()))
     }
 
     /// Reads the cluster again, and follows it to a new endpoint or CA. Returns what that has read.
     pub async fn relocate(&self, stack: &Stack) -> Result<Inventory, Fault> {
-        let (site, known) = Self::locate(self.aws.clone(), stack, false).await?;
-        if let Some((api, cluster)) = self.cluster.as_ref().zip(site.cluster.as_ref()) {
+        let (target, known) = Self::locate(self.aws.clone(), stack, false).await?;
+        if let Some((api, cluster)) = self.cluster.as_ref().zip(target.live.as_ref()) {
             api.retarget(cluster)?;
         }
         Ok(known)
@@ -56,7 +60,7 @@ impl Session {
     /// Takes the lock only if there is something to write.
     pub async fn carry_out(&self, store: &Store, plan: Plan, options: &Options<'_>) -> Result<Report, WriteError> {
         let now = store.now();
-        if plan.permitted(now).next().is_none() && plan.record_ops(&plan.basis.record, now).is_empty() {
+        if plan.permitted(now).next().is_none() && plan.record_ops(&plan.inputs.record, now).is_empty() {
             return Ok(Report::unexecuted(plan, now));
         }
         execute(store, &plan, options, self.locker.as_ref()).await

@@ -1,12 +1,13 @@
 //! The answers read so far, and the reading of more.
 
 use std::collections::{BTreeMap, BTreeSet};
+use std::sync::Arc;
 use std::sync::atomic::{AtomicU64, Ordering};
-use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 
 use fitout_plan::{Answer, Fault, FaultKind, Inventory, Known, Op, Query, Receipt, Unknown, View};
 use futures::future::join_all;
 use jiff::Timestamp;
+use parking_lot::Mutex;
 
 use crate::clock::Clock;
 use crate::pace::next_retry;
@@ -19,6 +20,7 @@ const THROTTLED_READS: [u32; 2] = [3, 4];
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord)]
 pub struct Tick(u64);
 
+/// One pass's cache of reads, in front of the providers. Questions that are asked together share their reads.
 pub struct Store {
     /// `None` in a pass that may make no AWS call, and works from the answers that it was given.
     aws: Option<Arc<dyn AwsProvider>>,
@@ -33,15 +35,12 @@ pub struct Store {
     clock: Clock,
 }
 
-fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
-    mutex.lock().unwrap_or_else(PoisonError::into_inner)
-}
-
-fn unavailable(side: &str) -> Fault {
-    Fault::new(FaultKind::Busy, format!("this pass does not reach {side}"))
+fn out_of_reach(side: &str) -> Fault {
+    Fault::new(FaultKind::OutOfReach, format!("this pass does not reach {side}"))
 }
 
 impl Store {
+    /// `known` has answers from before. Those of AWS are read again unless the store cannot reach it.
     pub fn new(
         aws: Option<Arc<dyn AwsProvider>>,
         kube: Option<Arc<dyn KubeProvider>>,
@@ -52,10 +51,12 @@ impl Store {
         Self { aws, kube, inventory: Mutex::new(known), read_at, reads, ticks: AtomicU64::new(1), clock }
     }
 
+    /// The time of day.
     pub fn now(&self) -> Timestamp {
         self.clock.now()
     }
 
+    /// The present point in its history.
     pub fn tick(&self) -> Tick {
         Tick(self.ticks.fetch_add(1, Ordering::SeqCst))
     }
@@ -63,7 +64,7 @@ impl Store {
     /// What AWS has answered, for a later pass that is to make no AWS call.
     pub fn aws_answers(&self) -> Inventory {
         let from_aws = |(query, answer): &(&Query, &Result<_, _>)| matches!(query, Query::Aws(_)) && answer.is_ok();
-        lock(&self.inventory).iter().filter(from_aws).map(|(query, answer)| (query.clone(), answer.clone())).collect()
+        self.inventory.lock().iter().filter(from_aws).map(|(query, answer)| (query.clone(), answer.clone())).collect()
     }
 
     /// Asks a pure question, reading whatever it wants until it has an answer.
@@ -75,7 +76,7 @@ impl Store {
     pub async fn trace<T>(&self, question: impl Fn(&View) -> Known<T>) -> (Result<T, Fault>, BTreeSet<Query>) {
         loop {
             let unread: Vec<_> = {
-                let inventory = lock(&self.inventory);
+                let inventory = self.inventory.lock();
                 let view = View::new(&inventory);
                 let result = question(&view);
                 let asked = view.into_asked();
@@ -98,26 +99,26 @@ impl Store {
     /// Reads again whatever these operations may have changed.
     pub async fn refresh_after(&self, ops: &[Op]) {
         let outdated: Vec<_> =
-            lock(&self.reads).keys().filter(|query| ops.iter().any(|op| op.outdates(query))).cloned().collect();
+            self.reads.lock().keys().filter(|query| ops.iter().any(|op| op.outdates(query))).cloned().collect();
         self.refresh(&outdated, self.tick()).await;
     }
 
     /// Whether the answer in hand was read after `since`, or is one that this pass has to take as given.
     pub fn is_fresh(&self, query: &Query, since: Tick) -> bool {
-        let given = matches!(query, Query::Aws(_)) && self.aws.is_none() && lock(&self.inventory).contains_key(query);
-        given || lock(&self.read_at).get(query).is_some_and(|read| *read > since)
+        let given = matches!(query, Query::Aws(_)) && self.aws.is_none() && self.inventory.lock().contains_key(query);
+        given || self.read_at.lock().get(query).is_some_and(|read| *read > since)
     }
 
     async fn refresh_one(&self, query: &Query, since: Tick) {
-        let slot = lock(&self.reads).entry(query.clone()).or_default().clone();
+        let slot = self.reads.lock().entry(query.clone()).or_default().clone();
         let _reading = slot.lock().await;
         if self.is_fresh(query, since) {
             return;
         }
         let began = self.tick();
         let answer = self.read(query).await.map(Arc::new);
-        lock(&self.inventory).insert(query.clone(), answer);
-        lock(&self.read_at).insert(query.clone(), began);
+        self.inventory.lock().insert(query.clone(), answer);
+        self.read_at.lock().insert(query.clone(), began);
     }
 
     /// Planning has no other retry, and a busy account throttles for longer than the SDK's own tries last.
@@ -137,16 +138,19 @@ impl Store {
     async fn read_once(&self, query: &Query) -> Result<Answer, Fault> {
         tracing::trace!(?query, "read");
         match query {
-            Query::Aws(query) => self.aws.as_ref().ok_or_else(|| unavailable("AWS"))?.read(query).await,
-            Query::Kube(query) => self.kube.as_ref().ok_or_else(|| unavailable("the cluster"))?.read(query).await,
+            Query::Aws(query) => self.aws.as_ref().ok_or_else(|| out_of_reach("AWS"))?.read(query).await,
+            Query::Kube(query) => {
+                self.kube.as_ref().ok_or_else(|| out_of_reach("the cluster"))?.read(query).await.map(Answer::from)
+            }
         }
     }
 
+    /// Sends a write, with no lock or check. What it outdates is read again by [`Self::refresh_after`].
     pub async fn write(&self, op: &Op) -> Result<Receipt, Fault> {
         match op {
-            Op::Aws(op) => self.aws.as_ref().ok_or_else(|| unavailable("AWS"))?.write(op).await,
+            Op::Aws(op) => self.aws.as_ref().ok_or_else(|| out_of_reach("AWS"))?.write(op).await,
             Op::Kube(op) => {
-                self.kube.as_ref().ok_or_else(|| unavailable("the cluster"))?.write(op).await.map(|()| None)
+                self.kube.as_ref().ok_or_else(|| out_of_reach("the cluster"))?.write(op).await.map(|()| None)
             }
         }
     }

@@ -4,7 +4,7 @@ use std::cell::{Cell, RefCell};
 use std::rc::Rc;
 use std::sync::Arc;
 
-use fitout_plan::{Change, Entry, Fault, FaultKind, KubeOp, KubeQuery, Op, Plan, Query, Receipt, Record};
+use fitout_plan::{Change, Entry, Fault, FaultKind, Hold, KubeOp, KubeQuery, Op, Plan, Query, Receipt, Record};
 use tokio::sync::Mutex;
 
 use crate::execute::Options;
@@ -46,7 +46,8 @@ impl<'a> Writer<'a> {
         }
         let fence = match self.locker.zip(self.options.lock_timeout) {
             Some((locker, patience)) => {
-                let taken = self.options.stop.run_until_cancelled(locker.take(&self.plan.basis.site, patience)).await;
+                let taken =
+                    self.options.stop.run_until_cancelled(locker.take(&self.plan.inputs.target, patience)).await;
                 taken.ok_or_else(|| Fault::invalid("stopped while waiting for the lock"))??
             }
             None => Arc::default(),
@@ -92,7 +93,7 @@ impl<'a> Writer<'a> {
     /// the old file stands back even if this run is killed.
     async fn open_record(&self, holding: &Holding) -> Result<(), Fault> {
         let (record, opened) = (self.record(holding.since).await?, self.opened.borrow().clone());
-        let overtaken = self.plan.overtaken(opened.as_ref().unwrap_or(&self.plan.basis.record), &record);
+        let overtaken = self.plan.overtaken(opened.as_ref().unwrap_or(&self.plan.inputs.record), &record);
         if let Some(reason) = overtaken.or_else(|| self.plan.displaced(opened.as_ref()?, &record)) {
             return Err(Fault::invalid(reason));
         }
@@ -127,7 +128,7 @@ impl<'a> Writer<'a> {
             }
             match result {
                 Ok(_) => return self.record(self.store.tick()).await,
-                Err(fault) if !fault.kind.passes() || tries == RECORD_TRIES => return Err(fault),
+                Err(fault) if !fault.kind.is_retryable() || tries == RECORD_TRIES => return Err(fault),
                 Err(fault) if fault.kind != FaultKind::Conflict => tokio::time::sleep(next_retry(tries)).await,
                 Err(_) => {}
             }
@@ -141,12 +142,12 @@ impl<'a> Writer<'a> {
 
     /// The record, as read after `since`.
     pub async fn record(&self, since: Tick) -> Result<Record, Fault> {
-        let basis = &self.plan.basis;
-        let stacks = basis.site.stack_names().filter(|_| basis.has_record());
+        let inputs = &self.plan.inputs;
+        let stacks = inputs.target.stack_names().filter(|_| inputs.has_record());
         let queries: Vec<Query> =
             stacks.map(|stack| KubeQuery::Object { target: Record::target(stack) }.into()).collect();
         self.store.refresh(&queries, since).await;
-        self.store.ask(|view| basis.current_record(view)).await
+        self.store.ask(|view| inputs.current_record(view)).await
     }
 
     /// Looks for a pause just before a write. A person's run heeds only one that was set after it began, and only
@@ -157,8 +158,8 @@ impl<'a> Writer<'a> {
         change: &Change,
         ops: &[Op],
         since: Tick,
-    ) -> Result<Option<String>, Fault> {
-        let unattended = self.plan.basis.intent.unattended;
+    ) -> Result<Option<Hold>, Fault> {
+        let unattended = self.plan.inputs.intent.is_unattended();
         if !unattended && !ops.iter().any(|op| matches!(op, Op::Kube(KubeOp::Evict { .. }))) {
             return Ok(None);
         }
@@ -166,7 +167,7 @@ impl<'a> Writer<'a> {
         if unattended {
             return Ok(self.plan.hold(entry, change, &record, now));
         }
-        record.pauses.retain(|pause| !self.plan.basis.record.pauses.contains(pause));
-        Ok(record.pause_on(&entry.address, now).map(ToString::to_string))
+        record.pauses.retain(|pause| !self.plan.inputs.record.pauses.contains(pause));
+        Ok(record.pause_on(&entry.address, now).cloned().map(Hold::Paused))
     }
 }

@@ -5,6 +5,7 @@ use std::time::Duration;
 
 use async_trait::async_trait;
 use fitout_engine::{AwsProvider, Clock, KubeProvider, Options, Outcome, Patience, Status, Store, establish, execute};
+use fitout_plan::kinds::{cluster, file_system};
 use fitout_plan::live::Cluster;
 use fitout_plan::*;
 use jiff::Timestamp;
@@ -29,13 +30,15 @@ struct Counts {
 #[async_trait]
 impl AwsProvider for Cloud {
     async fn read(&self, query: &AwsQuery) -> Result<Answer, Fault> {
-        if *query == (AwsQuery::Cluster {}) {
+        if *query == (cluster::Read::Cluster {}).into() {
             let arn = "arn:aws:eks:us-east-1:123456789012:cluster/demo".into();
-            return Ok(Answer::Cluster(Some(Cluster { arn, status: "ACTIVE".into(), ..Cluster::default() })));
+            return Ok(
+                cluster::Answer::Cluster(Some(Cluster { arn, status: "ACTIVE".into(), ..Cluster::default() })).into()
+            );
         }
         let mut state = self.state.lock().unwrap();
         state.reads_since += usize::from(state.writes > 0);
-        Ok(Answer::Backup(state.reads_since > self.lag))
+        Ok(file_system::Answer::Backup(state.reads_since > self.lag).into())
     }
 
     async fn write(&self, _: &AwsOp) -> Result<Receipt, Fault> {
@@ -48,8 +51,8 @@ struct EmptyCluster;
 
 #[async_trait]
 impl KubeProvider for EmptyCluster {
-    async fn read(&self, _: &KubeQuery) -> Result<Answer, Fault> {
-        Ok(Answer::Object(None))
+    async fn read(&self, _: &KubeQuery) -> Result<KubeAnswer, Fault> {
+        Ok(KubeAnswer::Object(None))
     }
 
     async fn write(&self, _: &KubeOp) -> Result<(), Fault> {
@@ -66,8 +69,8 @@ struct Backup {
 const PLAIN: Backup = Backup { later: Cost::Safe, moves_pods: false };
 
 impl Resource for Backup {
-    fn address(&self) -> String {
-        "FileSystem/data".into()
+    fn address(&self) -> Address {
+        Address::new(KindId::FileSystem, "data")
     }
 
     fn needs(&self) -> Vec<Edge> {
@@ -79,7 +82,7 @@ impl Resource for Backup {
             out.changes.push(Change {
                 cost: if cx.executing { self.later } else { Cost::Safe },
                 differences: vec![Difference { field: "backup".into(), from: Shown::of(false), to: Shown::of(true) }],
-                step: Step::run(AwsOp::SetBackup { file_system: "fs".into(), enabled: true }),
+                step: Step::run(file_system::Write::SetBackup { file_system: "fs".into(), enabled: true }),
                 moves_pods: self.moves_pods,
                 ..Change::new(Action::Update, Cost::Safe)
             });
@@ -102,10 +105,11 @@ async fn carry_out(cloud: Cloud, resource: Backup, options: Options<'_>) -> (Sta
     let cloud = Arc::new(cloud);
     let store = Store::new(Some(cloud.clone()), Some(Arc::new(EmptyCluster)), Inventory::new(), Clock::system());
     let file = fitout_spec::load_str("-", "apiVersion: fitout/v1\ncluster: {name: demo, region: us-east-1}").unwrap();
-    let basis = establish(&store, &Arc::new(file.stack), &file.digest, &Intent::default()).await.unwrap();
-    let (result, asked) = store.trace(|view| basis.assess(&resource, view, Moment::planning(Timestamp::now()))).await;
+    let inputs = establish(&store, &Arc::new(file.stack), &file.digest, &Intent::default()).await.unwrap();
+    let (result, asked) =
+        store.trace(|view| inputs.assess(&resource, view, PassProgress::planning(Timestamp::now()))).await;
     let entry = Entry { address: resource.address(), resource: Arc::new(resource), orphan: false, result, asked };
-    let plan = Plan { basis, entries: vec![entry], pruning: Pruning::OutOfScope, cluster_recreated: false };
+    let plan = Plan { inputs, entries: vec![entry], pruning: Pruning::OutOfScope, cluster_may_be_new: false };
     let Outcome { status, .. } = execute(&store, &plan, &options, None).await.unwrap().outcomes.remove(0);
     (status, cloud.state.lock().unwrap().writes)
 }

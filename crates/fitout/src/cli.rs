@@ -84,7 +84,7 @@ pub enum Command {
     /// Make one unattended pass, for a timer
     Repair(Repair),
     /// Keep repairing drift, as a daemon
-    Run(crate::daemon::Run),
+    Run(Run),
     /// Hold every unattended writer off the stack, or off one resource
     Pause(Pause),
     /// Lift a pause
@@ -267,6 +267,32 @@ pub struct Repair {
 }
 
 #[derive(Clone, Debug, Args)]
+pub struct Run {
+    #[command(flatten)]
+    pub files: Files,
+    /// Where to serve /healthz, /readyz, /status and /metrics
+    #[arg(long, default_value = "127.0.0.1:9464", value_name = "ADDR")]
+    pub listen: String,
+    /// How often to look for drift in AWS
+    #[arg(long, default_value = "60s", value_parser = interval, value_name = "DURATION")]
+    pub interval: Duration,
+    /// Only report
+    #[arg(long)]
+    pub dry_run: bool,
+    /// Assume this role, in place of the file's cluster.roleArn
+    #[arg(long, value_name = "ARN", help_heading = "Access")]
+    pub role_arn: Option<String>,
+    /// Reach the cluster through this kubeconfig, and not through what EKS reports
+    #[arg(long, value_name = "PATH", help_heading = "Access")]
+    pub kubeconfig: Option<PathBuf>,
+    /// Give up on a pass after this long
+    #[arg(long, default_value = "10m", value_parser = duration, value_name = "DURATION", help_heading = "Access")]
+    pub timeout: Duration,
+    #[command(flatten)]
+    pub locking: Locking,
+}
+
+#[derive(Clone, Debug, Args)]
 pub struct Destroy {
     /// Do not ask; needed without a terminal
     #[arg(short, long)]
@@ -312,7 +338,11 @@ pub fn duration(text: &str) -> Result<Duration, String> {
     }
 }
 
+fn interval(text: &str) -> Result<Duration, String> {
+    duration(text).and_then(|it| if it < Duration::from_secs(1) { Err("the shortest is 1s".into()) } else { Ok(it) })
+}
+
 fn impact(text: &str) -> Result<Impact, String> {
-    let found = Impact::ALL.into_iter().find(|impact| impact.name().eq_ignore_ascii_case(text.trim()));
+    let found = Impact::ALL.iter().copied().find(|impact| impact.name().eq_ignore_ascii_case(text.trim()));
     found.ok_or_else(|| "the impacts are safe, disruptive and delete".into())
 }

@@ -63,8 +63,8 @@ pub struct Opened {
 pub async fn open(stack: &Stack, access: &Access, shared: &Shared, may_be_gone: bool) -> Result<Opened, Fault> {
     let role_arn = access.role_arn.as_deref().or(stack.cluster.role_arn.as_deref());
     let aws = Arc::new(Aws::connect(&stack.cluster.name, &stack.cluster.region, role_arn, shared).await?);
-    let (site, known) = Session::locate(aws.clone(), stack, may_be_gone).await?;
-    let kube = match (&site.cluster, &access.kubeconfig) {
+    let (target, known) = Session::locate(aws.clone(), stack, may_be_gone).await?;
+    let kube = match (&target.live, &access.kubeconfig) {
         (None, _) => None,
         (Some(_), Some(path)) => Some(Kubernetes::from_kubeconfig(path).await?),
         (Some(cluster), None) => Some(Kubernetes::connect(cluster, aws.clone())?),
@@ -75,6 +75,6 @@ pub async fn open(stack: &Stack, access: &Access, shared: &Shared, may_be_gone: 
 }
 
 pub async fn plan(store: &Store, file: &StackFile, intent: &Intent, scope: &Scope) -> Result<Plan, Fault> {
-    let basis = fitout_engine::establish(store, &file.stack, &file.loaded.digest, intent).await?;
-    Ok(fitout_engine::plan(store, basis, scope).await)
+    let inputs = fitout_engine::establish(store, &file.stack, &file.loaded.digest, intent).await?;
+    Ok(fitout_engine::plan(store, inputs, scope).await)
 }

@@ -1,11 +1,12 @@
 //! Finds, loads and checks the stack files that a command is given.
 
+use std::collections::BTreeSet;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
 use anyhow::{Context, ensure};
-use fitout_plan::{Circumstances, Graph};
-use fitout_spec::{Errors, KeyPath, Loaded, Problem, Stack};
+use fitout_plan::{Graph, RenderInputs};
+use fitout_spec::{Arn, Errors, KeyPath, Loaded, Problem, Stack};
 
 use crate::cli::Files;
 
@@ -31,7 +32,7 @@ impl StackFile {
     }
 
     fn check(loaded: Loaded) -> Result<Self, Errors> {
-        let graph = Graph::compile(&loaded.stack, &Circumstances::default()).map_err(|mistakes| {
+        let graph = Graph::compile(&loaded.stack, &RenderInputs::default()).map_err(|mistakes| {
             let path = |keys: &[String]| keys.iter().fold(KeyPath::default(), |path, key| path.key(key));
             Errors(mistakes.iter().map(|mistake| loaded.problem(path(&mistake.path), &*mistake.message)).collect())
         })?;
@@ -53,7 +54,7 @@ pub fn share_an_owner(a: &Stack, b: &Stack) -> bool {
     let names =
         |stack: &Stack| [Some(stack.name.clone()), stack.former_name.clone()].into_iter().flatten().collect::<Vec<_>>();
     let account = |stack: &Stack| {
-        let of_role = stack.cluster.role_arn.as_ref().and_then(|arn| arn.split(':').nth(4));
+        let of_role = stack.cluster.role_arn.as_ref().and_then(|arn| Arn::account_in(arn));
         stack.cluster.account_id.as_deref().or(of_role).map(str::to_owned)
     };
     let accounts_differ = account(a).zip(account(b)).is_some_and(|(a, b)| a != b);
@@ -62,7 +63,8 @@ pub fn share_an_owner(a: &Stack, b: &Stack) -> bool {
         && names(a).iter().any(|name| names(b).contains(name))
 }
 
-pub fn rivalry(other: &Path, id: &str) -> String {
+/// What to tell the file of a stack that `other` defines too.
+pub fn duplicate_message(other: &Path, id: &str) -> String {
     format!(
         "{} also claims the stack {id}. Give one of them another `name`, or each its `cluster.accountId`",
         other.display()
@@ -101,16 +103,16 @@ pub fn paths(files: &Files) -> anyhow::Result<Vec<PathBuf>> {
 }
 
 /// Turns files that claim one owner into errors: each would prune what the other makes.
-pub fn refuse_rivals(found: &mut [Found]) {
-    let rival = |one: &Found| {
+pub fn refuse_duplicates(found: &mut [Found]) {
+    let duplicate = |one: &Found| {
         let file = one.result.as_ref().ok()?;
         let other = found.iter().find(|it| {
             it.path != one.path && it.result.as_ref().is_ok_and(|it| share_an_owner(&it.stack, &file.stack))
         })?;
-        let message = rivalry(&other.path, &file.id());
+        let message = duplicate_message(&other.path, &file.id());
         Some(Errors(vec![file.loaded.problem(KeyPath::default().key("name"), message)]))
     };
-    let errors: Vec<_> = found.iter().map(rival).collect();
+    let errors: Vec<_> = found.iter().map(duplicate).collect();
     for (one, errors) in found.iter_mut().zip(errors) {
         if let Some(errors) = errors {
             one.result = Err(errors);
@@ -133,12 +135,16 @@ pub fn load(files: &Files) -> anyhow::Result<Vec<Found>> {
         let has = |it: &Found| it.result.as_ref().map_or(true, |file| file.stack.cluster.name == *cluster);
         ensure!(found.iter().any(has), "no stack in {} is for the cluster {cluster}", files.file.display());
     }
-    refuse_rivals(&mut found);
+    refuse_duplicates(&mut found);
     Ok(found)
 }
 
-pub fn are_of_one_cluster(found: &[Found]) -> bool {
-    let clusters =
-        found.iter().flat_map(|it| &it.result).map(|file| (&file.stack.cluster.region, &file.stack.cluster.name));
-    clusters.collect::<std::collections::BTreeSet<_>>().len() <= 1
+/// The region and name of the one cluster that `--kubeconfig` is to reach for these stacks, if there are any.
+pub fn only_cluster<'a>(stacks: impl Iterator<Item = &'a Stack>) -> anyhow::Result<Option<(String, String)>> {
+    let mut clusters: BTreeSet<_> = stacks.map(|it| (it.cluster.region.clone(), it.cluster.name.clone())).collect();
+    ensure!(
+        clusters.len() <= 1,
+        "--kubeconfig reaches one cluster, and these stacks are for several. Pick one with --cluster"
+    );
+    Ok(clusters.pop_first())
 }

@@ -1,41 +1,33 @@
 //! The resource graph and the pure planner. Nothing in this crate can reach a network.
 //!
-//! A [`Resource`] asks a [`View`] for what it needs to know and answers with an [`Assessment`]. If
-//! something has not been read yet, the caller reads it and asks again.
+//! A [`Resource`] asks a [`View`] for what it needs to know and answers with an [`Assessment`]. If something has not
+//! been read yet, the caller reads it and asks again.
+//!
+//! `core` has what every kind is built from, and [`kinds`] the kinds. The other modules put those together without
+//! knowing any one of them: `graph`, `prune`, `plan`, `import` and `policy`.
 
-mod basis;
-mod change;
+#![deny(missing_docs)]
+
+mod core;
 pub mod doctor;
-pub mod document;
-mod fault;
 mod graph;
-pub mod import;
-mod kinds;
-pub mod live;
-pub mod marks;
-pub mod names;
-mod op;
-mod outdates;
-pub mod partition;
+mod import;
+mod inputs;
+pub mod kinds;
+mod kube;
 mod plan;
+mod policy;
 mod prune;
-mod query;
 mod record;
-mod resource;
-mod selector;
-mod site;
-mod view;
 
-pub use basis::{Basis, Moment};
-pub use change::{Action, Assessment, Change, Cost, Destination, Difference, Health, Impact, Shown, Step, Wait};
-pub use fault::{Fault, FaultKind};
-pub use graph::{Circumstances, Graph, Mistake};
-pub use op::{AwsOp, KubeOp, NodeGroupConfig, Op, Receipt, RecordData, RollTarget, Taggable};
-pub use plan::{Entry, Plan, Pruning};
-pub use prune::{Owned, removals, survey};
-pub use query::{Answer, AwsQuery, KubeQuery, Query};
-pub use record::{Claim, Pause, Record, State, VERSION};
-pub use resource::{Context, Edge, Intent, Resource};
-pub use selector::{selector_query, selects};
-pub use site::Site;
-pub use view::{Inventory, Known, Unknown, View, all, refuse};
+pub use graph::Graph;
+pub use import::import;
+pub use inputs::{PassInputs, PassProgress};
+pub use kinds::{Answer, AwsOp, AwsQuery, KindId, live};
+pub use kube::{KubeAnswer, KubeOp, KubeQuery, RecordData, selector_query, selects};
+pub use plan::{Census, Entry, Gap, Hold, Plan, Pruning};
+pub use policy::{Policy, iam_policy};
+pub use prune::{Survey, removals, survey};
+pub use record::{Memo, Objection, Pause, Record, State, Superseder, VERSION};
+
+pub use self::core::*;

@@ -3,9 +3,8 @@
 use std::collections::BTreeMap;
 
 use crate::problem::shortened;
-use crate::{KeyPath, Problems};
-
 pub use crate::validate::iam::{policy_arn, policy_document, role, role_arn};
+use crate::{KeyPath, Problems};
 
 /// Whether all of the text matches a pattern, which is compiled once.
 macro_rules! is_like {
@@ -29,27 +28,33 @@ pub fn expect(problems: &mut Problems, at: &KeyPath, ok: bool, text: &str, what:
     }
 }
 
+/// Notes a problem unless the text is one of the choices.
 pub fn one_of(problems: &mut Problems, at: &KeyPath, text: &str, choices: &[&str]) {
     expect(problems, at, choices.contains(&text), text, &format!("one of {}", choices.join(", ")));
 }
 
+/// Notes a problem unless the value lies between the bounds, both included.
 pub fn in_range(problems: &mut Problems, at: &KeyPath, value: impl Into<i64>, least: i64, most: i64) {
     let value = value.into();
     expect(problems, at, (least..=most).contains(&value), &value.to_string(), &format!("between {least} and {most}"));
 }
 
+/// Whether Kubernetes takes it as a namespace's name.
 pub fn is_dns_label(text: &str) -> bool {
     text.len() <= 63 && is_like!("[a-z0-9]([-a-z0-9]*[a-z0-9])?", text)
 }
 
+/// Whether Kubernetes takes it as the name of most other objects.
 pub fn is_dns_subdomain(text: &str) -> bool {
     text.len() <= 253 && is_like!(r"[a-z0-9]([-a-z0-9]*[a-z0-9])?(\.[a-z0-9]([-a-z0-9]*[a-z0-9])?)*", text)
 }
 
+/// Whether Kubernetes takes it as a label's value.
 pub fn is_label_value(text: &str) -> bool {
     text.len() <= 63 && is_like!("([A-Za-z0-9]([-A-Za-z0-9_.]*[A-Za-z0-9])?)?", text)
 }
 
+/// Whether Kubernetes takes it as the key of a label or an annotation.
 pub fn is_label_key(text: &str) -> bool {
     let (prefix, name) = text.split_once('/').map_or((None, text), |(prefix, name)| (Some(prefix), name));
     prefix.is_none_or(is_dns_subdomain) && !name.is_empty() && is_label_value(name)
@@ -74,12 +79,14 @@ pub fn namespaced_name(problems: &mut Problems, at: &KeyPath, text: &str) {
     expect(problems, at, ok, text, "`namespace/name` in lower-case letters, digits and `-`");
 }
 
+/// Notes a problem unless it is a label's key.
 pub fn label_key(problems: &mut Problems, at: &KeyPath, text: &str) {
     let what = "a valid key: use up to 63 letters, digits and `-_.`, with a letter or digit at each end, after an \
         optional `dns.prefix/`";
     expect(problems, at, is_label_key(text), text, what);
 }
 
+/// Notes a problem unless it is a label's value.
 pub fn label_value(problems: &mut Problems, at: &KeyPath, text: &str) {
     let what = "a valid value: use up to 63 letters, digits and `-_.`, with a letter or digit at each end";
     expect(problems, at, is_label_value(text), text, what);
@@ -101,6 +108,7 @@ pub fn labels(problems: &mut Problems, at: &KeyPath, labels: &BTreeMap<String, S
     }
 }
 
+/// Notes what Kubernetes would refuse in these annotations.
 pub fn annotations(problems: &mut Problems, at: &KeyPath, annotations: &BTreeMap<String, String>) {
     for key in annotations.keys() {
         label_key(problems, &at.key(key), &key.to_lowercase());
@@ -125,6 +133,7 @@ pub fn aws_id(problems: &mut Problems, at: &KeyPath, text: &str, prefix: &str) {
     expect(problems, at, ok, text, &format!("an id such as `{prefix}-0123456789abcdef0`"));
 }
 
+/// Notes a problem unless it names a KMS key.
 pub fn kms_key(problems: &mut Problems, at: &KeyPath, text: &str) {
     let ok = is_like!(
         concat!(

@@ -104,13 +104,16 @@ impl Default for FileSystem {
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Hash, Deserialize, Serialize, JsonSchema)]
 #[serde(rename_all = "camelCase")]
 pub enum PerformanceMode {
+    /// The lowest latency, and what AWS recommends.
     #[default]
     GeneralPurpose,
+    /// More operations in all, each of them slower.
     #[serde(rename = "maxIO")]
     MaxIo,
 }
 
 impl PerformanceMode {
+    /// As EFS spells it.
     pub fn as_aws(self) -> &'static str {
         match self {
             Self::GeneralPurpose => "generalPurpose",
@@ -123,12 +126,16 @@ impl PerformanceMode {
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Deserialize, Serialize, JsonSchema)]
 #[serde(rename_all = "camelCase")]
 pub enum ThroughputMode {
+    /// Follows the load, and is paid by use.
     Elastic,
+    /// Grows with the amount stored.
     Bursting,
+    /// A fixed rate.
     Provisioned,
 }
 
 impl ThroughputMode {
+    /// As EFS spells it.
     pub fn as_aws(self) -> &'static str {
         match self {
             Self::Elastic => "elastic",
@@ -189,8 +196,10 @@ pub struct Rule {
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Hash, Deserialize, Serialize, JsonSchema)]
 #[serde(rename_all = "camelCase")]
 pub enum Direction {
+    /// Traffic in.
     #[default]
     Ingress,
+    /// Traffic out.
     Egress,
 }
 

@@ -3,14 +3,18 @@
 /// A processor architecture.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub enum Architecture {
+    /// Intel or AMD.
     X86_64,
+    /// Graviton.
     Arm64,
 }
 
 /// Hardware that needs its own AMI.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub enum Accelerator {
+    /// A GPU.
     Nvidia,
+    /// Inferentia or Trainium.
     Neuron,
 }
 
@@ -39,6 +43,7 @@ impl Architecture {
 }
 
 impl Accelerator {
+    /// Judges by the name of the type; `None` if it has none that an AMI caters for.
     pub fn of(instance_type: &str) -> Option<Self> {
         match series_and_options(instance_type) {
             // g4ad has AMD graphics.

@@ -1,6 +1,9 @@
 //! The stack file: its types, its schema, and a loader that reports every problem with its place.
 
+#![deny(missing_docs)]
+
 mod access;
+mod arn;
 pub mod check;
 mod digest;
 pub mod eksctl;
@@ -23,6 +26,7 @@ mod validate;
 pub mod workloads;
 
 pub use access::*;
+pub use arn::Arn;
 pub use escape::*;
 pub use file_system::*;
 pub use instance::*;

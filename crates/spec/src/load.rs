@@ -14,11 +14,13 @@ const MAX_BASES: usize = 16;
 /// A stack that passed every offline check.
 #[derive(Clone, Debug)]
 pub struct Loaded {
+    /// With its bases merged in.
     pub stack: Stack,
     /// SHA-256, in hex, of what the files say. Comments, layout, quoting and meaningless order do not count.
     pub digest: String,
     /// The file and then its bases.
     pub files: Vec<PathBuf>,
+    /// What is allowed, and probably not meant.
     pub warnings: Vec<Problem>,
     tree: Node,
 }

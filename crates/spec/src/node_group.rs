@@ -129,12 +129,15 @@ impl NodeGroup {
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Hash, Deserialize, Serialize, JsonSchema)]
 #[serde(rename_all = "camelCase")]
 pub enum CapacityType {
+    /// At the regular price.
     #[default]
     OnDemand,
+    /// Spare capacity, which EC2 may take back.
     Spot,
 }
 
 impl CapacityType {
+    /// As EKS spells it.
     pub fn as_aws(self) -> &'static str {
         match self {
             Self::OnDemand => "ON_DEMAND",
@@ -223,8 +226,10 @@ pub struct Ami {
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Hash, Deserialize, Serialize, JsonSchema)]
 #[serde(rename_all = "camelCase")]
 pub enum AmiFamily {
+    /// Amazon Linux 2023.
     #[default]
     Al2023,
+    /// AWS's minimal system for containers.
     Bottlerocket,
 }
 
@@ -244,13 +249,17 @@ pub struct Taint {
 /// What a taint does. It prints as Kubernetes spells it.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Hash, Deserialize, Serialize, JsonSchema)]
 pub enum TaintEffect {
+    /// Keeps new pods away.
     #[default]
     NoSchedule,
+    /// Keeps new pods away where there is a choice.
     PreferNoSchedule,
+    /// Also evicts the pods that are there.
     NoExecute,
 }
 
 impl TaintEffect {
+    /// As EKS spells it.
     pub fn as_aws(self) -> &'static str {
         match self {
             Self::NoSchedule => "NO_SCHEDULE",
@@ -259,6 +268,7 @@ impl TaintEffect {
         }
     }
 
+    /// As a node has it.
     pub fn as_kubernetes(self) -> &'static str {
         match self {
             Self::NoSchedule => "NoSchedule",
@@ -341,6 +351,7 @@ pub enum UpdateStrategy {
 }
 
 impl UpdateStrategy {
+    /// As EKS spells it.
     pub fn as_aws(self) -> &'static str {
         match self {
             Self::Default => "DEFAULT",

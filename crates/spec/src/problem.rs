@@ -123,8 +123,11 @@ impl Problems {
 /// A place in a file. Lines and columns count from 1.
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize)]
 pub struct Location {
+    /// As the user named it.
     pub file: String,
+    /// From 1.
     pub line: usize,
+    /// From 1.
     pub column: usize,
 }
 
@@ -137,15 +140,20 @@ impl Display for Location {
 /// One located error or warning.
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize)]
 pub struct Problem {
+    /// As the user named it.
     pub file: String,
+    /// From 1.
     pub line: usize,
+    /// From 1.
     pub column: usize,
     /// Empty when the problem is with the file as a whole.
     pub path: String,
+    /// The cause and the fix.
     pub message: String,
 }
 
 impl Problem {
+    /// About the key with this path, which stands at this place.
     pub fn new(at: Location, path: &KeyPath, message: impl Into<String>) -> Self {
         Self { file: at.file, line: at.line, column: at.column, path: path.to_string(), message: message.into() }
     }

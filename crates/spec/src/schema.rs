@@ -2,8 +2,8 @@
 
 use std::sync::LazyLock;
 
-use schemars::transform::RecursiveTransform;
-use schemars::{Schema, schema_for, transform::Transform};
+use schemars::transform::{RecursiveTransform, Transform};
+use schemars::{Schema, schema_for};
 use serde_json::{Value, json};
 
 use crate::Stack;

@@ -2,12 +2,11 @@
 
 use serde_json::{Map, Value};
 
-use crate::free_form;
 use crate::problem::shortened;
 use crate::schema::Definitions;
 use crate::suggest::{folded, nearest};
 use crate::tree::{Kind, Node, Weight};
-use crate::{KeyPath, Problems};
+use crate::{KeyPath, Problems, free_form};
 
 pub(crate) struct Shaper<'a> {
     pub(crate) definitions: Definitions<'a>,

@@ -113,6 +113,7 @@ impl Window {
 /// A day of the week. Its full name works too.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Deserialize, Serialize, JsonSchema)]
 #[serde(rename_all = "camelCase")]
+#[allow(missing_docs, reason = "the days need no explaining")]
 pub enum Day {
     Mon,
     Tue,

@@ -78,6 +78,7 @@ macro_rules! workload {
             pub fn common(&self) -> super::WorkloadCommon<'_> {
                 super::WorkloadCommon {
                     key: Self::KEY,
+                    descriptor: &Self::DESCRIPTOR,
                     version: self.version.as_deref(),
                     namespace: &self.namespace,
                     create_namespace: self.create_namespace,
@@ -97,6 +98,7 @@ macro_rules! workload {
 
 mod check_pods;
 mod check_workloads;
+mod descriptor;
 mod ebs_csi;
 mod efs_csi;
 mod pods;
@@ -105,17 +107,17 @@ mod termination_handler;
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use schemars::{JsonSchema, Schema, SchemaGenerator, json_schema};
-use serde::{Deserialize, Deserializer, Serialize};
-use serde_json::Value;
-
-use crate::serde_util::is_default;
-
+pub use descriptor::*;
 pub use ebs_csi::*;
 pub use efs_csi::*;
 pub use pods::*;
 pub use quantity::canonical_quantity;
+use schemars::{JsonSchema, Schema, SchemaGenerator, json_schema};
+use serde::{Deserialize, Deserializer, Serialize};
+use serde_json::Value;
 pub use termination_handler::*;
+
+use crate::serde_util::is_default;
 
 const DEFAULT_NAMESPACE: &str = "kube-system";
 
@@ -155,6 +157,52 @@ impl Workloads {
         let handler = self.node_termination_handler().map(NodeTerminationHandler::common);
         [self.ebs_csi().map(EbsCsi::common), self.efs_csi().map(EfsCsi::common), handler].into_iter().flatten()
     }
+
+    /// For each Deployment and DaemonSet that is to be installed, the setting that names its service account.
+    pub fn account_settings(&mut self) -> Vec<AccountSetting<'_>> {
+        let mut settings = Vec::new();
+        if let Some(EbsCsi { enabled: true, namespace, controller, node, .. }) = &mut self.ebs_csi {
+            settings.extend(AccountSetting::of(&EbsCsi::DESCRIPTOR, namespace, Some(controller), node));
+        }
+        if let Some(EfsCsi { enabled: true, namespace, controller, node, .. }) = &mut self.efs_csi {
+            settings.extend(AccountSetting::of(&EfsCsi::DESCRIPTOR, namespace, Some(controller), node));
+        }
+        if let Some(NodeTerminationHandler { enabled: true, namespace, node, .. }) = &mut self.node_termination_handler
+        {
+            settings.extend(AccountSetting::of(&NodeTerminationHandler::DESCRIPTOR, namespace, None, node));
+        }
+        settings
+    }
+}
+
+/// The setting that names the service account of one Deployment or DaemonSet.
+pub struct AccountSetting<'a> {
+    /// Whether that is the workload's Deployment, and not its DaemonSet.
+    pub is_controller: bool,
+    /// Its namespace.
+    pub namespace: &'a str,
+    /// Its name.
+    pub name: &'static str,
+    /// The setting itself.
+    pub account: &'a mut Option<String>,
+}
+
+impl<'a> AccountSetting<'a> {
+    fn of(
+        workload: &Descriptor,
+        namespace: &'a str,
+        controller: Option<&'a mut Pods>,
+        node: &'a mut Pods,
+    ) -> impl Iterator<Item = Self> {
+        let controller = workload.driver.as_ref().zip(controller).map(|(driver, pods)| (true, driver.controller, pods));
+        let each = controller.into_iter().chain([(false, workload.daemon_set, node)]);
+        each.map(move |(is_controller, name, pods)| Self {
+            is_controller,
+            namespace,
+            name,
+            account: &mut pods.service_account,
+        })
+    }
 }
 
 /// A view of the settings that every workload has.
@@ -162,16 +210,29 @@ impl Workloads {
 pub struct WorkloadCommon<'a> {
     /// The workload's key under `workloads`.
     pub key: &'static str,
+    /// Its fixed facts.
+    pub descriptor: &'static Descriptor,
+    /// The tag of the workload's own image; `None` for the default.
     pub version: Option<&'a str>,
+    /// Where its objects go.
     pub namespace: &'a str,
+    /// Whether fitout makes that namespace if it is missing.
     pub create_namespace: bool,
+    /// Whether that namespace admits traffic only from itself; `None` for the default.
     pub network_policies: Option<bool>,
+    /// Takes the place of each image's own registry.
     pub registry: Option<&'a str>,
+    /// Settings for single images, by name.
     pub images: &'a BTreeMap<String, Image>,
+    /// Secrets in the namespace to pull with.
     pub image_pull_secrets: &'a BTreeSet<String>,
+    /// Added to its objects.
     pub labels: &'a BTreeMap<String, String>,
+    /// Added to its objects.
     pub annotations: &'a BTreeMap<String, String>,
+    /// Labels that its pods' nodes have to have.
     pub node_selector: &'a BTreeMap<String, String>,
+    /// Patches to the rendered objects, by address.
     pub patches: &'a BTreeMap<String, Value>,
 }
 

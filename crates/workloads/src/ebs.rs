@@ -8,9 +8,9 @@ use crate::pod::{Pod, env, env_from_field, exists, flag, mount, never_on, not_on
 use crate::workload::{Workload, addresses};
 use crate::{Context, accounts, csi, ebs_rbac, storage};
 
-pub(crate) const DRIVER: &str = "ebs.csi.aws.com";
-const CONTROLLER: &str = "ebs-csi-controller";
-const NODE: &str = "ebs-csi-node";
+pub(crate) const DRIVER: &str = EbsCsi::DRIVER.name;
+const CONTROLLER: &str = EbsCsi::DRIVER.controller;
+const NODE: &str = EbsCsi::DESCRIPTOR.daemon_set;
 /// Compute types on which this driver cannot attach a volume.
 const UNSUPPORTED: [&str; 3] = ["fargate", "auto", "hybrid"];
 /// The first version whose apiserver keeps `nodeAllocatableUpdatePeriodSeconds` without a feature gate.

@@ -8,10 +8,10 @@ use serde_json::{Value, json};
 use crate::manifest::Draft;
 use crate::pod::{Pod, env, env_from_field, exists, flag, mount, never_on, probe, unprivileged};
 use crate::workload::{Grant, Scope, Workload, addresses};
-use crate::{Context, EFS_NODE_DAEMON_SET, accounts, csi};
+use crate::{Context, accounts, csi};
 
-pub(crate) const DRIVER: &str = "efs.csi.aws.com";
-const CONTROLLER: &str = "efs-csi-controller";
+pub(crate) const DRIVER: &str = EfsCsi::DRIVER.name;
+const CONTROLLER: &str = EfsCsi::DRIVER.controller;
 const STARTUP_TAINT: &str = "efs.csi.aws.com/agent-not-ready";
 
 const PROVISIONER: Grant = Grant {
@@ -62,7 +62,7 @@ pub(crate) fn objects(cx: &Context, efs: &EfsCsi) -> Vec<Draft> {
 
     let mut on_nodes = vec![workload.service_account(efs.node_service_account(), "node")];
     on_nodes.extend(workload.grant(efs.node_service_account(), &NODE));
-    let daemon_set = workload.daemon_set(EFS_NODE_DAEMON_SET, json!(1), node(efs).template(&workload));
+    let daemon_set = workload.daemon_set(EfsCsi::DESCRIPTOR.daemon_set, json!(1), node(efs).template(&workload));
     on_nodes.push(daemon_set.after(driver).after(addresses(&on_nodes)));
     drafts.extend(on_nodes);
     drafts
@@ -169,7 +169,7 @@ fn node(efs: &EfsCsi) -> Pod<'_> {
     registrar["env"] = json!([env_from_field("KUBE_NODE_NAME", "spec.nodeName")]);
     let liveness = sidecar("liveness-probe", json!([csi::ADDRESS, "--health-port=9809", verbosity]), json!([socket]));
     Pod {
-        name: EFS_NODE_DAEMON_SET,
+        name: EfsCsi::DESCRIPTOR.daemon_set,
         settings: &efs.node,
         service_account: efs.node_service_account(),
         always_tolerated: &[STARTUP_TAINT],

@@ -2,6 +2,8 @@
 //!
 //! Objects are written as the apiserver returns them, so that they can be compared with live ones field by field.
 
+#![deny(missing_docs)]
+
 mod accounts;
 mod canonical;
 mod csi;
@@ -20,17 +22,14 @@ mod workload;
 use std::collections::{BTreeMap, BTreeSet};
 
 use fitout_spec::Stack;
-
 pub use images::default_images;
 use manifest::Draft;
-pub use manifest::{Binding, Error, Manifest, Owner, Source};
-
-/// The name of the DaemonSet whose restart stalls mounted EFS volumes.
-pub const EFS_NODE_DAEMON_SET: &str = "efs-csi-node";
+pub use manifest::{Binding, Error, Manifest, Owner, Source, dotted};
 
 /// What the objects depend on.
 #[derive(Clone, Copy, Debug)]
 pub struct Context<'a> {
+    /// What the file asks for.
     pub stack: &'a Stack,
     /// The cluster's minor version. `None`, as when offline, stands for the newest.
     pub kubernetes_minor: Option<u32>,

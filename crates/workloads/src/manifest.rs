@@ -2,7 +2,8 @@
 
 use std::collections::BTreeSet;
 
-use fitout_spec::{EbsCsi, EfsCsi, NodeTerminationHandler};
+use fitout_spec::Descriptor;
+use jsonptr::Pointer;
 use serde_json::{Value, json};
 
 use crate::canonical::canonicalize;
@@ -10,10 +11,13 @@ use crate::canonical::canonicalize;
 /// One Kubernetes object, without fitout's ownership marks.
 #[derive(Clone, Debug, PartialEq)]
 pub struct Manifest {
+    /// As it is applied, once its bindings are filled in.
     pub object: Value,
+    /// The values in it that only AWS knows.
     pub bindings: Vec<Binding>,
     /// Addresses of the manifests that must exist first.
     pub after: Vec<String>,
+    /// What in the file it belongs to.
     pub owner: Owner,
 }
 
@@ -39,19 +43,29 @@ impl Manifest {
 /// A place in an object for a value that only AWS knows.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Binding {
-    /// A JSON pointer. Its parent exists, and its last step does not.
-    pub pointer: String,
+    /// Its parent exists, and its last step does not.
+    pub pointer: &'static Pointer,
+    /// Which value goes there.
     pub source: Source,
+}
+
+/// A place in an object as plans and errors name it: `spec.csi.volumeHandle`.
+pub fn dotted(pointer: &Pointer) -> String {
+    pointer.tokens().map(|token| token.decoded().into_owned()).collect::<Vec<_>>().join(".")
 }
 
 /// A value that only AWS knows. Names are those of the stack file's entries.
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub enum Source {
+    /// The ARN of this owner's role.
     RoleArn(Owner),
+    /// The id of the file system with this entry's name.
     FileSystemId(String),
     /// `FILE_SYSTEM_ID::ACCESS_POINT_ID`.
     VolumeHandle {
+        /// The entry's name.
         file_system: String,
+        /// The name of its access point.
         access_point: String,
     },
 }
@@ -59,9 +73,9 @@ pub enum Source {
 /// The entry of the stack file that an object belongs to.
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub enum Owner {
-    EbsCsi,
-    EfsCsi,
-    NodeTerminationHandler,
+    /// One of `workloads`.
+    Workload(&'static Descriptor),
+    /// By its name.
     FileSystem(String),
     /// By its `namespace/name`.
     ServiceAccount(String),
@@ -71,19 +85,9 @@ impl Owner {
     /// Where the entry is in the stack file.
     pub(crate) fn path(&self) -> [&str; 2] {
         match self {
-            Self::EbsCsi => ["workloads", EbsCsi::KEY],
-            Self::EfsCsi => ["workloads", EfsCsi::KEY],
-            Self::NodeTerminationHandler => ["workloads", NodeTerminationHandler::KEY],
+            Self::Workload(workload) => ["workloads", workload.key],
             Self::FileSystem(name) => ["fileSystems", name],
             Self::ServiceAccount(name) => ["serviceAccounts", name],
-        }
-    }
-
-    pub(crate) fn of_workload(key: &str) -> Self {
-        match key {
-            EbsCsi::KEY => Self::EbsCsi,
-            EfsCsi::KEY => Self::EfsCsi,
-            _ => Self::NodeTerminationHandler,
         }
     }
 }
@@ -94,6 +98,7 @@ impl Owner {
 pub struct Error {
     /// Keys that lead to it in the stack file.
     pub path: Vec<String>,
+    /// The cause and the fix.
     pub message: String,
 }
 
@@ -127,8 +132,8 @@ impl Draft {
         self
     }
 
-    pub fn bind(mut self, pointer: &str, source: Source) -> Self {
-        self.manifest.bindings.push(Binding { pointer: pointer.to_owned(), source });
+    pub fn bind(mut self, pointer: &'static str, source: Source) -> Self {
+        self.manifest.bindings.push(Binding { pointer: Pointer::from_static(pointer), source });
         self
     }
 
@@ -137,12 +142,13 @@ impl Draft {
         let mut manifest = self.manifest;
         canonicalize(&mut manifest.object);
         for binding in &manifest.bindings {
-            let parents = binding.pointer.rsplit_once('/').map_or("", |(parents, _)| parents);
-            parents.split('/').skip(1).fold(&mut manifest.object, |parent, key| {
-                if !parent[key].is_object() {
-                    parent[key] = json!({});
+            let parents = binding.pointer.parent().into_iter().flat_map(Pointer::tokens);
+            parents.fold(&mut manifest.object, |parent, key| {
+                let child = &mut parent[&*key.decoded()];
+                if !child.is_object() {
+                    *child = json!({});
                 }
-                &mut parent[key]
+                child
             });
         }
         let namespace = manifest.namespace().map(|name| format!("Namespace/{name}"));

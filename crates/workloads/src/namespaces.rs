@@ -23,7 +23,7 @@ pub(crate) fn objects(stack: &Stack) -> Vec<Draft> {
             objects.push(ingress_policy(name, "default-deny", Value::Null));
             objects.push(ingress_policy(name, "allow-namespace", json!([{"from": [itself]}])));
         }
-        let owner = Owner::of_workload(workload.key);
+        let owner = Owner::Workload(workload.descriptor);
         drafts.extend(objects.into_iter().map(|object| Draft::new(&owner, object)));
     }
     drafts

@@ -2,10 +2,11 @@
 
 use fitout_spec::check::{is_label_key, is_label_value};
 use fitout_spec::{EfsCsi, WorkloadCommon, canonical_quantity};
+use jsonptr::Pointer;
 use serde_json::{Map, Value, json};
 
 use crate::canonical::{QUANTITY_MAPS, TEXT_MAPS, canonicalize};
-use crate::manifest::Draft;
+use crate::manifest::{Draft, dotted};
 use crate::{Error, Manifest, Owner};
 
 const DIRECTIVE: &str = "$patch";
@@ -33,7 +34,7 @@ fn may_patch(workload: WorkloadCommon, manifest: &Manifest) -> bool {
         ("Namespace", _) => manifest.object["metadata"]["name"] == workload.namespace,
         ("NetworkPolicy", _) => manifest.namespace() == Some(workload.namespace),
         (_, Owner::FileSystem(_)) => workload.key == EfsCsi::KEY,
-        (_, owner) => *owner == Owner::of_workload(workload.key),
+        (_, owner) => *owner == Owner::Workload(workload.descriptor),
     }
 }
 
@@ -54,10 +55,10 @@ fn apply(manifest: &mut Manifest, patch: &Value) -> Result<(), String> {
     merge("", &mut patched, patch)?;
     canonicalize(&mut patched);
     if let Some(pointer) = FIXED.iter().find(|pointer| patched.pointer(pointer) != manifest.object.pointer(pointer)) {
-        return Err(format!("a patch cannot change `{}`", dotted(pointer)));
+        return Err(format!("a patch cannot change `{}`", dotted(Pointer::from_static(pointer))));
     }
-    if let Some(binding) = manifest.bindings.iter().find(|binding| patch.pointer(&binding.pointer).is_some()) {
-        return Err(format!("fitout fills in `{}` from AWS; remove it from the patch", dotted(&binding.pointer)));
+    if let Some(binding) = manifest.bindings.iter().find(|binding| patch.pointer(binding.pointer.as_str()).is_some()) {
+        return Err(format!("fitout fills in `{}` from AWS; remove it from the patch", dotted(binding.pointer)));
     }
     check_marks(&patch["metadata"])?;
     check_values("", &patched)?;
@@ -67,10 +68,6 @@ fn apply(manifest: &mut Manifest, patch: &Value) -> Result<(), String> {
     }
     manifest.object = patched;
     Ok(())
-}
-
-fn dotted(pointer: &str) -> String {
-    pointer[1..].replace('/', ".").replace("~1", "/")
 }
 
 /// The field by which a list's items are matched. Other lists are replaced whole.

@@ -9,7 +9,7 @@ use crate::pod::{Pod, env, env_from_field, never_on, probe};
 use crate::workload::{Grant, Scope, Workload, addresses};
 
 /// The name of each of its objects.
-const NAME: &str = "aws-node-termination-handler";
+const NAME: &str = NodeTerminationHandler::DESCRIPTOR.daemon_set;
 const UPTIME: &str = "/proc/uptime";
 
 pub(crate) fn objects(cx: &Context, handler: &NodeTerminationHandler) -> Vec<Draft> {

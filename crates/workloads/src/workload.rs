@@ -49,7 +49,7 @@ impl Workload<'_> {
         body["metadata"] =
             json!({"name": name, "labels": self.settings.labels, "annotations": self.settings.annotations});
         body["metadata"]["labels"]["app.kubernetes.io/name"] = json!(self.app);
-        Draft::new(&Owner::of_workload(self.settings.key), body)
+        Draft::new(&Owner::Workload(self.settings.descriptor), body)
     }
 
     pub fn object(&self, api_version: &str, kind: &str, name: &str, body: Value) -> Draft {

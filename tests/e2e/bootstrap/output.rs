@@ -30,8 +30,9 @@ addons: {vpc-cni: {configurationValues: {env: {TOKEN: hunter3}}}}",
 
 #[test]
 fn control_characters_from_the_file_the_cluster_or_aws_stay_text() {
+    let group = "nodeGroups: {main: {instanceTypes: [m6i.large], scaling: {min: 0, max: 1}}}";
     let note = r#"annotations: {note: "\e[2Jgone\n``` \u202e"}"#;
-    let world = World::applied(&stack(&format!("serviceAccounts: {{default/app: {{{note}}}}}")));
+    let world = World::applied(&stack(&format!("serviceAccounts: {{default/app: {{{note}}}}}\n{group}")));
     let path = "/api/v1/namespaces/default/serviceaccounts/app";
     assert_eq!(live::object(&world, path)["metadata"]["annotations"]["note"], "\x1b[2Jgone\n``` \u{202e}");
     world.kubectl(&["annotate", "--overwrite", "serviceaccount", "app", "note=\x1b]0;title\x07\u{9b}"]);

@@ -18,7 +18,11 @@ fn replace(world: &World, object: &str, edit: impl FnOnce(&mut Value)) {
     let mut live = world.kubectl_json(&["-n", "kube-system", "get", object]);
     live["metadata"]["resourceVersion"] = Value::Null;
     edit(&mut live);
-    world.kubectl_with_stdin(&["replace", "--validate=false", "-f", "-"], &live.to_string());
+    let file = tempfile::NamedTempFile::new().unwrap();
+    std::fs::write(&file, live.to_string()).unwrap();
+    // kubectl fills the resource version in, and so can lose a race with the object's controller.
+    let attempt = || world.try_kubectl(&["replace", "--validate=false", "-f", file.path().to_str().unwrap()]);
+    attempt().or_else(|_| attempt()).or_else(|_| attempt()).unwrap();
 }
 
 fn server_side(world: &World, manager: &str, mut object: Value) {

@@ -14,3 +14,4 @@ mod sequences;
 mod sharing;
 mod storage;
 pub mod support;
+mod survey;

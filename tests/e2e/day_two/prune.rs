@@ -70,7 +70,8 @@ fn a_truncated_file_deletes_nothing_unattended() {
 
 #[test]
 fn a_denied_read_on_any_service_stops_all_pruning_and_is_named() {
-    let world = applied(&format!("{ACCOUNTS}\nfileSystems: {{shared: {{}}}}"));
+    let group = "nodeGroups: {main: {instanceTypes: [m6i.large], scaling: {min: 0, max: 1}}}";
+    let world = applied(&format!("{ACCOUNTS}\n{group}\nfileSystems: {{shared: {{}}}}"));
     world.edit(", default/c: {}", "");
     for (service, action) in [
         ("iam", "ListRoles"),

@@ -13,7 +13,7 @@ pub const DELETES_AT_ONCE: &str = "unattended: {allow: [delete], pruneAfter: 0s,
 pub const HANDLER: &str = "aws-node-termination-handler";
 pub const APPS: &str = "/apis/apps/v1/namespaces/kube-system";
 pub const CLASSES: &str = "/apis/storage.k8s.io/v1/storageclasses";
-const RECORD: &str = "fitout-stack-default";
+pub const RECORD: &str = "fitout-stack-default";
 
 pub fn text(value: &Value) -> String {
     value.as_str().unwrap_or_else(|| panic!("{value} is not text")).into()

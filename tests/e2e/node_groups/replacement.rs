@@ -170,6 +170,8 @@ fn a_deleted_template_takes_a_successor_and_a_deleted_role_comes_back() {
         world.aws("iam", "DetachRolePolicy", json!({ "RoleName": role, "PolicyArn": policy["PolicyArn"] }));
     }
     world.aws("iam", "DeleteRole", json!({ "RoleName": role }));
+    // IAM dates a role to the second, and only in the sandbox is a group made within one.
+    std::thread::sleep(std::time::Duration::from_secs(1));
     world.run("repair").exits(0);
     assert_eq!(world.aws("iam", "GetRole", json!({ "RoleName": role }))["Role"]["Arn"], arn);
     assert_eq!(name(&world.group("main")), name(&group));

@@ -60,7 +60,8 @@ impl Audit {
     /// Panics unless the policy of one of the stacks allows each.
     pub fn check(&self, needed: &[Permission]) {
         let stacks = self.seen.lock().unwrap().stacks.clone();
-        let policies = |read_only| stacks.iter().map(|it| fitout_aws::iam_policy(it, read_only)).collect::<Vec<_>>();
+        let policies =
+            |read_only| stacks.iter().map(|it| fitout_plan::iam_policy(it, read_only).document).collect::<Vec<_>>();
         let (reading, writing) = (policies(true), policies(false));
         // Learning that the credentials are for the wrong account takes a call, whose denial would say as much.
         let astray = |it: &Permission| {

@@ -28,7 +28,7 @@ fn the_printed_policy_allows_a_bootstrap_and_fails_it_without_a_statement_or_for
     let world = World::applied(STANDARD);
     world.run("destroy --yes --delete-data shared").exits(0);
     let (policy, needed) = (printed(&world, ""), world.take_permissions());
-    assert_eq!(policy, fitout_aws::iam_policy(&fitout_spec::load(&world.file()).unwrap().stack, false));
+    assert_eq!(policy, fitout_plan::iam_policy(&fitout_spec::load(&world.file()).unwrap().stack, false).document);
     assert_eq!(denied(&policy, &needed), [""; 0]);
     for (index, statement) in items(&policy["Statement"]).iter().enumerate() {
         let mut without = policy.clone();

@@ -31,12 +31,6 @@ use std::path::{Path, PathBuf};
 use std::process::{Child, Command, Stdio};
 use std::time::{Duration, Instant};
 
-use nix::sys::signal::{Signal, killpg};
-use nix::unistd::Pid;
-use serde::de::DeserializeOwned;
-use serde::{Deserialize, Serialize};
-use serde_json::json;
-
 pub use aws::AwsError;
 pub use binary::build_fitout;
 pub use busy::Resident;
@@ -44,6 +38,11 @@ pub use calls::{Call, KubeCall, Permission, chain_depth};
 pub use clusters::{Cluster, Endpoint, Network};
 pub use faults::Fault;
 pub use identity::{Identity, shipped_rbac};
+use nix::sys::signal::{Signal, killpg};
+use nix::unistd::Pid;
+use serde::de::DeserializeOwned;
+use serde::{Deserialize, Serialize};
+use serde_json::json;
 pub use switches::Transition;
 pub use webhooks::Webhook;
 

@@ -6,11 +6,11 @@ mod run;
 use std::path::Path;
 
 use anyhow::{Context, Result, ensure};
+use census::Census;
+use run::{Fitout, Run, none};
 use serde_json::json;
 
 use crate::{Call, Cluster, Identity, Sandbox};
-use census::Census;
-use run::{Fitout, Run, none};
 
 /// Two releases, and the Kubernetes rights that users have given the older.
 pub struct Upgrade<'a> {

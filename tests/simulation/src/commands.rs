@@ -4,9 +4,9 @@ use std::rc::Rc;
 use std::sync::Arc;
 use std::time::Duration;
 
-use fitout_daemon::{Board, Card, Connect, Daemon, Settings, Wanted, Worker};
+use fitout_daemon::{Connect, Daemon, Settings, SharedStatus, StatusBoard, Wanted, Worker};
 use fitout_engine::{Options, Patience, Report, Scope, Session, Store, WriteError};
-use fitout_plan::{Circumstances, Entry, Fault, Graph, Intent, Plan};
+use fitout_plan::{Entry, Fault, Graph, Intent, Plan, RenderInputs};
 use tokio::sync::watch;
 use tokio::time::Instant;
 
@@ -29,11 +29,11 @@ pub async fn plan(link: &Link) -> Result<(Session, Store, Plan), Fault> {
     let (command, file) = link.process(|it| (it.command, it.file().clone()));
     let intent = match command {
         Command::Apply => Intent::default(),
-        _ => Intent { unattended: true, command: command.name(), ..Intent::default() },
+        _ => Intent::unattended(command.name()),
     };
     let (session, store) = connect(link, &file).await?;
-    let basis = fitout_engine::establish(&store, &file.stack, &file.digest, &intent).await?;
-    let plan = fitout_engine::plan(&store, basis, &Scope::Whole).await;
+    let inputs = fitout_engine::establish(&store, &file.stack, &file.digest, &intent).await?;
+    let plan = fitout_engine::plan(&store, inputs, &Scope::Whole).await;
     let now = link.simulation.now();
     link.process(|it| it.planned_at = now);
     Ok((session, store, plan))
@@ -43,7 +43,7 @@ pub async fn plan(link: &Link) -> Result<(Session, Store, Plan), Fault> {
 pub async fn once(link: &Link, timeout: Duration) -> Result<Report, WriteError> {
     let (deadline, stop) = (Instant::now() + timeout, link.stop.clone());
     let (session, store, plan) = plan(link).await?;
-    let patience = if plan.basis.intent.unattended { Patience::Needed } else { Patience::Full };
+    let patience = if plan.inputs.intent.is_unattended() { Patience::Needed } else { Patience::Full };
     let options = Options { patience, deadline, stop, lock_timeout: LOCK_TIMEOUT, progress: &|_| {} };
     let mut report = session.carry_out(&store, plan, &options).await?;
     if patience == Patience::Full {
@@ -59,7 +59,12 @@ pub fn reasons(ended: &Result<Report, WriteError>) -> Vec<String> {
         Err(error) => return vec![error.to_string()],
     };
     let each = report.outcomes.iter().flat_map(|outcome| {
-        let reasons = outcome.status.reason().into_iter().chain(outcome.held.iter().map(|(_, reason)| &**reason));
+        let reasons = outcome
+            .status
+            .reason()
+            .map(String::from)
+            .into_iter()
+            .chain(outcome.held.iter().map(|(_, hold)| hold.to_string()));
         reasons.map(|reason| format!("{}: {reason}", outcome.address))
     });
     each.chain(report.record_fault.iter().map(ToString::to_string)).collect()
@@ -70,23 +75,23 @@ pub async fn outstanding(link: &Link) -> Vec<String> {
     let (_, store, plan) = plan(link).await.expect("no call fails any more");
     let changes = plan.changes().map(|(entry, change)| format!("{}: {:?}", entry.address, change.differences));
     let errors = plan.entries.iter().flat_map(Entry::errors).map(String::from);
-    let record = plan.record_ops(&plan.basis.record, store.now());
+    let record = plan.record_ops(&plan.inputs.record, store.now());
     changes.chain(errors).chain(record.iter().map(|op| format!("{op:?}"))).collect()
 }
 
 pub(crate) fn wanted(file: &StackFile) -> Arc<Wanted> {
-    let kinds = Graph::compile(&file.stack, &Circumstances::default()).expect("the file is valid").object_kinds();
+    let kinds = Graph::compile(&file.stack, &RenderInputs::default()).expect("the file is valid").object_kinds();
     Arc::new(Wanted { id: "demo".into(), stack: file.stack.clone(), digest: file.digest.clone(), kinds })
 }
 
 /// `run`, until it is stopped.
-pub(crate) async fn daemon(link: Link, files: watch::Receiver<Arc<Wanted>>, card: Card) {
+pub(crate) async fn daemon(link: Link, files: watch::Receiver<Arc<Wanted>>, status: SharedStatus) {
     let stop = link.stop.clone();
     let open: Connect = Box::new(move |_| {
         let (link, file) = (link.clone(), link.process(|it| it.file().clone()));
         Box::pin(async move { Ok(connect(&link, &file).await?.0) })
     });
     let settings = Settings { interval: INTERVAL, dry_run: false, pass_timeout: TIMEOUT, lock_timeout: LOCK_TIMEOUT };
-    let daemon = Daemon::new(settings, open, Arc::new(Board::new(Vec::new)));
-    Worker::new(Rc::new(daemon), files, card, stop).run().await;
+    let daemon = Daemon::new(settings, open, Arc::new(StatusBoard::new(Vec::new)));
+    Worker::new(Rc::new(daemon), files, status, stop).run().await;
 }

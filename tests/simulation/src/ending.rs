@@ -39,7 +39,7 @@ pub async fn come_to_rest(stage: &mut Stage) {
 async fn differing(stage: &Stage, file: StackFile) -> Vec<String> {
     let reader = stage.simulation.start(Command::Repair, "reader", file);
     let (.., plan) = commands::plan(&reader).await.expect("no call fails any more");
-    plan.changes().map(|(entry, _)| entry.address.clone()).collect()
+    plan.changes().map(|(entry, _)| entry.address.to_string()).collect()
 }
 
 /// Whatever an unattended writer at rest has left undone, it names with a reason.
@@ -50,9 +50,9 @@ pub async fn check_reasons(stage: &Stage) {
         said.extend(task.reasons.borrow().clone().map(|reasons| (&task.link, reasons)));
     }
     for daemon in &stage.daemons {
-        let card = daemon.card.lock();
-        let reasons = card.resources.iter().filter_map(|it| Some(format!("{}: {}", it.address, it.reason.as_ref()?)));
-        if serde_json::json!(card.role) == "leader" {
+        let status = daemon.status.lock();
+        let reasons = status.resources.iter().filter_map(|it| Some(format!("{}: {}", it.address, it.reason.as_ref()?)));
+        if serde_json::json!(status.role) == "leader" {
             said.push((&daemon.task.link, reasons.collect()));
         }
     }

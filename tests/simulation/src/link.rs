@@ -10,7 +10,7 @@ use std::time::Duration;
 use async_trait::async_trait;
 use fitout_engine::{AwsProvider, ClusterApi, KubeProvider, Leases, Session, Watched};
 use fitout_plan::live::{Cluster, ObjectKind, ObjectRef};
-use fitout_plan::{Answer, AwsOp, AwsQuery, Fault, FaultKind, KubeOp, KubeQuery, Op, Receipt};
+use fitout_plan::{Answer, AwsOp, AwsQuery, Fault, FaultKind, KubeAnswer, KubeOp, KubeQuery, Op, Receipt};
 use futures::StreamExt;
 use futures::future::poll_fn;
 use futures::stream::BoxStream;
@@ -161,13 +161,13 @@ impl AwsProvider for Link {
     }
 
     async fn write(&self, op: &AwsOp) -> Result<Receipt, Fault> {
-        self.send(Server::Aws, op.clone().into()).await
+        self.send(Server::Aws, Op::Aws(op.clone())).await
     }
 }
 
 #[async_trait]
 impl KubeProvider for Link {
-    async fn read(&self, query: &KubeQuery) -> Result<Answer, Fault> {
+    async fn read(&self, query: &KubeQuery) -> Result<KubeAnswer, Fault> {
         let answer = |state: &mut State| {
             state.processes[self.id].reads.insert(query.clone(), state.world.now);
             state.world.read_kube(query)

@@ -7,7 +7,7 @@ use std::rc::Rc;
 use std::sync::Arc;
 use std::time::Duration;
 
-use fitout_daemon::{Card, Wanted};
+use fitout_daemon::{SharedStatus, Wanted};
 use futures::FutureExt;
 use tokio::sync::watch;
 use tokio::task::JoinHandle;
@@ -45,7 +45,7 @@ pub struct Timer {
 
 pub struct Daemon {
     pub task: Task,
-    pub card: Card,
+    pub status: SharedStatus,
     files: watch::Sender<Arc<Wanted>>,
 }
 
@@ -118,9 +118,10 @@ impl Stage {
 
     pub fn new_daemon(&self, file: StackFile) -> Daemon {
         let (files, received) = watch::channel(commands::wanted(&file));
-        let (link, card) = (self.simulation.start(Command::Run, "daemon", file), Card::new("demo", Path::new("-")));
-        let work = commands::daemon(link.clone(), received, card.clone()).map(|()| Vec::new());
-        Daemon { task: spawn(link, work), card, files }
+        let (link, status) =
+            (self.simulation.start(Command::Run, "daemon", file), SharedStatus::new("demo", Path::new("-")));
+        let work = commands::daemon(link.clone(), received, status.clone()).map(|()| Vec::new());
+        Daemon { task: spawn(link, work), status, files }
     }
 
     pub fn running(&self) -> impl Iterator<Item = &Task> {

@@ -1,5 +1,6 @@
 //! A write as one short line.
 
+use fitout_plan::kinds::node_group;
 use fitout_plan::{AwsOp, KubeOp, Op};
 use serde_json::Value;
 
@@ -31,7 +32,7 @@ pub fn describe(op: &Op) -> String {
         Op::Kube(KubeOp::Delete { target, .. }) => format!("deletes {target}"),
         Op::Kube(KubeOp::Create { target, .. } | KubeOp::Recreate { target, .. }) => format!("creates {target}"),
         Op::Kube(KubeOp::Apply { target, .. } | KubeOp::Overwrite { target, .. }) => format!("updates {target}"),
-        Op::Aws(AwsOp::CreateNodeGroup { settings, .. }) => {
+        Op::Aws(AwsOp::NodeGroup(node_group::Write::Create { settings, .. })) => {
             format!("CreateNodeGroup {} {:?}", settings.name, settings.instance_types)
         }
         Op::Aws(op) => format!("{op:?}").chars().take(130).collect(),

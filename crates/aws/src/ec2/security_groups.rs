@@ -1,10 +1,12 @@
 //! Security groups and their rules.
 
-use std::collections::BTreeSet;
+use std::collections::{BTreeMap, BTreeSet};
 
+use async_trait::async_trait;
 use aws_sdk_ec2::types::{self as sdk, Filter, IpPermission, ResourceType};
-use fitout_plan::Fault;
-use fitout_plan::live::{Rule, SecurityGroup, Tags};
+use fitout_plan::kinds::security_group::{Answer, Read, Write};
+use fitout_plan::live::{NetworkInterface, Rule, SecurityGroup, Tags};
+use fitout_plan::{Fault, Reads, Receipt, Writes};
 
 use super::{CLUSTER_MARK, filter, read_tags, tags_at_creation};
 use crate::Aws;
@@ -13,6 +15,34 @@ use crate::wire::{filled, text};
 
 pub const GONE: &str = "InvalidGroup.NotFound";
 
+#[async_trait]
+impl Reads<Read> for Aws {
+    type Answer = Answer;
+
+    async fn read(&self, read: &Read) -> Result<Answer, Fault> {
+        Ok(match read {
+            Read::Marked { cluster_arn } => Answer::Marked(self.marked_groups(cluster_arn).await?),
+            Read::Named { vpc, name } => Answer::Named(self.group_named(vpc, name).await?),
+            Read::ById { id } => Answer::ById(self.group(id).await?),
+            Read::InterfacesIn { group } => Answer::InterfacesIn(self.interfaces_in(group).await?),
+        })
+    }
+}
+
+#[async_trait]
+impl Writes<Write> for Aws {
+    async fn write(&self, write: &Write) -> Result<Receipt, Fault> {
+        match write {
+            Write::Create { vpc, name, description, tags } => self.create_group(vpc, name, description, tags).await?,
+            Write::Authorize { group, rules } => self.authorize(group, rules).await?,
+            Write::Revoke { group, rules } => self.revoke(group, rules).await?,
+            Write::Delete { id } => self.delete_group(id).await?,
+            Write::Retag { id, edit } => self.retag_in_ec2(id, edit).await?,
+        }
+        Ok(None)
+    }
+}
+
 impl Aws {
     async fn groups(&self, resource: &str, filters: Vec<Filter>) -> Result<Vec<SecurityGroup>, Fault> {
         let pages = self.clients.ec2().describe_security_groups().set_filters(Some(filters)).into_paginator();
@@ -20,27 +50,51 @@ impl Aws {
         Ok(groups.into_iter().map(security_group).collect())
     }
 
-    pub(crate) async fn marked_groups(&self, cluster_arn: &str) -> Result<Vec<SecurityGroup>, Fault> {
+    async fn marked_groups(&self, cluster_arn: &str) -> Result<Vec<SecurityGroup>, Fault> {
         self.groups(cluster_arn, vec![filter(CLUSTER_MARK, cluster_arn)]).await
     }
 
-    pub(crate) async fn group_named(&self, vpc: &str, name: &str) -> Result<Option<SecurityGroup>, Fault> {
+    async fn group_named(&self, vpc: &str, name: &str) -> Result<Option<SecurityGroup>, Fault> {
         let groups = self.groups(name, vec![filter("vpc-id", vpc), filter("group-name", name)]).await?;
         // A name may hold `*`, which a filter takes as a wildcard.
         Ok(groups.into_iter().find(|group| group.name == name))
     }
 
-    pub(crate) async fn group(&self, id: &str) -> Result<Option<SecurityGroup>, Fault> {
+    async fn group(&self, id: &str) -> Result<Option<SecurityGroup>, Fault> {
         Ok(self.groups(id, vec![filter("group-id", id)]).await?.into_iter().find(|group| group.id == id))
     }
 
-    pub(crate) async fn create_group(
+    async fn interfaces(&self, resource: &str, filter: Filter) -> Result<Vec<sdk::NetworkInterface>, Fault> {
+        let pages = self.clients.ec2().describe_network_interfaces().filters(filter).into_paginator();
+        Ok(self.call("ec2:DescribeNetworkInterfaces", resource, pages.items().send().try_collect()).await?)
+    }
+
+    async fn interfaces_in(&self, group: &str) -> Result<Vec<NetworkInterface>, Fault> {
+        let interfaces = self.interfaces(group, filter("group-id", group)).await?.into_iter();
+        Ok(interfaces
+            .map(|live| NetworkInterface { id: text(live.network_interface_id), description: text(live.description) })
+            .collect())
+    }
+
+    /// By interface id. A filter, unlike a list of ids, passes over an interface that is not there.
+    pub(crate) async fn groups_of_interfaces(
         &self,
-        vpc: &str,
-        name: &str,
-        description: &str,
-        tags: &Tags,
-    ) -> Result<(), Fault> {
+        owner: &str,
+        ids: Vec<String>,
+    ) -> Result<BTreeMap<String, BTreeSet<String>>, Fault> {
+        if ids.is_empty() {
+            return Ok(BTreeMap::new());
+        }
+        let filter = Filter::builder().name("network-interface-id").set_values(Some(ids)).build();
+        Ok((self.interfaces(owner, filter).await?.into_iter())
+            .map(|live| {
+                let groups = live.groups.into_iter().flatten().filter_map(|group| group.group_id);
+                (text(live.network_interface_id), groups.collect())
+            })
+            .collect())
+    }
+
+    async fn create_group(&self, vpc: &str, name: &str, description: &str, tags: &Tags) -> Result<(), Fault> {
         let request = (self.clients.ec2().create_security_group())
             .vpc_id(vpc)
             .group_name(name)
@@ -49,7 +103,7 @@ impl Aws {
         self.call("ec2:CreateSecurityGroup", name, request.send()).await.done()
     }
 
-    pub(crate) async fn authorize(&self, group: &str, rules: &BTreeSet<Rule>) -> Result<(), Fault> {
+    async fn authorize(&self, group: &str, rules: &BTreeSet<Rule>) -> Result<(), Fault> {
         let ec2 = self.clients.ec2();
         let permissions = |egress| filled(rules.iter().filter(|rule| rule.egress == egress).map(permission));
         if let permissions @ Some(_) = permissions(false) {
@@ -63,7 +117,7 @@ impl Aws {
         Ok(())
     }
 
-    pub(crate) async fn revoke(&self, group: &str, rules: &BTreeSet<Rule>) -> Result<(), Fault> {
+    async fn revoke(&self, group: &str, rules: &BTreeSet<Rule>) -> Result<(), Fault> {
         let ec2 = self.clients.ec2();
         let pages = ec2.describe_security_group_rules().filters(filter("group-id", group)).into_paginator();
         let live = self.call("ec2:DescribeSecurityGroupRules", group, pages.items().send().try_collect()).await;
@@ -84,7 +138,7 @@ impl Aws {
         Ok(())
     }
 
-    pub(crate) async fn delete_group(&self, id: &str) -> Result<(), Fault> {
+    async fn delete_group(&self, id: &str) -> Result<(), Fault> {
         let request = self.clients.ec2().delete_security_group().group_id(id);
         self.call("ec2:DeleteSecurityGroup", id, request.send()).await.done_or(&[GONE])
     }

@@ -1,13 +1,15 @@
 //! Launch templates and their versions.
 
+use async_trait::async_trait;
 use aws_sdk_ec2::types::{
     self as sdk, Filter, LaunchTemplateHttpTokensState as Tokens, LaunchTemplateInstanceMetadataEndpointState,
     LaunchTemplateInstanceMetadataTagsState as MetadataTags, RequestLaunchTemplateData, ResourceType,
 };
 use base64::Engine;
 use base64::engine::general_purpose::STANDARD;
-use fitout_plan::Fault;
+use fitout_plan::kinds::launch_template::{Answer, Read, Write};
 use fitout_plan::live::{Disk, LaunchTemplate, Sensitive, Tags, TemplateData, TemplateVersion};
+use fitout_plan::{Fault, Reads, Receipt, Writes};
 
 use super::{CLUSTER_MARK, filter, read_tags, tags_at_creation, write_tags};
 use crate::Aws;
@@ -16,6 +18,37 @@ use crate::wire::{filled, subject, text};
 
 pub const GONE: &str = "InvalidLaunchTemplateId.NotFound";
 const LARGEST_PAGE: i32 = 200;
+
+#[async_trait]
+impl Reads<Read> for Aws {
+    type Answer = Answer;
+
+    async fn read(&self, read: &Read) -> Result<Answer, Fault> {
+        Ok(match read {
+            Read::Marked { cluster_arn } => Answer::Marked(self.marked_templates(cluster_arn).await?),
+            Read::Named { name } => Answer::Named(self.template_named(name).await?),
+            Read::Versions { id } => Answer::Versions(self.template_versions(id).await?),
+            Read::RootDevice { image } => Answer::RootDevice(self.root_device(image).await?),
+        })
+    }
+}
+
+#[async_trait]
+impl Writes<Write> for Aws {
+    async fn write(&self, write: &Write) -> Result<Receipt, Fault> {
+        match write {
+            Write::Create { name, description, data, tags } => {
+                self.create_template(name, description, data, tags).await?
+            }
+            Write::CreateVersion { id, description, data } => {
+                self.create_template_version(id, description, data).await?
+            }
+            Write::Delete { id } => self.delete_template(id).await?,
+            Write::Retag { id, edit } => self.retag_in_ec2(id, edit).await?,
+        }
+        Ok(None)
+    }
+}
 
 impl Aws {
     async fn templates(&self, resource: &str, filter: Filter) -> Result<Vec<LaunchTemplate>, Fault> {
@@ -30,16 +63,16 @@ impl Aws {
             .collect())
     }
 
-    pub(crate) async fn marked_templates(&self, cluster_arn: &str) -> Result<Vec<LaunchTemplate>, Fault> {
+    async fn marked_templates(&self, cluster_arn: &str) -> Result<Vec<LaunchTemplate>, Fault> {
         self.templates(cluster_arn, filter(CLUSTER_MARK, cluster_arn)).await
     }
 
-    pub(crate) async fn template_named(&self, name: &str) -> Result<Option<LaunchTemplate>, Fault> {
+    async fn template_named(&self, name: &str) -> Result<Option<LaunchTemplate>, Fault> {
         let templates = self.templates(name, filter("launch-template-name", name)).await?;
         Ok(templates.into_iter().find(|template| template.name == name))
     }
 
-    pub(crate) async fn template_versions(&self, id: &str) -> Result<Vec<TemplateVersion>, Fault> {
+    async fn template_versions(&self, id: &str) -> Result<Vec<TemplateVersion>, Fault> {
         const ACTION: &str = "ec2:DescribeLaunchTemplateVersions";
         let request = self.clients.ec2().describe_launch_template_versions().launch_template_id(id);
         let pages = request.max_results(LARGEST_PAGE).into_paginator().items().send();
@@ -55,7 +88,14 @@ impl Aws {
             .collect()
     }
 
-    pub(crate) async fn create_template(
+    async fn root_device(&self, image: &str) -> Result<Option<String>, Fault> {
+        let request = self.clients.ec2().describe_images().image_ids(image);
+        let reply = self.call("ec2:DescribeImages", image, request.send()).await;
+        let reply = reply.unless(&["InvalidAMIID.NotFound", "InvalidAMIID.Unavailable"])?;
+        Ok(reply.and_then(|reply| reply.images?.pop()?.root_device_name))
+    }
+
+    async fn create_template(
         &self,
         name: &str,
         description: &str,
@@ -71,12 +111,7 @@ impl Aws {
         reply.map_err(|failure| without_user_data(failure, data)).done()
     }
 
-    pub(crate) async fn create_template_version(
-        &self,
-        id: &str,
-        description: &str,
-        data: &TemplateData,
-    ) -> Result<(), Fault> {
+    async fn create_template_version(&self, id: &str, description: &str, data: &TemplateData) -> Result<(), Fault> {
         let request = (self.clients.ec2().create_launch_template_version())
             .launch_template_id(id)
             .version_description(description)
@@ -85,7 +120,7 @@ impl Aws {
         reply.map_err(|failure| without_user_data(failure, data)).done()
     }
 
-    pub(crate) async fn delete_template(&self, id: &str) -> Result<(), Fault> {
+    async fn delete_template(&self, id: &str) -> Result<(), Fault> {
         let request = self.clients.ec2().delete_launch_template().launch_template_id(id);
         self.call("ec2:DeleteLaunchTemplate", id, request.send()).await.done_or(&[GONE])
     }

@@ -1,13 +1,13 @@
 //! Managed add-ons.
 
-use std::cmp::Reverse;
-
+use async_trait::async_trait;
 use aws_sdk_eks::types::{AddonPodIdentityAssociations, ResolveConflicts};
-use fitout_plan::live::{Addon, AddonSettings, AddonVersion, Sensitive, Tags, Update};
-use fitout_plan::{Fault, Receipt};
+use fitout_plan::kinds::addon::{Answer, Read, Write};
+use fitout_plan::live::{Addon, AddonSettings, AddonVersion, Sensitive, Tags};
+use fitout_plan::{Fault, Reads, Receipt, Writes};
 use futures::future::try_join_all;
 
-use super::{GONE, issue, read_map, update, write_map};
+use super::{GONE, Updated, issue, read_map, write_map};
 use crate::Aws;
 use crate::errors::Outcome;
 use crate::wire::{built, filled, subject, text};
@@ -15,13 +15,43 @@ use crate::wire::{built, filled, subject, text};
 /// An update that omits the values keeps them; this clears them.
 const NO_VALUES: &str = "{}";
 
+#[async_trait]
+impl Reads<Read> for Aws {
+    type Answer = Answer;
+
+    async fn read(&self, read: &Read) -> Result<Answer, Fault> {
+        Ok(match read {
+            Read::Names {} => Answer::Names(self.addon_names().await?),
+            Read::Named { name } => Answer::Named(self.addon(name).await?),
+            Read::Updates { name } => Answer::Updates(self.updates(Updated::Addon, name).await?),
+            Read::Update { name, id } => Answer::Update(self.update(Updated::Addon, name, id).await?),
+            Read::Versions { name, kubernetes } => Answer::Versions(self.addon_versions(name, kubernetes).await?),
+        })
+    }
+}
+
+#[async_trait]
+impl Writes<Write> for Aws {
+    async fn write(&self, write: &Write) -> Result<Receipt, Fault> {
+        match write {
+            Write::Create { name, settings, overwrite, tags } => {
+                self.create_addon(name, settings, *overwrite, tags).await?
+            }
+            Write::Update { name, settings } => return self.update_addon(name, settings).await,
+            Write::Delete { name, preserve } => self.delete_addon(name, *preserve).await?,
+            Write::Retag { arn, edit, .. } => self.retag_in_eks(arn, edit).await?,
+        }
+        Ok(None)
+    }
+}
+
 impl Aws {
-    pub(crate) async fn addon_names(&self) -> Result<Vec<String>, Fault> {
+    async fn addon_names(&self) -> Result<Vec<String>, Fault> {
         let pages = self.clients.eks().list_addons().cluster_name(&self.cluster).into_paginator();
         Ok(self.call("eks:ListAddons", &self.cluster, pages.items().send().try_collect()).await?)
     }
 
-    pub(crate) async fn addon(&self, name: &str) -> Result<Option<Addon>, Fault> {
+    async fn addon(&self, name: &str) -> Result<Option<Addon>, Fault> {
         const ACTION: &str = "eks:DescribeAddon";
         let request = self.clients.eks().describe_addon().cluster_name(&self.cluster).addon_name(name);
         let Some(reply) = self.call(ACTION, name, request.send()).await.unless(GONE)? else { return Ok(None) };
@@ -46,20 +76,7 @@ impl Aws {
         }))
     }
 
-    pub(crate) async fn addon_updates(&self, name: &str) -> Result<Vec<Update>, Fault> {
-        let pages = self.clients.eks().list_updates().name(&self.cluster).addon_name(name).into_paginator();
-        let ids = self.call("eks:ListUpdates", name, pages.items().send().try_collect()).await.unless(GONE)?;
-        let mut updates = try_join_all(ids.iter().flatten().map(|id| self.addon_update(name, id))).await?;
-        updates.sort_by_key(|update| Reverse(update.created_at));
-        Ok(updates)
-    }
-
-    pub(crate) async fn addon_update(&self, name: &str, id: &str) -> Result<Update, Fault> {
-        let request = self.clients.eks().describe_update().name(&self.cluster).addon_name(name).update_id(id);
-        update(self.call("eks:DescribeUpdate", name, request.send()).await?.update)
-    }
-
-    pub(crate) async fn addon_versions(&self, name: &str, kubernetes: &str) -> Result<Vec<AddonVersion>, Fault> {
+    async fn addon_versions(&self, name: &str, kubernetes: &str) -> Result<Vec<AddonVersion>, Fault> {
         let request = self.clients.eks().describe_addon_versions().addon_name(name).kubernetes_version(kubernetes);
         let pages = request.into_paginator().items().send();
         let addons = self.call("eks:DescribeAddonVersions", name, pages.try_collect()).await.unless(GONE)?;
@@ -72,7 +89,7 @@ impl Aws {
             .collect())
     }
 
-    pub(crate) async fn create_addon(
+    async fn create_addon(
         &self,
         name: &str,
         settings: &AddonSettings,
@@ -92,7 +109,7 @@ impl Aws {
         reply.map_err(|failure| failure.hiding(values(settings))).done()
     }
 
-    pub(crate) async fn update_addon(&self, name: &str, settings: &AddonSettings) -> Result<Receipt, Fault> {
+    async fn update_addon(&self, name: &str, settings: &AddonSettings) -> Result<Receipt, Fault> {
         let request = (self.clients.eks().update_addon())
             .cluster_name(&self.cluster)
             .addon_name(name)
@@ -106,7 +123,7 @@ impl Aws {
         Ok(reply.map_err(|failure| failure.hiding(values(settings)))?.update.and_then(|update| update.id))
     }
 
-    pub(crate) async fn delete_addon(&self, name: &str, preserve: bool) -> Result<(), Fault> {
+    async fn delete_addon(&self, name: &str, preserve: bool) -> Result<(), Fault> {
         let request = self.clients.eks().delete_addon().cluster_name(&self.cluster).addon_name(name).preserve(preserve);
         self.call("eks:DeleteAddon", name, request.send()).await.done_or(GONE)
     }

@@ -1,63 +1,97 @@
-//! The cluster, and what all of EKS's resources share.
+//! What all of EKS's resources share.
 
-mod access;
+mod access_entries;
 mod addons;
+mod associations;
+mod cluster;
 mod node_groups;
 
+use std::cmp::Reverse;
 use std::collections::{BTreeMap, HashMap};
 
 use aws_sdk_eks::types as sdk;
-use fitout_plan::Fault;
-use fitout_plan::live::{Cluster, Sensitive, Tags, Update};
+use fitout_plan::FaultKind::*;
+use fitout_plan::live::{Issue, Sensitive, Update};
+use fitout_plan::{Fault, TagEdit};
+use futures::future::try_join_all;
 
 use crate::Aws;
-use crate::errors::{Outcome, hide};
+use crate::errors::{Outcome, Refusal, hide};
 use crate::wire::{filled, subject, text, time};
 
 const GONE: &[&str] = &["ResourceNotFoundException"];
 
-impl Aws {
-    pub(crate) async fn cluster(&self) -> Result<Option<Cluster>, Fault> {
-        const ACTION: &str = "eks:DescribeCluster";
-        let request = self.clients.eks().describe_cluster().name(&self.cluster);
-        let reply = self.call(ACTION, &self.cluster, request.send()).await.unless(GONE)?;
-        reply.map(|reply| subject(reply.cluster, ACTION).map(cluster)).transpose()
-    }
+/// EKS tells most refusals apart only in words.
+pub const BAD_REQUEST: &[&str] = &["InvalidParameterException", "InvalidRequestException"];
+const IN_USE: &[&str] = &["ResourceInUseException"];
 
-    pub(crate) async fn tag_in_eks(&self, arn: &str, tags: &Tags) -> Result<(), Fault> {
-        let request = self.clients.eks().tag_resource().resource_arn(arn).set_tags(write_map(tags));
-        self.call("eks:TagResource", arn, request.send()).await.done()
-    }
+pub const REFUSALS: &[Refusal] = &[
+    Refusal::new(BAD_REQUEST, Denied).saying("not authorized"),
+    // IAM's lag, and things that were made a moment ago.
+    Refusal::new(BAD_REQUEST, Transient).of("PodIdentityAssociation").saying("role provided"),
+    Refusal::new(BAD_REQUEST, Transient).of("Addon").saying("role provided"),
+    Refusal::new(BAD_REQUEST, Transient).of("Addon").saying("does not exist"),
+    Refusal::new(BAD_REQUEST, Transient).of("CreateAddon").saying("create_failed"),
+    Refusal::new(BAD_REQUEST, Transient).of("CreateAccessEntry").saying("invalid principal"),
+    Refusal::new(BAD_REQUEST, Transient).of("CreateNodegroup").saying("service-linked role"),
+    Refusal::new(GONE, Transient).of("DescribeUpdate"),
+    Refusal::new(GONE, Transient).of("AssociateAccessPolicy").saying("principal"),
+    Refusal::new(IN_USE, Busy).of(":Create").saying("in progress"),
+    Refusal::new(IN_USE, Conflict).of(":Create"),
+    Refusal::new(IN_USE, Busy),
+    Refusal::new(BAD_REQUEST, Busy).saying("not in active"),
+    Refusal::new(&["NotFoundException", "ResourceNotFoundException"], Conflict),
+];
 
-    pub(crate) async fn untag_in_eks(&self, arn: &str, keys: Vec<String>) -> Result<(), Fault> {
-        let request = self.clients.eks().untag_resource().resource_arn(arn).set_tag_keys(Some(keys));
-        self.call("eks:UntagResource", arn, request.send()).await.done_or(&["NotFoundException"])
+/// The part of the cluster whose updates are asked for.
+#[derive(Clone, Copy)]
+enum Updated {
+    NodeGroup,
+    Addon,
+}
+
+impl Updated {
+    /// The name as a node group's, and as an add-on's. A request takes one of the two.
+    fn names(self, name: &str) -> (Option<String>, Option<String>) {
+        match self {
+            Self::NodeGroup => (Some(name.into()), None),
+            Self::Addon => (None, Some(name.into())),
+        }
     }
 }
 
-fn cluster(live: sdk::Cluster) -> Cluster {
-    let network = live.resources_vpc_config.unwrap_or_else(|| sdk::VpcConfigResponse::builder().build());
-    let services = live.kubernetes_network_config.and_then(|config| match config.ip_family {
-        Some(sdk::IpFamily::Ipv6) => config.service_ipv6_cidr,
-        _ => config.service_ipv4_cidr,
-    });
-    // Clusters from before access entries have no access configuration.
-    let mode = live.access_config.and_then(|config| config.authentication_mode);
-    Cluster {
-        name: text(live.name),
-        arn: text(live.arn),
-        status: text(live.status),
-        version: text(live.version),
-        created_at: time(live.created_at),
-        endpoint: text(live.endpoint),
-        public_endpoint: network.endpoint_public_access,
-        certificate_authority: text(live.certificate_authority.and_then(|authority| authority.data)),
-        issuer: text(live.identity.and_then(|identity| identity.oidc?.issuer)),
-        vpc_id: text(network.vpc_id),
-        subnets: network.subnet_ids.into_iter().flatten().collect(),
-        security_group: text(network.cluster_security_group_id),
-        service_cidr: text(services),
-        authentication_mode: mode.unwrap_or(sdk::AuthenticationMode::ConfigMap).as_str().into(),
+impl Aws {
+    /// Newest first.
+    async fn updates(&self, part: Updated, name: &str) -> Result<Vec<Update>, Fault> {
+        let (group, addon) = part.names(name);
+        let request =
+            self.clients.eks().list_updates().name(&self.cluster).set_nodegroup_name(group).set_addon_name(addon);
+        let ids = self.call("eks:ListUpdates", name, request.into_paginator().items().send().try_collect()).await;
+        let mut updates =
+            try_join_all(ids.unless(GONE)?.iter().flatten().map(|id| self.update(part, name, id))).await?;
+        updates.sort_by_key(|update| Reverse(update.created_at));
+        Ok(updates)
+    }
+
+    async fn update(&self, part: Updated, name: &str, id: &str) -> Result<Update, Fault> {
+        let (group, addon) = part.names(name);
+        let request =
+            self.clients.eks().describe_update().name(&self.cluster).set_nodegroup_name(group).set_addon_name(addon);
+        update(self.call("eks:DescribeUpdate", name, request.update_id(id).send()).await?.update)
+    }
+
+    async fn retag_in_eks(&self, arn: &str, edit: &TagEdit) -> Result<(), Fault> {
+        match edit {
+            TagEdit::Set(tags) => {
+                let request = self.clients.eks().tag_resource().resource_arn(arn).set_tags(write_map(tags));
+                self.call("eks:TagResource", arn, request.send()).await.done()
+            }
+            TagEdit::Remove(keys) => {
+                let request =
+                    self.clients.eks().untag_resource().resource_arn(arn).set_tag_keys(filled(keys.iter().cloned()));
+                self.call("eks:UntagResource", arn, request.send()).await.done_or(&["NotFoundException"])
+            }
+        }
     }
 }
 
@@ -79,8 +113,8 @@ fn update(live: Option<sdk::Update>) -> Result<Update, Fault> {
     })
 }
 
-fn issue(code: Option<impl AsRef<str>>, message: Option<String>, secret: Option<&str>) -> String {
-    format!("{}: {}", text(code), hide(&text(message), secret))
+fn issue(code: Option<impl AsRef<str>>, message: Option<String>, secret: Option<&str>) -> Issue {
+    Issue { code: text(code), message: hide(&text(message), secret) }
 }
 
 fn read_map(map: Option<HashMap<String, String>>) -> BTreeMap<String, String> {

@@ -1,46 +1,65 @@
 //! Managed node groups and their updates.
 
-use std::cmp::Reverse;
 use std::collections::BTreeSet;
 
+use async_trait::async_trait;
 use aws_sdk_eks::types as sdk;
-use fitout_plan::live::{NodeGroup, NodeGroupSettings, Scaling, Taint, TemplateRef, Update, UpdateConfig};
-use fitout_plan::{Fault, NodeGroupConfig, Receipt, RollTarget};
-use futures::future::try_join_all;
+use fitout_plan::kinds::node_group::{Answer, Read, Write};
+use fitout_plan::live::{
+    NodeGroup, NodeGroupConfig, NodeGroupSettings, RollTarget, Scaling, Taint, TemplateRef, UpdateConfig,
+};
+use fitout_plan::{Fault, Reads, Receipt, Writes};
 
-use super::{GONE, issue, read_map, update, write_map};
+use super::{GONE, Updated, issue, read_map, write_map};
 use crate::Aws;
 use crate::errors::Outcome;
 use crate::wire::{filled, subject, text, time};
 
+#[async_trait]
+impl Reads<Read> for Aws {
+    type Answer = Answer;
+
+    async fn read(&self, read: &Read) -> Result<Answer, Fault> {
+        Ok(match read {
+            Read::LatestRelease { ami_type, version } => {
+                Answer::LatestRelease(self.latest_release(ami_type, version).await?)
+            }
+            Read::Names {} => Answer::Names(self.node_group_names().await?),
+            Read::Named { name } => Answer::Named(self.node_group(name).await?),
+            Read::Updates { name } => Answer::Updates(self.updates(Updated::NodeGroup, name).await?),
+            Read::Update { name, id } => Answer::Update(self.update(Updated::NodeGroup, name, id).await?),
+        })
+    }
+}
+
+#[async_trait]
+impl Writes<Write> for Aws {
+    async fn write(&self, write: &Write) -> Result<Receipt, Fault> {
+        match write {
+            Write::Create { settings, new_role } => self.create_node_group(settings, *new_role).await?,
+            Write::Configure { name, config } => return self.configure_node_group(name, config).await,
+            Write::Roll { name, target, force } => return self.roll_node_group(name, target, *force).await,
+            Write::Delete { name } => self.delete_node_group(name).await?,
+            Write::Retag { arn, edit, .. } => self.retag_in_eks(arn, edit).await?,
+        }
+        Ok(None)
+    }
+}
+
 impl Aws {
-    pub(crate) async fn node_group_names(&self) -> Result<Vec<String>, Fault> {
+    async fn node_group_names(&self) -> Result<Vec<String>, Fault> {
         let pages = self.clients.eks().list_nodegroups().cluster_name(&self.cluster).into_paginator();
         Ok(self.call("eks:ListNodegroups", &self.cluster, pages.items().send().try_collect()).await?)
     }
 
-    pub(crate) async fn node_group(&self, name: &str) -> Result<Option<NodeGroup>, Fault> {
+    async fn node_group(&self, name: &str) -> Result<Option<NodeGroup>, Fault> {
         const ACTION: &str = "eks:DescribeNodegroup";
         let request = self.clients.eks().describe_nodegroup().cluster_name(&self.cluster).nodegroup_name(name);
         let reply = self.call(ACTION, name, request.send()).await.unless(GONE)?;
         reply.map(|reply| node_group(subject(reply.nodegroup, ACTION)?)).transpose()
     }
 
-    pub(crate) async fn node_group_updates(&self, name: &str) -> Result<Vec<Update>, Fault> {
-        let pages = self.clients.eks().list_updates().name(&self.cluster).nodegroup_name(name).into_paginator();
-        let ids = self.call("eks:ListUpdates", name, pages.items().send().try_collect()).await;
-        let ids = ids.unless(GONE)?.unwrap_or_default();
-        let mut updates = try_join_all(ids.iter().map(|id| self.node_group_update(name, id))).await?;
-        updates.sort_by_key(|update| Reverse(update.created_at));
-        Ok(updates)
-    }
-
-    pub(crate) async fn node_group_update(&self, name: &str, id: &str) -> Result<Update, Fault> {
-        let request = self.clients.eks().describe_update().name(&self.cluster).nodegroup_name(name).update_id(id);
-        update(self.call("eks:DescribeUpdate", name, request.send()).await?.update)
-    }
-
-    pub(crate) async fn create_node_group(&self, settings: &NodeGroupSettings, new_role: bool) -> Result<(), Fault> {
+    async fn create_node_group(&self, settings: &NodeGroupSettings, new_role: bool) -> Result<(), Fault> {
         let request = (self.clients.eks().create_nodegroup())
             .cluster_name(&self.cluster)
             .nodegroup_name(&settings.name)
@@ -62,7 +81,7 @@ impl Aws {
         reply.map_err(|failure| if new_role { failure.allowing_for_new_role() } else { failure }).done()
     }
 
-    pub(crate) async fn configure_node_group(&self, name: &str, config: &NodeGroupConfig) -> Result<Receipt, Fault> {
+    async fn configure_node_group(&self, name: &str, config: &NodeGroupConfig) -> Result<Receipt, Fault> {
         let labels = (!config.set_labels.is_empty() || !config.remove_labels.is_empty()).then(|| {
             sdk::UpdateLabelsPayload::builder()
                 .set_add_or_update_labels(write_map(&config.set_labels))
@@ -86,7 +105,7 @@ impl Aws {
         Ok(self.call("eks:UpdateNodegroupConfig", name, request.send()).await?.update.and_then(|update| update.id))
     }
 
-    pub(crate) async fn roll_node_group(&self, name: &str, target: &RollTarget, force: bool) -> Result<Receipt, Fault> {
+    async fn roll_node_group(&self, name: &str, target: &RollTarget, force: bool) -> Result<Receipt, Fault> {
         let request = (self.clients.eks().update_nodegroup_version())
             .cluster_name(&self.cluster)
             .nodegroup_name(name)
@@ -97,7 +116,7 @@ impl Aws {
         Ok(self.call("eks:UpdateNodegroupVersion", name, request.send()).await?.update.and_then(|update| update.id))
     }
 
-    pub(crate) async fn delete_node_group(&self, name: &str) -> Result<(), Fault> {
+    async fn delete_node_group(&self, name: &str) -> Result<(), Fault> {
         let request = self.clients.eks().delete_nodegroup().cluster_name(&self.cluster).nodegroup_name(name);
         self.call("eks:DeleteNodegroup", name, request.send()).await.done_or(GONE)
     }

@@ -6,12 +6,12 @@ use std::collections::BTreeSet;
 use std::rc::Rc;
 use std::time::Duration;
 
-use fitout_plan::{Action, Assessment, Change, Entry, Moment, Op, Query, Step, View, Wait};
+use fitout_plan::{Action, Assessment, Change, Entry, Op, PassProgress, Query, Step, View, Wait};
 use tokio::sync::MutexGuard;
 use tokio::time::Instant;
 
 use self::writing::Setbacks;
-use crate::execute::{Execution, Patience};
+use crate::execute::{Execution, Patience, Verdict};
 use crate::lock::WriteError;
 use crate::outcome::{Outcome, Status};
 use crate::store::Tick;
@@ -110,9 +110,9 @@ impl<'a> Converger<'a> {
             return status;
         }
         match (self.deferred.first(), &found.retained) {
-            (Some((_, reason)), _) => Status::Deferred(reason.clone()),
+            (Some((_, reason)), _) => Status::Cooldown(reason.clone()),
             (None, Some(reason)) if self.entry.changes().iter().any(|change| change.action == Action::Delete) => {
-                Status::Deferred(format!("it stays for now: {reason}"))
+                Status::InUse(format!("it stays for now: {reason}"))
             }
             _ => Status::Settled,
         }
@@ -125,10 +125,10 @@ impl<'a> Converger<'a> {
             let done = &self.outcome.done;
             // Until its inputs are ready, what goes before it still counts as gone.
             let executing = self.began.is_some();
-            let moment = || Moment { now: run.store.now(), done, executing };
-            let basis = &run.plan.basis;
+            let progress = || PassProgress { now: run.store.now(), done, executing };
+            let inputs = &run.plan.inputs;
             let assess =
-                |view: &View| Ok((basis.assess(&*entry.resource, view, moment())?, basis.current_record(view)?));
+                |view: &View| Ok((inputs.assess(&*entry.resource, view, progress())?, inputs.current_record(view)?));
             let (result, asked) = run.store.trace(assess).await;
             self.asked = asked;
             match result {
@@ -158,12 +158,13 @@ impl<'a> Converger<'a> {
     /// Waits for the inputs, then reads again what the plan rested on, which predates the lock.
     async fn prepare(&mut self, change: &Change) -> Flow {
         for edge in self.entry.resource.needs() {
-            if let Err(status) = self.run.until_usable(&edge, &self.entry.address).await {
-                if let Status::Deferred(reason) = status {
-                    self.outcome.held.push((change.clone(), reason));
+            match self.run.until_usable(&edge, &self.entry.address).await {
+                Verdict::Usable => {}
+                Verdict::Held(hold) => {
+                    self.outcome.held.push((change.clone(), hold));
                     return Err(Status::Settled);
                 }
-                return Err(status);
+                Verdict::Unusable(status) => return Err(status),
             }
         }
         let holding = self.lock().await?;

@@ -105,7 +105,7 @@ impl Converger<'_> {
                         self.outcome.done.push((op.clone(), receipt));
                         (self.stalled_since, self.setbacks) = (Instant::now(), Setbacks::default());
                     }
-                    Err(Fault { kind: FaultKind::Deferred, message }) => self.deferred.push((op.clone(), message)),
+                    Err(Fault { kind: FaultKind::Cooldown, message }) => self.deferred.push((op.clone(), message)),
                     Err(fault) => failed = failed.or(Some((op, fault))),
                 }
             }
@@ -131,10 +131,10 @@ impl Converger<'_> {
 
     /// Sleeps before another try, or gives up. `took` is how long the attempt that failed lasted.
     pub(super) async fn back_off(&mut self, fault: Fault, retry_until: Option<Timestamp>, took: Duration) -> Flow {
-        if !fault.kind.passes() {
+        if !fault.kind.is_retryable() {
             return Err(Status::Failed(fault.message));
         }
-        let busy = fault.kind == FaultKind::Busy;
+        let busy = fault.kind.takes_a_while();
         let failing_for = self.setbacks.since.get_or_insert_with(Instant::now).elapsed();
         self.setbacks.count += 1;
         let hung = took >= STUCK_AFTER;
@@ -174,7 +174,7 @@ impl Converger<'_> {
         }
         for op in &change.undo {
             if let Err(fault) = run.writer.write(&holding, op).await {
-                tracing::warn!(resource = self.entry.address, "could not undo a step: {fault}");
+                tracing::warn!(resource = self.entry.address.as_str(), "could not undo a step: {fault}");
             }
         }
         run.store.refresh_after(&change.undo).await;

@@ -3,7 +3,7 @@
 use std::io::{IsTerminal, Write as _};
 
 use fitout_engine::{Options, Patience};
-use fitout_plan::{Impact, Intent, Plan, Record};
+use fitout_plan::{Address, Impact, Intent, KindId, Plan, Record};
 use tokio::time::Instant;
 
 use super::fleet::{Fleet, Job};
@@ -22,13 +22,13 @@ struct Attended<'a> {
 }
 
 pub async fn apply(args: &cli::Apply) -> anyhow::Result<Exit> {
-    let intent = Intent { adopt: args.adopt, cluster_optional: args.write.locking.no_lock, ..Intent::default() };
+    let intent = Intent::Apply { adopt: args.adopt, cluster_optional: args.write.locking.no_lock };
     let patience = if args.no_wait { Patience::Needed } else { Patience::Full };
     let vet = |plan: &Plan| {
         if plan.entries.iter().any(|entry| entry.is_conflict()) {
             return Err("some of the file's resources belong to another owner".into());
         }
-        let (stack, state) = (&plan.basis.stack, plan.basis.record.state.as_ref());
+        let (stack, state) = (&plan.inputs.stack, plan.inputs.record.state.as_ref());
         // The renamed stack may still say `formerName`, and would then prune what is made under this name.
         if let Some(to) =
             state.and_then(|it| it.renamed_to.as_ref()).filter(|to| stack.former_name.as_ref() != Some(to))
@@ -57,15 +57,16 @@ pub async fn apply(args: &cli::Apply) -> anyhow::Result<Exit> {
 }
 
 pub async fn destroy(args: &cli::Destroy) -> anyhow::Result<Exit> {
-    let intent = Intent { destroy: Some(args.delete_data.clone()), ..Intent::default() };
+    let intent = Intent::Destroy { delete_data: args.delete_data.clone() };
     let vet = |plan: &Plan| {
         // Half a destroy would leave volumes without their nodes or roles.
         if plan.has_errors() {
             return Err("the stack cannot be removed whole".into());
         }
-        let owned: Vec<_> = plan.entries.iter().filter_map(|entry| entry.address.strip_prefix("FileSystem/")).collect();
+        let file_systems = plan.entries.iter().map(|entry| &entry.address).filter(|it| it.kind() == KindId::FileSystem);
+        let owned: Vec<_> = file_systems.map(Address::name).collect();
         // One that the file owns and AWS no longer has was deleted by an earlier run.
-        let deleted = |name: &String| plan.basis.stack.file_systems.get(name).is_some_and(|it| it.id.is_none());
+        let deleted = |name: &String| plan.inputs.stack.file_systems.get(name).is_some_and(|it| it.id.is_none());
         match args.delete_data.iter().find(|name| !owned.contains(&name.as_str()) && !deleted(name)) {
             Some(name) => Err(format!(
                 "--delete-data names {name}, which is no file system that this stack owns. It owns: {}",
@@ -147,7 +148,7 @@ impl Attended<'_> {
     }
 
     async fn ask(&self, job: &Job) -> Result<(), Failure> {
-        let verb = if self.intent.destroy.is_some() { "Destroy" } else { "Apply this plan to" };
+        let verb = if self.intent.is_destroy() { "Destroy" } else { "Apply this plan to" };
         let _ = write!(std::io::stderr(), "{verb} {}? Type yes to go on: ", job.file.id());
         let answer = tokio::task::spawn_blocking(|| std::io::stdin().lines().next());
         match job.stop.run_until_cancelled(answer).await {

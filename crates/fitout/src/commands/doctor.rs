@@ -2,7 +2,7 @@
 
 use fitout_engine::Store;
 use fitout_plan::doctor::{self, Finding, Severity};
-use fitout_plan::{Fault, Intent, Moment, Plan};
+use fitout_plan::{Fault, Intent, PassProgress, Plan};
 use futures::future::{join, join_all};
 use jiff::Timestamp;
 
@@ -16,14 +16,14 @@ pub async fn run(args: &Inspect) -> anyhow::Result<Exit> {
         .run(async |job| {
             let (opened, plan) = job.plan(&Intent::default()).await?;
             let findings = job.reading(async { Ok(examine(&job, &opened.aws, &opened.store, &plan).await) }).await?;
-            Ok(Summary::of_checkup(&job.file, &plan.basis.record, findings))
+            Ok(Summary::of_checkup(&job.file, &plan.inputs.record, findings))
         })
         .await
 }
 
 async fn examine(job: &Job, aws: &fitout_aws::Aws, store: &Store, plan: &Plan) -> Vec<Finding> {
-    let (basis, moment) = (&*plan.basis, Moment::planning(Timestamp::now()));
-    let checks = doctor::CHECKS.map(|check| store.ask(move |view| check(basis, &basis.context(view, moment))));
+    let (inputs, progress) = (&*plan.inputs, PassProgress::planning(Timestamp::now()));
+    let checks = doctor::CHECKS.map(|check| store.ask(move |view| check(inputs, &inputs.context(view, progress))));
     let (checked, rights) = join(join_all(checks), aws_rights(job, aws, store)).await;
 
     let mut findings = doctor::of_plan(plan);
@@ -47,7 +47,7 @@ async fn examine(job: &Job, aws: &fitout_aws::Aws, store: &Store, plan: &Plan) -
 
 async fn aws_rights(job: &Job, aws: &fitout_aws::Aws, store: &Store) -> Result<Option<Finding>, Fault> {
     let caller = store.ask(|view| Ok(view.caller()?.arn.clone())).await?;
-    let denied = aws.denied_actions(&caller, &fitout_aws::iam_policy(&job.file.stack, false)).await?;
+    let denied = aws.denied_actions(&caller, &fitout_plan::iam_policy(&job.file.stack, false).document).await?;
     let actions = Vec::from_iter(denied).join(", ");
     let message = format!("in AWS, {caller} may not use {actions}. Attach the policy that `fitout iam-policy` prints");
     Ok((!actions.is_empty()).then(|| Finding::new(Severity::Error, "permissions", message)))

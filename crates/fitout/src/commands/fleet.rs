@@ -51,7 +51,7 @@ impl Job {
     }
 
     pub async fn plan(&self, intent: &Intent) -> Result<(Opened, Plan), Failure> {
-        let opened = self.open(intent.destroy.is_some()).await?;
+        let opened = self.open(intent.is_destroy()).await?;
         let plan = self.reading(session::plan(&opened.store, &self.file, intent, &Scope::Whole)).await?;
         Ok((opened, plan))
     }
@@ -99,10 +99,9 @@ impl Fleet<'_> {
     fn jobs(&self) -> anyhow::Result<Vec<Slot<()>>> {
         let found = stacks::load(self.files)?;
         let among_others = found.len() > 1;
-        anyhow::ensure!(
-            self.access.kubeconfig.is_none() || stacks::are_of_one_cluster(&found),
-            "--kubeconfig reaches one cluster, and these stacks are for several. Pick one with --cluster"
-        );
+        if self.access.kubeconfig.is_some() {
+            stacks::only_cluster(found.iter().flat_map(|it| &it.result).map(|file| &*file.stack))?;
+        }
         let (shared, stop) = (Shared::new(), crate::signals::on_stop()?);
         let job = |file: Arc<StackFile>| {
             output::warn_of(&file.warnings);

@@ -5,15 +5,13 @@ use std::sync::Arc;
 use anyhow::{Context, bail};
 use fitout_aws::Shared;
 use fitout_engine::Scope;
-use fitout_plan::import::{Imported, import};
-use fitout_plan::{Intent, Moment};
+use fitout_plan::{Imported, Intent, PassProgress, import};
 use fitout_spec::{Cluster, Escaped, Stack};
 use jiff::Timestamp;
 
 use crate::cli::ImportCluster;
 use crate::exit::Exit;
-use crate::output;
-use crate::session;
+use crate::{output, session};
 
 pub async fn run(args: &ImportCluster) -> anyhow::Result<Exit> {
     let region = match &args.region {
@@ -36,19 +34,19 @@ pub async fn run(args: &ImportCluster) -> anyhow::Result<Exit> {
 
 async fn read(args: &ImportCluster, base: Stack) -> anyhow::Result<Imported> {
     let store = session::open(&base, &args.access, &Shared::new(), false).await?.store;
-    let intent = Intent { adopt: true, ..Intent::default() };
+    let intent = Intent::Apply { adopt: true, cluster_optional: false };
     let establish = async |stack: &Stack| fitout_engine::establish(&store, &Arc::new(stack.clone()), "", &intent).await;
 
-    let basis = establish(&base).await?;
+    let inputs = establish(&base).await?;
     // The imported file would make that stack's resources orphans.
-    if basis.record.state.as_ref().is_some_and(|state| !state.destroyed) {
+    if inputs.record.state.as_ref().is_some_and(|state| !state.destroyed) {
         bail!(
             "the cluster already has a fitout stack named {}. Import the rest under another name, with --stack",
             base.name
         );
     }
-    let moment = Moment::planning(Timestamp::now());
-    let mut imported = store.ask(|view| import(&basis.context(view, moment), &base, args.show_sensitive)).await?;
+    let progress = PassProgress::planning(Timestamp::now());
+    let mut imported = store.ask(|view| import(&inputs.context(view, progress), &base, args.show_sensitive)).await?;
 
     let adoption = fitout_engine::plan(&store, establish(&imported.stack).await?, &Scope::Whole).await;
     if adoption.entries.iter().any(|entry| entry.orphan) {
@@ -61,7 +59,7 @@ async fn read(args: &ImportCluster, base: Stack) -> anyhow::Result<Imported> {
     let errors = adoption
         .entries
         .iter()
-        .flat_map(|entry| entry.errors().into_iter().map(|error| (entry.address.clone(), error.to_owned())));
+        .flat_map(|entry| entry.errors().into_iter().map(|error| (entry.address.to_string(), error.to_owned())));
     imported.skipped.extend(errors);
     Ok(imported)
 }

@@ -8,6 +8,7 @@ mod offline;
 mod pause;
 mod plan;
 mod repair;
+mod run;
 mod status;
 
 use crate::cli::{Cli, Command, Import};
@@ -31,7 +32,7 @@ pub async fn dispatch(cli: Cli) -> anyhow::Result<Exit> {
         Command::Apply(args) => apply::apply(&args).await,
         Command::Destroy(args) => apply::destroy(&args).await,
         Command::Repair(args) => repair::run(&args).await,
-        Command::Run(args) => crate::daemon::run(args).await,
+        Command::Run(args) => run::run(args).await,
         Command::Pause(args) => pause::run(&args.scope, Some(&args)).await,
         Command::Resume(args) => pause::run(&args, None).await,
     }

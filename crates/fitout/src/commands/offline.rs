@@ -6,7 +6,7 @@ use std::path::Path;
 use std::sync::Arc;
 
 use clap::CommandFactory;
-use fitout_plan::{Edge, Graph};
+use fitout_plan::{Address, Edge, Graph};
 use serde_json::{Value, json};
 
 use crate::cli::{Cli, Files, Format};
@@ -80,7 +80,7 @@ pub fn schema() -> anyhow::Result<Exit> {
 }
 
 /// Each resource, and what it needs: the address, and whether that has to be ready.
-fn edges(graph: &Graph) -> Vec<(String, BTreeSet<Edge>)> {
+fn edges(graph: &Graph) -> Vec<(Address, BTreeSet<Edge>)> {
     graph.resources.iter().map(|resource| (resource.address(), resource.needs().into_iter().collect())).collect()
 }
 
@@ -88,7 +88,7 @@ pub fn graph(files: &Files, format: Format) -> anyhow::Result<Exit> {
     let files = valid_stacks(files)?;
     if format == Format::Json {
         let need = |edge: &Edge| json!({ "address": edge.address, "ready": edge.ready });
-        let resource = |(address, needs): (String, BTreeSet<Edge>)| {
+        let resource = |(address, needs): (Address, BTreeSet<Edge>)| {
             let needs: Value = needs.iter().map(need).collect();
             json!({ "address": address, "needs": needs })
         };
@@ -120,15 +120,14 @@ pub fn iam_policy(files: &Files, read_only: bool) -> anyhow::Result<Exit> {
     let [file] = &valid_stacks(files)?[..] else {
         anyhow::bail!("a policy is for one stack. Name its file, or pick it with --cluster")
     };
-    let policy = fitout_aws::iam_policy(&file.stack, read_only);
-    let widened = |statement: &Value| statement["Sid"].as_str().is_some_and(|sid| sid.ends_with("Widened"));
-    if fitout_plan::document::statements(&policy).iter().any(widened) {
+    let policy = fitout_plan::iam_policy(&file.stack, read_only);
+    if policy.widened {
         output::warn(
             "warning: to fit IAM's size limit, the statements whose Sid ends in Widened allow more than this \
              stack needs",
         );
     }
-    output::say_value(&policy);
+    output::say_value(&policy.document);
     Ok(Exit::Done)
 }
 

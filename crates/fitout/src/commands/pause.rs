@@ -1,7 +1,7 @@
 //! `pause` and `resume`.
 
 use fitout_engine::Scope;
-use fitout_plan::{Intent, Op, Pause, Record, Site};
+use fitout_plan::{Intent, Op, Pause, Record, TargetCluster};
 use jiff::Timestamp;
 
 use crate::cli;
@@ -23,7 +23,7 @@ pub async fn run(args: &cli::Resume, pause: Option<&cli::Pause>) -> anyhow::Resu
     fleet
         .run(async |job| {
             let store = job.open(false).await?.store;
-            let read = || store.ask(|view| Record::read(&Site::find(&job.file.stack, view, false)?, view));
+            let read = || store.ask(|view| Record::read(&TargetCluster::find(&job.file.stack, view, false)?, view));
             let (record, resource, now) = (job.reading(read()).await?, args.resource.clone(), Timestamp::now());
             let is_paused = record.pauses.iter().any(|pause| pause.resource == resource);
             // A mistyped address would look like protection and give none.
@@ -31,7 +31,7 @@ pub async fn run(args: &cli::Resume, pause: Option<&cli::Pause>) -> anyhow::Resu
                 resource.as_ref().filter(|address| !is_paused && job.file.graph.get(address).is_none())
             {
                 let plan = job.reading(session::plan(&store, &job.file, &Intent::default(), &Scope::Whole)).await?;
-                if plan.entries.iter().all(|entry| entry.address != *address) {
+                if plan.entries.iter().all(|entry| entry.address.as_str() != *address) {
                     return Err(Failure::new(format!(
                         "{address} is not in this stack; `fitout status` shows the addresses"
                     )));

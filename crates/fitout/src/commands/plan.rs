@@ -9,7 +9,7 @@ use crate::output::Summary;
 
 pub async fn run(args: &cli::Plan) -> anyhow::Result<Exit> {
     let fleet = Fleet { files: &args.files, access: &args.access, format: args.format, one_at_a_time: false };
-    let intent = Intent { adopt: args.adopt, ..Intent::default() };
+    let intent = Intent::Apply { adopt: args.adopt, cluster_optional: false };
     fleet
         .run(async |job| {
             let (_, plan) = job.plan(&intent).await?;

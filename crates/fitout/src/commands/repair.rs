@@ -1,5 +1,6 @@
 //! `repair`: one unattended pass.
 
+use fitout_engine::summary::Condition;
 use fitout_engine::{Options, Patience};
 use fitout_plan::Intent;
 
@@ -9,7 +10,7 @@ use crate::output::{Display, Summary};
 
 pub async fn run(args: &Repair) -> anyhow::Result<Exit> {
     let (write, display) = (&args.write, Display::new());
-    let intent = Intent { unattended: true, command: "repair", ..Intent::default() };
+    let intent = Intent::unattended("repair");
     let fleet = write.target.fleet();
     fleet
         .run(async |job| {
@@ -28,7 +29,7 @@ pub async fn run(args: &Repair) -> anyhow::Result<Exit> {
                 let report = opened.session.carry_out(&opened.store, plan, &options).await?;
                 Summary::of_report(&job.file, &report, write.show_sensitive)
             };
-            let deferred = summary.unfinished.iter().any(|it| it.status == "deferred");
+            let deferred = summary.unfinished.iter().any(|it| it.status == Condition::Deferred);
             if deferred || !summary.held.is_empty() || (args.dry_run && !summary.changes.is_empty()) {
                 summary.exit = summary.exit.max(Exit::Attention);
             }

@@ -11,10 +11,10 @@ pub async fn run(args: &Inspect) -> anyhow::Result<Exit> {
         .run(async |job| {
             let store = job.open(false).await?.store;
             job.reading(async {
-                let basis =
+                let inputs =
                     fitout_engine::establish(&store, &job.file.stack, &job.file.loaded.digest, &Intent::default())
                         .await?;
-                Ok(Summary::of_health(&job.file, &basis, fitout_engine::health(&store, &basis).await))
+                Ok(Summary::of_health(&job.file, &inputs, fitout_engine::health(&store, &inputs).await))
             })
             .await
         })

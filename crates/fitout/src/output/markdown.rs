@@ -1,5 +1,6 @@
 //! A plan as a pull request comment. All but fitout's own words stands in code blocks, where it stays text.
 
+use fitout_plan::Address;
 use fitout_spec::Escaped;
 
 use super::summary::Summary;
@@ -30,7 +31,7 @@ fn plan(summary: &Summary, with_fields: bool) -> String {
         (true, false) => format!("**{count}.** To apply this plan and no other: `fitout apply --expect {digest}`"),
         _ => format!("**{count}{}.** Digest: `{digest}`", text::remainder(summary)),
     });
-    let address = |address: &str| Escaped(address).to_string().replace(['`', '|'], "?");
+    let address = |address: &Address| Escaped(address.as_str()).to_string().replace(['`', '|'], "?");
     if !summary.changes.is_empty() {
         let rows = summary
             .changes

@@ -1,12 +1,13 @@
 //! Progress on stderr: a live line for each resource on a terminal, plain lines elsewhere.
 
 use std::collections::BTreeMap;
-use std::sync::{Mutex, PoisonError};
 use std::time::{Duration, Instant};
 
 use fitout_engine::Progress;
+use fitout_engine::summary::Condition;
 use fitout_spec::Escaped;
 use indicatif::{MultiProgress, ProgressBar, ProgressStyle};
+use parking_lot::Mutex;
 
 /// Plain output tells of a wait once it has lasted this long,
 const FIRST_LINE: Duration = Duration::from_secs(2);
@@ -56,7 +57,7 @@ impl Display {
     }
 
     fn show(&self, prefix: &str, progress: Progress) {
-        let mut active = self.active.lock().unwrap_or_else(PoisonError::into_inner);
+        let mut active = self.active.lock();
         match progress {
             Progress::Working { address, activity } => {
                 let name = format!("{prefix}{address}");
@@ -75,8 +76,11 @@ impl Display {
                     bar.finish_and_clear();
                     self.bars.remove(bar);
                 });
-                let status =
-                    if outcome.held.is_empty() || outcome.status.is_failure() { outcome.status.name() } else { "held" };
+                let status = if outcome.held.is_empty() || outcome.status.is_failure() {
+                    outcome.status.condition()
+                } else {
+                    Condition::Held
+                };
                 let time = started.map(|_| format!(" after {:.1}s", outcome.elapsed.as_secs_f64())).unwrap_or_default();
                 let reason = outcome.status.reason().map(|reason| format!(": {}", Escaped(reason))).unwrap_or_default();
                 self.above(|| super::warn(&format!("{name}: {status}{time}{reason}")));

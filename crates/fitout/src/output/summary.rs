@@ -2,9 +2,9 @@
 
 use std::collections::BTreeMap;
 
-pub use fitout_engine::summary::{ChangeSummary, DifferenceSummary, Standing};
+pub use fitout_engine::summary::{ChangeSummary, Condition, DifferenceSummary, ResourceStatus};
 use fitout_engine::{Report, Status};
-use fitout_plan::{Basis, Fault, Health, Pause, Plan, Pruning, Record};
+use fitout_plan::{Address, Fault, Gap, Health, PassInputs, Pause, Plan, Pruning, Record};
 use jiff::Timestamp;
 use serde::Serialize;
 
@@ -44,14 +44,14 @@ pub struct Summary {
     /// Planned, or made.
     pub changes: Vec<ChangeSummary>,
     pub held: Vec<ChangeSummary>,
-    pub unfinished: Vec<Standing>,
+    pub unfinished: Vec<ResourceStatus>,
     pub errors: Vec<Remark>,
     pub warnings: Vec<Remark>,
     pub notes: Vec<Remark>,
     pub retained: Vec<Remark>,
-    pub health: Vec<Standing>,
+    pub health: Vec<ResourceStatus>,
     pub findings: Vec<fitout_plan::doctor::Finding>,
-    pub outputs: BTreeMap<String, BTreeMap<&'static str, String>>,
+    pub outputs: BTreeMap<Address, BTreeMap<&'static str, String>>,
 }
 
 #[derive(Clone, Debug, Serialize)]
@@ -64,7 +64,7 @@ pub struct Ignored {
 #[derive(Clone, Debug, PartialEq, Serialize)]
 pub struct Remark {
     /// `None` when it is about the whole stack.
-    pub address: Option<String>,
+    pub address: Option<Address>,
     pub message: String,
 }
 
@@ -80,7 +80,7 @@ impl Summary {
         Self {
             subject: Subject::Pauses,
             stack: Some(file.id()),
-            report_only: record.objection(&file.loaded.digest, false),
+            report_only: record.objection(&file.loaded.digest, false).map(|it| it.to_string()),
             pauses: record.active_pauses(Timestamp::now()).cloned().collect(),
             ignored: ignored.collect(),
             ..Self::default()
@@ -89,8 +89,10 @@ impl Summary {
 
     /// All that a plan says but its changes and errors.
     fn of_findings(file: &StackFile, plan: &Plan) -> Self {
-        let mut summary =
-            Self { report_only: plan.objection(&plan.basis.record), ..Self::of_record(file, &plan.basis.record) };
+        let mut summary = Self {
+            report_only: plan.objection(&plan.inputs.record).map(|it| it.to_string()),
+            ..Self::of_record(file, &plan.inputs.record)
+        };
         for (address, found) in
             plan.entries.iter().filter_map(|entry| Some((&entry.address, entry.result.as_ref().ok()?)))
         {
@@ -104,28 +106,38 @@ impl Summary {
         }
         summary.notes.dedup();
         summary.warnings.dedup();
-        if let Pruning::Incomplete(cause) = &plan.pruning {
-            // A cause that a resource reports too is not told twice.
-            let told = plan.entries.iter().any(|entry| {
-                let errors = entry.errors();
-                errors.contains(&cause.as_str()) || (!errors.is_empty() && cause.starts_with(&entry.address))
-            });
-            let (list, message) = if told {
-                (&mut summary.warnings, "nothing is pruned while there are errors".into())
-            } else {
-                (&mut summary.errors, format!("nothing is pruned, as the inventory is incomplete: {cause}"))
-            };
-            list.push(Remark { address: None, message });
-        }
+        summary.note_pruning(plan);
         summary
+    }
+
+    /// Says what the survey could not see.
+    fn note_pruning(&mut self, plan: &Plan) {
+        let remark = |message| Remark { address: None, message };
+        // A cause that a resource reports too is not told twice.
+        let is_told = |gap: &Gap| match gap {
+            Gap::Survey(fault) => plan.entries.iter().any(|entry| entry.result.as_ref().err() == Some(fault)),
+            Gap::Claims(_) => true,
+        };
+        match &plan.pruning {
+            Pruning::Incomplete(gap) if is_told(gap) => {
+                self.warnings.push(remark("nothing is pruned while there are errors".into()))
+            }
+            Pruning::Incomplete(gap) => {
+                self.errors.push(remark(format!("nothing is pruned, as the inventory is incomplete: {gap}")))
+            }
+            Pruning::Complete(census) => self.warnings.extend(census.unread.iter().map(|(kind, denial)| {
+                remark(format!("any {kind} that an earlier file made is not seen, and stays: {denial}"))
+            })),
+            Pruning::OutOfScope => {}
+        }
     }
 
     pub fn of_plan(file: &StackFile, plan: &Plan, reveal: bool) -> Self {
         let mut summary = Self { subject: Subject::Plan, digest: Some(plan.digest()), ..Self::of_findings(file, plan) };
         for (entry, change) in plan.changes() {
-            let hold = plan.hold(entry, change, &plan.basis.record, Timestamp::now());
+            let hold = plan.hold(entry, change, &plan.inputs.record, Timestamp::now());
             let list = if hold.is_some() { &mut summary.held } else { &mut summary.changes };
-            list.push(ChangeSummary::new(&entry.address, change, hold, reveal));
+            list.push(ChangeSummary::new(&entry.address, change, hold.as_ref(), reveal));
         }
         let errors = plan.entries.iter().flat_map(|entry| {
             entry
@@ -148,7 +160,7 @@ impl Summary {
 
     pub fn of_report(file: &StackFile, report: &Report, reveal: bool) -> Self {
         let mut summary = Self { subject: Subject::Repaired, ..Self::of_findings(file, &report.after) };
-        if !report.after.basis.intent.unattended {
+        if !report.after.inputs.intent.is_unattended() {
             // This run has just made its file the current one.
             (summary.subject, summary.report_only) = (Subject::Applied, None);
         }
@@ -156,19 +168,16 @@ impl Summary {
             let address = &outcome.address;
             summary.changes.extend(outcome.made.iter().map(|change| ChangeSummary::new(address, change, None, reveal)));
             summary.held.extend(
-                outcome
-                    .held
-                    .iter()
-                    .map(|(change, reason)| ChangeSummary::new(address, change, Some(reason.clone()), reveal)),
+                outcome.held.iter().map(|(change, hold)| ChangeSummary::new(address, change, Some(hold), reveal)),
             );
             match &outcome.status {
                 Status::Settled => {}
                 Status::Failed(reason) | Status::Contested(reason) => {
                     summary.errors.push(Remark { address: Some(address.clone()), message: reason.clone() })
                 }
-                status => summary.unfinished.push(Standing {
+                status => summary.unfinished.push(ResourceStatus {
                     address: address.clone(),
-                    status: status.name(),
+                    status: status.condition(),
                     reason: status.reason().map(Into::into),
                 }),
             }
@@ -181,18 +190,18 @@ impl Summary {
         summary
     }
 
-    pub fn of_health(file: &StackFile, basis: &Basis, health: Vec<Result<Health, Fault>>) -> Self {
-        let mut summary = Self { subject: Subject::Health, ..Self::of_record(file, &basis.record) };
-        for (resource, health) in basis.graph.resources.iter().zip(health) {
+    pub fn of_health(file: &StackFile, inputs: &PassInputs, health: Vec<Result<Health, Fault>>) -> Self {
+        let mut summary = Self { subject: Subject::Health, ..Self::of_record(file, &inputs.record) };
+        for (resource, health) in inputs.graph.resources.iter().zip(health) {
             let (status, reason, exit) = match health {
-                Ok(Health::Ready) => ("ready", None, Exit::Done),
-                Ok(Health::Pending(wait)) => ("pending", Some(wait.reason), Exit::Attention),
-                Ok(Health::Idle(reason)) => ("idle", Some(reason), Exit::Attention),
-                Ok(Health::Failed(reason)) => ("failed", Some(reason), Exit::Attention),
-                Ok(Health::Missing) => ("missing", None, Exit::Attention),
-                Err(fault) => ("unknown", Some(fault.message), Exit::Failure),
+                Ok(Health::Ready) => (Condition::Ready, None, Exit::Done),
+                Ok(Health::Pending(wait)) => (Condition::Pending, Some(wait.reason), Exit::Attention),
+                Ok(Health::Idle(reason)) => (Condition::Idle, Some(reason), Exit::Attention),
+                Ok(Health::Failed(reason)) => (Condition::Failed, Some(reason), Exit::Attention),
+                Ok(Health::Missing) => (Condition::Missing, None, Exit::Attention),
+                Err(fault) => (Condition::Unknown, Some(fault.message), Exit::Failure),
             };
-            summary.health.push(Standing { address: resource.address(), status, reason });
+            summary.health.push(ResourceStatus { address: resource.address(), status, reason });
             summary.exit = summary.exit.max(exit);
         }
         summary

@@ -1,8 +1,9 @@
 //! Results for a person at a terminal. Whatever came from a file, AWS or the cluster is escaped.
 
 use console::{Style, style};
+use fitout_engine::summary::Condition;
 use fitout_plan::doctor::Severity;
-use fitout_plan::{Action, Impact};
+use fitout_plan::{Action, Address, Impact};
 use fitout_spec::Escaped;
 
 use super::summary::{ChangeSummary, DifferenceSummary, Remark, Subject, Summary};
@@ -37,7 +38,7 @@ fn change(change: &ChangeSummary) -> Vec<String> {
         Impact::Disruptive => Style::new().yellow(),
         Impact::Delete | Impact::DataLoss => Style::new().red(),
     };
-    let (symbol, address) = (colour.apply_to(symbol(change.action)), style(Escaped(&change.address)).bold());
+    let (symbol, address) = (colour.apply_to(symbol(change.action)), style(Escaped(change.address.as_str())).bold());
     let heading = format!("{symbol} {address}  {} ({})", change.action.name(), colour.apply_to(change.impact.name()));
     let reason = change.reason.iter().map(|reason| format!("    held: {}", Escaped(reason)));
     [heading]
@@ -52,8 +53,8 @@ pub fn remarks(remarks: &[Remark]) -> Vec<String> {
     let mut grouped: Vec<(&str, Vec<&str>)> = Vec::new();
     for remark in remarks {
         match grouped.iter_mut().find(|(message, _)| *message == remark.message) {
-            Some((_, addresses)) => addresses.extend(remark.address.as_deref()),
-            None => grouped.push((&remark.message, remark.address.as_deref().into_iter().collect())),
+            Some((_, addresses)) => addresses.extend(remark.address.as_ref().map(Address::as_str)),
+            None => grouped.push((&remark.message, remark.address.as_ref().map(Address::as_str).into_iter().collect())),
         }
     }
     let line = |(message, addresses): (&str, Vec<&str>)| match addresses.len() {
@@ -79,7 +80,7 @@ pub fn holds(summary: &Summary) -> Vec<String> {
 /// `3 changes (2 safe, 1 disruptive)`.
 pub fn tally(changes: &[ChangeSummary]) -> String {
     let counts =
-        Impact::ALL.into_iter().map(|impact| (changes.iter().filter(|change| change.impact == impact).count(), impact));
+        Impact::ALL.iter().map(|&impact| (changes.iter().filter(|change| change.impact == impact).count(), impact));
     let counts: Vec<_> =
         counts.filter(|(count, _)| *count > 0).map(|(count, impact)| format!("{count} {}", impact.name())).collect();
     format!("{} change{} ({})", changes.len(), if changes.len() == 1 { "" } else { "s" }, counts.join(", "))
@@ -143,7 +144,7 @@ fn report(summary: &Summary) -> String {
     if summary.subject == Subject::Repaired {
         page.section("Repaired", summary.changes.iter().flat_map(change));
     } else {
-        let width = summary.outputs.keys().map(String::len).max().unwrap_or_default();
+        let width = summary.outputs.keys().map(|address| address.as_str().len()).max().unwrap_or_default();
         let rows = summary.outputs.iter().flat_map(|(address, outputs)| {
             let shown = |row: usize| if row == 0 { address.as_str() } else { "" };
             outputs
@@ -165,13 +166,13 @@ fn report(summary: &Summary) -> String {
 
 fn health(summary: &Summary) -> String {
     let mut page = Page::of(summary);
-    let row = |it: &super::summary::Standing| {
-        let colour = if it.status == "ready" { Style::new().green() } else { Style::new().yellow() };
+    let row = |it: &super::summary::ResourceStatus| {
+        let colour = if it.status == Condition::Ready { Style::new().green() } else { Style::new().yellow() };
         let reason = it.reason.as_ref().map(|reason| format!("  {}", Escaped(reason))).unwrap_or_default();
         format!("{:8} {}{reason}", colour.apply_to(it.status), it.address)
     };
     page.section("Health", summary.health.iter().map(row));
-    let ready = summary.health.iter().filter(|it| it.status == "ready").count();
+    let ready = summary.health.iter().filter(|it| it.status == Condition::Ready).count();
     page.close(format!("{ready} of {} resources are ready.", summary.health.len()))
 }
 

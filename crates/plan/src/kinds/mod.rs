@@ -1,15 +1,47 @@
-//! One module for each kind of resource.
+//! The kinds of resource, a folder each, and the one list of them.
+//!
+//! A kind's folder has `mod.rs` with its entry points and rights, `live.rs` with what AWS holds, `calls.rs` with its
+//! reads and writes, `resource.rs` to compare the file with what is live, `removal.rs`, and `import.rs`.
 
-pub(crate) mod access_entry;
-pub(crate) mod access_point;
-pub(crate) mod addon;
-pub(crate) mod association;
-pub(crate) mod file_system;
-pub(crate) mod mount_targets;
-pub(crate) mod node_group;
+pub mod access_entry;
+pub mod access_point;
+pub mod addon;
+pub mod association;
+pub mod cluster;
+pub mod file_system;
+mod in_use;
+pub mod launch_template;
+mod list;
+pub mod mount_targets;
+pub mod network;
+pub mod node_group;
 pub(crate) mod object;
-pub(crate) mod oidc_provider;
-pub(crate) mod policies;
-pub(crate) mod role;
-pub(crate) mod security_group;
-pub(crate) mod subnets;
+pub mod oidc_provider;
+pub mod role;
+pub mod security_group;
+
+use list::kinds;
+
+// Kinds are declared and imported in this order, so one comes after those that it looks up.
+kinds! {
+    read_only:
+        Cluster in cluster,
+        Network in network,
+    ;
+    in_aws:
+        NodeGroup in node_group,
+        LaunchTemplate in launch_template,
+        FileSystem in file_system,
+        SecurityGroup in security_group,
+        MountTargets in mount_targets,
+        AccessPoint in access_point,
+        Addon in addon,
+        IamRole in role,
+        PodIdentityAssociation in association,
+        OidcProvider in oidc_provider,
+        AccessEntry in access_entry,
+    ;
+    in_cluster:
+        Object in object,
+    ;
+}

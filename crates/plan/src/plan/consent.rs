@@ -1,7 +1,7 @@
 //! What a person agreed to. A run does what its plan showed, and stops where it would need more.
 
 use super::{Entry, Plan};
-use crate::change::{Action, Change, Impact};
+use crate::core::{Action, Change, Impact};
 use crate::record::Record;
 
 /// Whether `change` is the one that was shown, or a safe remainder of it.
@@ -19,7 +19,7 @@ fn covers(shown: &Change, change: &Change) -> bool {
 impl Plan {
     /// Why a person's run may not make this change; `None` if its plan showed it. Unattended runs go by `hold`.
     pub fn beyond_consent(&self, entry: &Entry, change: &Change) -> Option<String> {
-        if self.basis.intent.unattended {
+        if self.inputs.intent.is_unattended() {
             return None;
         }
         let (shown, impact) = (entry.changes(), change.cost.impact());
@@ -40,18 +40,20 @@ impl Plan {
     /// Why an unattended run may not go on once it has the lock back: another file has become current, in a record
     /// that was begun again and so does not hold this one as superseded. `opened` is the record as this run left it.
     pub fn displaced(&self, opened: &Record, record: &Record) -> Option<String> {
-        let is_new = |file: &String| *file != self.basis.digest && Some(file) != opened.current_file();
-        (self.basis.intent.unattended && record.current_file().is_some_and(is_new) && self.objection(record).is_none())
-            .then(|| "another writer has brought another file since this pass began".into())
+        let is_new = |file: &String| *file != self.inputs.digest && Some(file) != opened.current_file();
+        (self.inputs.intent.is_unattended()
+            && record.current_file().is_some_and(is_new)
+            && self.objection(record).is_none())
+        .then(|| "another writer has brought another file since this pass began".into())
     }
 
     /// Why a person's plan no longer stands, given the record as it is under the lock. `known` is the record as this
     /// run last saw it.
     pub fn overtaken(&self, known: &Record, record: &Record) -> Option<String> {
         let course = |it: &Record| (it.current_file().cloned(), it.state.as_ref().is_some_and(|state| state.destroyed));
-        let own = (Some(self.basis.digest.clone()), self.basis.intent.destroy.is_some());
+        let own = (Some(self.inputs.digest.clone()), self.inputs.intent.is_destroy());
         let changed = record.state.is_some() && course(record) != course(known) && course(record) != own;
-        (changed && !self.basis.intent.unattended)
+        (changed && !self.inputs.intent.is_unattended())
             .then(|| "another writer has changed the stack since this plan was made. Plan again".into())
     }
 }

@@ -9,26 +9,28 @@ mod tests;
 use std::collections::BTreeSet;
 use std::sync::Arc;
 
-use crate::basis::Basis;
-use crate::change::{Action, Assessment, Change, Impact};
-use crate::fault::Fault;
-use crate::names;
-use crate::query::Query;
-use crate::record::Claim;
-use crate::resource::Resource;
+pub use self::hold::Hold;
+use crate::KindId;
+use crate::core::{Action, Address, Assessment, Change, Fault, Impact, Query, Resource, names};
+use crate::inputs::PassInputs;
 
+/// One resource in a plan.
 #[derive(Clone)]
 pub struct Entry {
-    pub address: String,
+    /// Unique in the plan.
+    pub address: Address,
+    /// Assessed again after each step.
     pub resource: Arc<dyn Resource>,
     /// It has left the file.
     pub orphan: bool,
+    /// What it needs, or why that cannot be told.
     pub result: Result<Assessment, Fault>,
     /// The reads that the result rests on.
     pub asked: BTreeSet<Query>,
 }
 
 impl Entry {
+    /// None if it could not be assessed.
     pub fn changes(&self) -> &[Change] {
         self.result.as_ref().map_or(&[], |found| &found.changes)
     }
@@ -46,12 +48,9 @@ impl Entry {
         self.changes().iter().flat_map(|change| &change.obstacles)
     }
 
+    /// Whether something of its name belongs to another owner.
     pub fn is_conflict(&self) -> bool {
         self.result.as_ref().is_ok_and(|found| found.conflict)
-    }
-
-    pub(crate) fn claims(&self) -> impl Iterator<Item = &Claim> {
-        self.result.iter().flat_map(|found| &found.claims)
     }
 
     fn does(&self, action: Action) -> bool {
@@ -64,39 +63,67 @@ impl Entry {
 pub enum Pruning {
     /// The pass covers part of the stack.
     OutOfScope,
-    /// A read failed, so nothing is pruned.
-    Incomplete(String),
-    /// The stack owns this many things.
-    Complete(usize),
+    /// Nothing is pruned.
+    Incomplete(Gap),
+    /// The plan's orphans are all that there are.
+    Complete(Census),
 }
 
+/// Why a plan cannot tell what has left the file.
+#[derive(Clone, Debug, thiserror::Error)]
+pub enum Gap {
+    /// A read of the survey failed.
+    #[error("{0}")]
+    Survey(Fault),
+    /// What this resource would claim is unknown.
+    #[error("{0} has an error")]
+    Claims(Address),
+}
+
+/// What a complete survey found, besides the orphans.
+#[derive(Clone, Debug, Default)]
+pub struct Census {
+    /// How many things the stack owns.
+    pub owned: usize,
+    /// The kinds of those that are no orphans.
+    pub kept_kinds: BTreeSet<KindId>,
+    /// The kinds that nothing says the stack has, and that may not be read.
+    pub unread: Vec<(KindId, Fault)>,
+}
+
+/// All that one pass found, and what it would do about it.
 pub struct Plan {
-    pub basis: Arc<Basis>,
+    /// What it was made from.
+    pub inputs: Arc<PassInputs>,
     /// Each after all that it needs; orphans last.
     pub entries: Vec<Entry>,
+    /// Whether the orphans are known.
     pub pruning: Pruning,
-    /// Some of what the stack owns was made for an earlier cluster of this name.
-    pub cluster_recreated: bool,
+    /// Only a record could show that this is the cluster that the stack was set up in, and not a later one of its name.
+    pub cluster_may_be_new: bool,
 }
 
 impl Plan {
+    /// All of them, held or not, in the order of the entries.
     pub fn changes(&self) -> impl Iterator<Item = (&Entry, &Change)> {
         self.entries.iter().flat_map(|entry| entry.changes().iter().map(move |change| (entry, change)))
     }
 
+    /// Those of all its changes.
     pub fn impacts(&self) -> BTreeSet<Impact> {
         self.changes().map(|(_, change)| change.cost.impact()).collect()
     }
 
+    /// Whether a resource or the survey has one.
     pub fn has_errors(&self) -> bool {
         matches!(self.pruning, Pruning::Incomplete(_)) || self.entries.iter().any(|entry| !entry.errors().is_empty())
     }
 
     /// Stands for the file and every difference. Notes are left out, as they count pods.
     pub fn digest(&self) -> String {
-        let mut parts = vec![self.basis.site.cluster_arn.clone(), self.basis.digest.clone()];
+        let mut parts = vec![self.inputs.target.cluster_arn.clone(), self.inputs.digest.clone()];
         for (entry, change) in self.changes() {
-            parts.extend([&*entry.address, change.action.name(), change.cost.impact().name()].map(String::from));
+            parts.extend([entry.address.as_str(), change.action.name(), change.cost.impact().name()].map(String::from));
             parts.extend(
                 change.differences.iter().flat_map(|it| [it.field.clone(), it.from.text(false), it.to.text(false)]),
             );

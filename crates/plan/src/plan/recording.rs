@@ -1,76 +1,113 @@
 //! What a pass writes to the stack's record.
 
+use std::collections::{BTreeMap, BTreeSet};
+
 use jiff::Timestamp;
 
 use super::{Entry, Plan, Pruning};
-use crate::change::{Action, Change};
-use crate::op::KubeOp;
-use crate::record::{Claim, Record, State, VERSION, Writers};
+use crate::KindId;
+use crate::core::{Action, Address, Assessment, Change};
+use crate::kube::KubeOp;
+use crate::plan::Census;
+use crate::record::{DrainNote, Record, State, VERSION, Writers};
 
 impl Plan {
     /// Whether some of the stack was there before this pass.
     fn finds_resources(&self) -> bool {
-        match self.pruning {
-            Pruning::Complete(owned) => owned > 0,
+        match &self.pruning {
+            Pruning::Complete(census) => census.owned > 0,
             _ => self.entries.iter().any(|entry| entry.result.is_ok() && !entry.does(Action::Create)),
         }
     }
 
     /// The writes that bring `record` in line with this plan; none when it already is.
     pub fn record_ops(&self, record: &Record, now: Timestamp) -> Vec<KubeOp> {
-        let (basis, site) = (&*self.basis, &self.basis.site);
-        let by_person = !basis.intent.unattended;
-        let held = self.objection(record).is_some() || record.pause_on("", now).is_some();
+        let (inputs, target) = (&*self.inputs, &self.inputs.target);
+        let by_person = !inputs.intent.is_unattended();
+        let held = self.objection(record).is_some() || record.is_paused(now);
         // Part of a stack says too little to begin a record with.
         let partial = matches!(self.pruning, Pruning::OutOfScope) && record.state.is_none();
-        if !basis.has_record() || partial || (!by_person && held) {
+        if !inputs.has_record() || partial || (!by_person && held) {
             return Vec::new();
         }
         let mut state = record.state.clone().unwrap_or_default();
         let writers = self.make_current(&mut state, &record.writers);
         state.rebuilt = !by_person && (state.rebuilt || (record.state.is_none() && self.finds_resources()));
-        state.destroyed = basis.intent.destroy.is_some();
+        state.destroyed = inputs.intent.is_destroy();
         if !state.destroyed {
-            state.kept_accounts.clone_from(&basis.circumstances.kept_accounts);
+            state.kept_accounts.clone_from(&inputs.render_inputs.kept_accounts);
             if by_person || record.state.is_none() {
-                state.default_images.clone_from(&basis.circumstances.default_images);
+                state.default_images.clone_from(&inputs.render_inputs.default_images);
                 state.defaults_from = VERSION.into();
             }
         }
-        let found = || self.entries.iter().flat_map(|entry| &entry.result);
-        let mut drains = record.drains.clone();
-        drains.retain(|group, _| found().all(|it| it.in_service.as_ref() != Some(group)));
-        if matches!(self.pruning, Pruning::Complete(_)) && self.entries.iter().all(|entry| entry.result.is_ok()) {
+        self.note_findings(&mut state, now);
+        if by_person || self.permitted(now).next().is_some() {
+            state.version = VERSION.into();
+        }
+        let (drains, kinds) = (self.open_drains(record), self.kinds_owned(record));
+        record.ops_towards(&Record { state: Some(state), writers, drains, kinds, ..Record::default() }, target)
+    }
+
+    fn assessments(&self) -> impl Iterator<Item = &Assessment> {
+        self.entries.iter().flat_map(|entry| &entry.result)
+    }
+
+    /// Only a plan that has seen everything may make the record forget anything.
+    fn complete_census(&self) -> Option<&Census> {
+        let Pruning::Complete(census) = &self.pruning else { return None };
+        self.entries.iter().all(|entry| entry.result.is_ok()).then_some(census)
+    }
+
+    /// Brings the memos, the orphans and the unfinished resources up to date.
+    fn note_findings(&self, state: &mut State, now: Timestamp) {
+        if self.complete_census().is_some() {
             // What destroy is still to remove may be reachable only through what the record knows.
             if !(state.destroyed && self.orphans().next().is_some()) {
                 state.known.clear();
             }
-            let since = |address: &String| state.orphans.get(address).copied().unwrap_or(now);
-            state.orphans = self.orphans().map(|entry| (entry.address.clone(), since(&entry.address))).collect();
-            drains.retain(|group, _| found().any(|it| it.draining.contains(group)));
+            let since = |address: &Address| state.orphans.get(address.as_str()).copied().unwrap_or(now);
+            state.orphans = self.orphans().map(|entry| (entry.address.to_string(), since(&entry.address))).collect();
         }
-        state.known.extend(
-            self.entries.iter().flat_map(Entry::claims).filter(|claim| !matches!(claim, Claim::Listed(_))).cloned(),
-        );
+        state.known.extend(self.assessments().flat_map(|found| found.memos.clone()));
         for entry in self.entries.iter().filter(|entry| entry.result.is_ok()) {
-            if basis.is_ignored(&entry.address) && entry.does(Action::Create) {
-                state.unfinished.insert(entry.address.clone());
+            if self.inputs.is_ignored(&entry.address) && entry.does(Action::Create) {
+                state.unfinished.insert(entry.address.to_string());
             } else if entry.changes().is_empty() {
-                state.unfinished.remove(&entry.address);
+                state.unfinished.remove(entry.address.as_str());
             }
         }
+    }
 
-        if by_person || self.permitted(now).next().is_some() {
-            state.version = VERSION.into();
+    /// The notes of the drains that may still be going on.
+    fn open_drains(&self, record: &Record) -> BTreeMap<String, DrainNote> {
+        let mut drains = record.drains.clone();
+        drains.retain(|group, _| self.assessments().all(|it| it.in_service.as_ref() != Some(group)));
+        if self.complete_census().is_some() {
+            drains.retain(|group, _| self.assessments().any(|it| it.draining.contains(group)));
         }
-        record.ops_towards(&Record { state: Some(state), writers, drains, ..Record::default() }, site)
+        drains
+    }
+
+    /// The kinds to survey from now on: the file's, and any of which something may be left.
+    fn kinds_owned(&self, record: &Record) -> BTreeSet<String> {
+        let (mut names, mut known) = (record.kinds.clone(), self.inputs.graph.kinds.clone());
+        if let Some(census) = self.complete_census() {
+            names.retain(|name| KindId::ALL.iter().all(|kind| kind.name() != name));
+            let is_left = |found: &Assessment| !found.is_settled() || found.retained.is_some();
+            let left = self.entries.iter().filter(|entry| entry.result.as_ref().is_ok_and(is_left));
+            known.extend(left.map(|entry| entry.address.kind()).chain(census.kept_kinds.iter().copied()));
+        } else if record.state.is_none() {
+            names.extend(crate::record::kinds::of_first_release());
+        }
+        names.into_iter().chain(known.into_iter().map(|kind| kind.name().into())).collect()
     }
 
     /// Makes this plan's file the current one. A person's choice also clears what unattended writers have noted,
     /// unless the run has nothing else to write.
     fn make_current(&self, state: &mut State, writers: &Writers) -> Writers {
-        let (digest, mut writers) = (&self.basis.digest, writers.clone());
-        if !self.basis.intent.unattended {
+        let (digest, mut writers) = (&self.inputs.digest, writers.clone());
+        if !self.inputs.intent.is_unattended() {
             let is_idle = state.use_file(digest).is_empty() && !writers.brought && self.changes().next().is_none();
             state.renamed_to = None;
             return if is_idle { writers } else { Writers::default() };
@@ -84,17 +121,17 @@ impl Plan {
             writers.superseded_by.retain(|old, _| state.superseded.contains(old));
             writers
                 .superseded_by
-                .extend(superseded.into_iter().filter_map(|old| Some((old, self.basis.writer.clone()?))));
+                .extend(superseded.into_iter().filter_map(|old| Some((old, self.inputs.writer.clone()?))));
         }
         writers
     }
 
     /// The write that notes where an unattended change takes a node group; `None` if the record says so already.
     pub fn move_op(&self, entry: &Entry, change: &Change, record: &Record) -> Option<KubeOp> {
-        let to = change.destination.as_ref().filter(|_| self.basis.intent.unattended)?;
+        let to = change.destination.as_ref().filter(|_| self.inputs.intent.is_unattended())?;
         let current = record.current_file().filter(|_| !record.writers.is_bound_for(&entry.address, to))?;
         let mut writers = Writers { current: current.clone(), ..record.writers.clone() };
         writers.note_move(&entry.address, to);
-        Some(record.writers_op(&self.basis.site.stack, &writers))
+        Some(record.writers_op(&self.inputs.target.stack, &writers))
     }
 }

@@ -4,13 +4,14 @@ use jiff::{SignedDuration, Timestamp};
 use proptest::prelude::*;
 use proptest::test_runner::RngSeed;
 
-use super::{Entry, Plan, Pruning};
-use crate::change::{Action, Assessment, Cost};
+use super::{Census, Entry, Plan, Pruning};
+use crate::KindId;
+use crate::core::{Action, Address, Assessment, Cost, Edge, Intent, Owned, Phase, TargetCluster};
+use crate::inputs::PassInputs;
+use crate::kube::KubeOp;
 use crate::live::Cluster;
-use crate::prune::{Removal, Thing};
+use crate::prune::Removal;
 use crate::record::{Pause, Record, State, VERSION};
-use crate::resource::{Edge, Intent};
-use crate::{Basis, KubeOp, Site};
 
 const HOUR: SignedDuration = SignedDuration::from_hours(1);
 const EVERYTHING: &str = "allow: [nodeRoll, nodeReplace, upgrade, delete]";
@@ -22,16 +23,24 @@ fn now() -> Timestamp {
     "2026-01-05T12:00:00Z".parse().unwrap()
 }
 
-/// A record in which `Thing/0` to `Thing/9` have been orphans for a day.
+/// A record in which `IamRole/0` to `IamRole/9` have been orphans for a day.
 fn record() -> Record {
     let state = State {
         version: VERSION.into(),
         defaults_from: VERSION.into(),
         current: vec!["file".into()],
-        orphans: (0..10).map(|at| (format!("Thing/{at}"), now() - HOUR * 24)).collect(),
+        orphans: (0..10).map(|at| (format!("IamRole/{at}"), now() - HOUR * 24)).collect(),
         ..State::default()
     };
     Record { state: Some(state), ..Record::default() }
+}
+
+fn role(at: usize) -> Address {
+    Address::new(KindId::IamRole, &at.to_string())
+}
+
+fn owning(owned: usize) -> Pruning {
+    Pruning::Complete(Census { owned, ..Census::default() })
 }
 
 fn record_with(edit: impl FnOnce(&mut State)) -> Record {
@@ -49,7 +58,7 @@ fn paused(resource: Option<&str>, until: Option<Timestamp>) -> Record {
 fn plan(unattended: &str, record: Record, costs: &[Cost]) -> Plan {
     let text =
         format!("apiVersion: fitout/v1\ncluster: {{name: demo, region: us-east-1}}\nunattended: {{{unattended}}}");
-    let site = Site {
+    let target = TargetCluster {
         partition: "aws".into(),
         account: "123456789012".into(),
         region: "us-east-1".into(),
@@ -57,34 +66,33 @@ fn plan(unattended: &str, record: Record, costs: &[Cost]) -> Plan {
         cluster_arn: "arn:aws:eks:us-east-1:123456789012:cluster/demo".into(),
         stack: "default".into(),
         former_stack: None,
-        cluster: Some(Cluster::default()),
+        live: Some(Cluster::default()),
     };
-    let basis = Basis {
+    let inputs = PassInputs {
         stack: Arc::new(fitout_spec::load_str("test", &text).unwrap().stack),
         digest: "file".into(),
         writer: None,
         outage: None,
-        intent: Intent { unattended: true, ..Intent::default() },
-        site,
+        intent: Intent::unattended("repair"),
+        target,
         record,
         graph: Default::default(),
-        circumstances: Default::default(),
+        render_inputs: Default::default(),
     };
     let entry = |(at, cost): (usize, &Cost)| {
-        let (address, orphan) = (format!("Thing/{at}"), *cost == Cost::Delete);
+        let (address, orphan) = (role(at), *cost == Cost::Delete);
         let mut found = Assessment::default();
         found.change(if orphan { Action::Delete } else { Action::Update }, *cost);
         let resource = Arc::new(Removal {
             address: address.clone(),
-            thing: Thing::Role(address.clone()),
-            nameless: false,
-            after: (0..at).map(|at| Edge { address: format!("Thing/{at}"), ready: false }).collect(),
-            keeping: Arc::default(),
+            orphan: Owned::new(address.clone(), "", Phase::Identities),
+            after: (0..at).map(role).map(Edge::exists).collect(),
+            rest: Arc::default(),
         });
         Entry { address, resource, orphan, result: Ok(found), asked: Default::default() }
     };
     let entries = costs.iter().enumerate().map(entry).collect();
-    Plan { basis: Arc::new(basis), entries, pruning: Pruning::Complete(20), cluster_recreated: false }
+    Plan { inputs: Arc::new(inputs), entries, pruning: owning(20), cluster_may_be_new: false }
 }
 
 fn permitted(plan: &Plan) -> Vec<Cost> {
@@ -92,12 +100,14 @@ fn permitted(plan: &Plan) -> Vec<Cost> {
 }
 
 fn reason(plan: &Plan, at: usize) -> String {
-    plan.hold(&plan.entries[at], &plan.entries[at].changes()[0], &plan.basis.record, now()).unwrap_or_default()
+    plan.hold(&plan.entries[at], &plan.entries[at].changes()[0], &plan.inputs.record, now())
+        .map(|hold| hold.to_string())
+        .unwrap_or_default()
 }
 
 fn recorded(plan: &Plan) -> Option<State> {
-    let Some(KubeOp::PatchRecord { data, .. }) = plan.record_ops(&plan.basis.record, now()).pop() else { return None };
-    serde_json::from_str(data["record"].as_ref()?).ok()
+    let Some(KubeOp::PatchRecord { data, .. }) = plan.record_ops(&plan.inputs.record, now()).pop() else { return None };
+    serde_json::from_str(data.get("record")?.as_ref()?).ok()
 }
 
 #[test]
@@ -112,7 +122,7 @@ fn each_permit_allows_its_own_cost_and_no_other() {
 #[test]
 fn a_person_is_never_held() {
     let mut plan = plan("", paused(None, None), &COSTS);
-    Arc::get_mut(&mut plan.basis).unwrap().intent.unattended = false;
+    Arc::get_mut(&mut plan.inputs).unwrap().intent = Intent::default();
     assert_eq!(permitted(&plan), COSTS);
 }
 
@@ -133,18 +143,18 @@ fn a_pause_ends_at_its_time() {
 #[test]
 fn an_orphan_waits_out_its_grace_period_and_that_of_those_before_it() {
     let seen = |at: &str, ago| record_with(|state| _ = state.orphans.insert(at.into(), now() - ago));
-    assert_eq!(permitted(&plan(EVERYTHING, seen("Thing/0", HOUR), &[Cost::Delete; 2])).len(), 2);
-    let plan = plan(EVERYTHING, seen("Thing/0", HOUR / 2), &[Cost::Delete; 2]);
+    assert_eq!(permitted(&plan(EVERYTHING, seen("IamRole/0", HOUR), &[Cost::Delete; 2])).len(), 2);
+    let plan = plan(EVERYTHING, seen("IamRole/0", HOUR / 2), &[Cost::Delete; 2]);
     assert_eq!(reason(&plan, 0), "its grace period ends at 2026-01-05T12:30:00Z");
-    assert_eq!(reason(&plan, 1), "it goes after Thing/0, which is held");
+    assert_eq!(reason(&plan, 1), "it goes after IamRole/0, which is held");
 }
 
 #[test]
 fn a_paused_orphan_keeps_what_goes_after_it() {
-    let plan = plan(EVERYTHING, paused(Some("Thing/1"), None), &[Cost::Delete; 3]);
+    let plan = plan(EVERYTHING, paused(Some("IamRole/1"), None), &[Cost::Delete; 3]);
     assert_eq!(
         [0, 1, 2].map(|at| reason(&plan, at)),
-        ["", "paused by on-call", "it goes after Thing/1, which is held"]
+        ["", "paused by on-call", "it goes after IamRole/1, which is held"]
     );
 }
 
@@ -152,14 +162,14 @@ fn a_paused_orphan_keeps_what_goes_after_it() {
 fn too_many_orphans_are_all_held() {
     assert_eq!(permitted(&plan(EVERYTHING, record(), &[Cost::Delete; 5])).len(), 5);
     assert!(reason(&plan(EVERYTHING, record(), &[Cost::Delete; 6]), 0).contains("pruneLimit"));
-    let small = Plan { pruning: Pruning::Complete(5), ..plan(EVERYTHING, record(), &[Cost::Delete; 3]) };
+    let small = Plan { pruning: owning(5), ..plan(EVERYTHING, record(), &[Cost::Delete; 3]) };
     assert!(reason(&small, 0).contains("most of the stack"));
 }
 
 #[test]
 fn a_record_counts_as_rebuilt_only_if_the_stack_was_there_before_it() {
     assert!(recorded(&plan("", Record::default(), &[])).unwrap().rebuilt);
-    assert!(!recorded(&Plan { pruning: Pruning::Complete(0), ..plan("", Record::default(), &[]) }).unwrap().rebuilt);
+    assert!(!recorded(&Plan { pruning: owning(0), ..plan("", Record::default(), &[]) }).unwrap().rebuilt);
 }
 
 proptest! {

@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 
 use serde::{Deserialize, Serialize};
 
-use crate::change::Destination;
+use crate::core::{Address, Destination};
 
 /// How many moves of one node group are remembered.
 const MOVES: usize = 12;
@@ -24,17 +24,17 @@ pub struct Writers {
 
 impl Writers {
     /// Whether the group has been taken there before, and elsewhere since.
-    pub fn goes_back(&self, address: &str, to: &Destination) -> bool {
-        !self.is_bound_for(address, to) && self.moves.get(address).is_some_and(|moves| moves.contains(to))
+    pub fn goes_back(&self, address: &Address, to: &Destination) -> bool {
+        !self.is_bound_for(address, to) && self.moves.get(address.as_str()).is_some_and(|moves| moves.contains(to))
     }
 
     /// Whether that is where the group was last taken.
-    pub fn is_bound_for(&self, address: &str, to: &Destination) -> bool {
-        self.moves.get(address).and_then(|moves| moves.iter().rfind(|it| it.aspect == to.aspect)) == Some(to)
+    pub fn is_bound_for(&self, address: &Address, to: &Destination) -> bool {
+        self.moves.get(address.as_str()).and_then(|moves| moves.iter().rfind(|it| it.aspect == to.aspect)) == Some(to)
     }
 
-    pub fn note_move(&mut self, address: &str, to: &Destination) {
-        let moves = self.moves.entry(address.into()).or_default();
+    pub fn note_move(&mut self, address: &Address, to: &Destination) {
+        let moves = self.moves.entry(address.to_string()).or_default();
         moves.push(to.clone());
         moves.drain(..moves.len().saturating_sub(MOVES));
     }

@@ -5,13 +5,15 @@ mod iam;
 mod node_groups;
 mod reasons;
 
+use draft::{Draft, Source};
+
 use crate::tree::{self, Node};
 use crate::{Errors, KeyPath, Problem, Stack};
-use draft::{Draft, Source};
 
 /// A valid stack, and what of the eksctl file is not in it.
 #[derive(Clone, Debug, PartialEq)]
 pub struct Imported {
+    /// All that could be carried over.
     pub stack: Stack,
     /// Each setting's path in the eksctl file, with the reason. Both are safe to print.
     pub skipped: Vec<(String, String)>,

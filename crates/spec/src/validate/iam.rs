@@ -12,6 +12,7 @@ const MAX_TRUST_POLICY: usize = 4_096;
 /// The most to which the quota of managed policies on a role can be raised.
 const MAX_ATTACHED_POLICIES: usize = 25;
 
+/// Notes a problem unless it is the ARN of a role.
 pub fn role_arn(problems: &mut Problems, at: &KeyPath, text: &str) {
     let ok = is_like!(r"arn:aws[a-z-]*:iam::\d{12}:role/([!-~]+/)?[\w+=,.@-]{1,64}", text);
     expect(problems, at, ok, text, "a role ARN such as `arn:aws:iam::111122223333:role/NAME`");
@@ -23,6 +24,7 @@ pub fn policy_arn(problems: &mut Problems, at: &KeyPath, text: &str) {
     expect(problems, at, ok, text, "a policy ARN, or the name of an AWS-managed policy");
 }
 
+/// Notes what is wrong with the settings of a role.
 pub fn role(problems: &mut Problems, at: &KeyPath, role: &Role) {
     if let Some(arn) = &role.arn {
         role_arn(problems, &at.key("arn"), arn);

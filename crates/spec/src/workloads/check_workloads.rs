@@ -154,7 +154,7 @@ fn storage_class(problems: &mut Problems, at: &KeyPath, class: &EbsStorageClass,
         let at = at.key("kmsKey");
         let ok = is_like!(r"arn:aws[a-z-]*:kms:[a-z0-9-]+:\d{12}:key/[\w-]+", key);
         expect(problems, &at, ok, key, "a KMS key's ARN; an IAM policy cannot name a key by its id or alias");
-        if ok && key.split(':').nth(3) != Some(&stack.cluster.region) {
+        if ok && crate::Arn::parse(key).is_none_or(|arn| arn.region != stack.cluster.region) {
             problems.add(&at, "EBS can use only a key in the cluster's region");
         }
         if class.encrypted == Some(false) {

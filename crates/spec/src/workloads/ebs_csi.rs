@@ -44,12 +44,26 @@ workload! {
 }
 
 impl EbsCsi {
+    /// Its key under `workloads`.
     pub const KEY: &'static str = "ebsCsi";
+    /// Its fixed facts as a CSI driver.
+    pub const DRIVER: super::Driver = super::Driver {
+        name: "ebs.csi.aws.com",
+        controller: "ebs-csi-controller",
+        account: "ebs-csi-controller-sa",
+        addon: "aws-ebs-csi-driver",
+        restart_stalls_volumes: false,
+    };
+    /// Its fixed facts as a workload.
+    pub const DESCRIPTOR: super::Descriptor =
+        super::Descriptor { key: Self::KEY, part: "ebs-csi", daemon_set: "ebs-csi-node", driver: Some(Self::DRIVER) };
 
+    /// The file's name for it, or upstream's.
     pub fn controller_service_account(&self) -> &str {
-        self.controller.service_account.as_deref().unwrap_or("ebs-csi-controller-sa")
+        self.controller.service_account.as_deref().unwrap_or(Self::DRIVER.account)
     }
 
+    /// The file's name for it, or upstream's.
     pub fn node_service_account(&self) -> &str {
         self.node.service_account.as_deref().unwrap_or("ebs-csi-node-sa")
     }
@@ -59,10 +73,12 @@ impl EbsCsi {
         self.storage_classes.values().filter_map(|class| class.kms_key.as_deref()).collect()
     }
 
+    /// Whether the controller runs the sidecar that grows volumes.
     pub fn has_resizer(&self) -> bool {
         self.resizer.unwrap_or(true)
     }
 
+    /// Whether the controller runs the sidecar that takes snapshots.
     pub fn has_snapshotter(&self, stack: &Stack) -> bool {
         self.snapshotter.unwrap_or_else(|| stack.addons.contains_key("snapshot-controller"))
     }

@@ -30,12 +30,26 @@ workload! {
 }
 
 impl EfsCsi {
+    /// Its key under `workloads`.
     pub const KEY: &'static str = "efsCsi";
+    /// Its fixed facts as a CSI driver.
+    pub const DRIVER: super::Driver = super::Driver {
+        name: "efs.csi.aws.com",
+        controller: "efs-csi-controller",
+        account: "efs-csi-controller-sa",
+        addon: "aws-efs-csi-driver",
+        restart_stalls_volumes: true,
+    };
+    /// Its fixed facts as a workload.
+    pub const DESCRIPTOR: super::Descriptor =
+        super::Descriptor { key: Self::KEY, part: "efs-csi", daemon_set: "efs-csi-node", driver: Some(Self::DRIVER) };
 
+    /// The file's name for it, or upstream's.
     pub fn controller_service_account(&self) -> &str {
-        self.controller.service_account.as_deref().unwrap_or("efs-csi-controller-sa")
+        self.controller.service_account.as_deref().unwrap_or(Self::DRIVER.account)
     }
 
+    /// The file's name for it, or upstream's.
     pub fn node_service_account(&self) -> &str {
         self.node.service_account.as_deref().unwrap_or("efs-csi-node-sa")
     }

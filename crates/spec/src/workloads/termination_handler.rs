@@ -52,9 +52,19 @@ workload! {
 }
 
 impl NodeTerminationHandler {
+    /// Its key under `workloads`.
     pub const KEY: &'static str = "nodeTerminationHandler";
+    /// Its fixed facts.
+    pub const DESCRIPTOR: super::Descriptor = super::Descriptor {
+        key: Self::KEY,
+        part: "node-termination-handler",
+        daemon_set: "aws-node-termination-handler",
+        driver: None,
+    };
+    /// Where it serves metrics, if they are on.
     pub const METRICS_PORT: u32 = 9092;
 
+    /// The file's name for it, or upstream's.
     pub fn service_account(&self) -> &str {
         self.node.service_account.as_deref().unwrap_or("aws-node-termination-handler")
     }

@@ -56,9 +56,9 @@ fn objects_follow_what_they_need_and_bindings_have_a_parent() {
             assert!(objects.0[..position].iter().any(|earlier| earlier.address() == *needed), "{needed}");
         }
         for binding in &manifest.bindings {
-            let (parent, _) = binding.pointer.rsplit_once('/').unwrap();
+            let (parent, _) = binding.pointer.as_str().rsplit_once('/').unwrap();
             assert!(manifest.object.pointer(parent).is_some_and(Value::is_object), "{parent}");
-            assert_eq!(manifest.object.pointer(&binding.pointer), None);
+            assert_eq!(manifest.object.pointer(binding.pointer.as_str()), None);
         }
     }
 }
@@ -84,7 +84,7 @@ fn objects_hold_nothing_that_the_apiserver_would_drop_or_fill_in() {
         }
     }
     for manifest in render(STACK).0 {
-        let bound: Vec<_> = manifest.bindings.iter().map(|binding| binding.pointer.clone()).collect();
+        let bound: Vec<_> = manifest.bindings.iter().map(|binding| binding.pointer.to_string()).collect();
         check(String::new(), &manifest.object, &bound);
     }
 }

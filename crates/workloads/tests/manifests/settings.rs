@@ -36,7 +36,10 @@ fn an_accounts_name_reaches_the_pod_and_the_bindings() {
     assert_eq!(objects.pod(EFS_CONTROLLER)["serviceAccountName"], "ctl");
     assert_eq!(objects.object("ClusterRoleBinding/efs-csi-provisioner-binding")["subjects"][0]["name"], "ctl");
     assert_eq!(objects.object("ClusterRoleBinding/efs-csi-node-binding")["subjects"][0]["name"], "agent");
-    assert_eq!(objects.manifest("ServiceAccount/kube-system/ctl").bindings[0].source, Source::RoleArn(Owner::EfsCsi));
+    assert_eq!(
+        objects.manifest("ServiceAccount/kube-system/ctl").bindings[0].source,
+        Source::RoleArn(Owner::Workload(&fitout_spec::EfsCsi::DESCRIPTOR))
+    );
     assert_eq!(objects.manifest("ServiceAccount/kube-system/agent").bindings, []);
 }
 

@@ -2,9 +2,10 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
+use fitout_plan::kinds::node_group;
 use fitout_plan::{AwsOp, KubeOp, Op};
 
-use super::floors::Standing;
+use super::floors::AppView;
 use super::{Verdict, broken};
 use crate::process::{Command, Process};
 use crate::tally::Tally;
@@ -61,9 +62,9 @@ impl Drains {
         }
     }
 
-    fn standing<'a>(&self, world: &'a World, process: &'a Process, group: &str, app: usize) -> Standing<'a> {
+    fn app_view<'a>(&self, world: &'a World, process: &'a Process, group: &str, app: usize) -> AppView<'a> {
         let debt = self.debts.get(group).map(|debts| &debts[app]).filter(|it| it.evicted && it.forgotten_at.is_none());
-        Standing { world, process, app, counted: debt.map_or(0, |it| it.pods_before) }
+        AppView { world, process, app, counted: debt.map_or(0, |it| it.pods_before) }
     }
 
     /// Generations of one entry take their turn together, but nothing is evicted or rolled beside a roll.
@@ -83,7 +84,7 @@ impl Drains {
 
     fn check_eviction(&self, world: &World, process: &Process, pod: &Replica) -> Verdict {
         let Some(group) = group_of(world, pod) else { return Ok(()) };
-        let app = self.standing(world, process, group, pod.app);
+        let app = self.app_view(world, process, group, pod.app);
         if app.was_seen_serving(pod) && app.serving() <= app.floor() {
             let left = app.describe(world.serving(pod.app) - 1);
             return broken("floor", format!("evicting {} leaves {left}", pod.live));
@@ -92,9 +93,9 @@ impl Drains {
     }
 
     /// Each app, with how many serving pods the process knows it to have on the group's nodes.
-    fn tenants<'a>(&self, world: &'a World, process: &'a Process, group: &String) -> Vec<(Standing<'a>, usize)> {
+    fn apps_on<'a>(&self, world: &'a World, process: &'a Process, group: &String) -> Vec<(AppView<'a>, usize)> {
         let apps = (0..world.apps.len()).map(|app| {
-            let standing = self.standing(world, process, group, app);
+            let standing = self.app_view(world, process, group, app);
             let here = world.pods_of(app).filter(|pod| group_of(world, pod) == Some(group));
             let count = here.filter(|pod| standing.was_seen_serving(pod)).count();
             (standing, count)
@@ -104,7 +105,7 @@ impl Drains {
 
     /// EKS makes the evictions, so all that fitout can do is not to start while an app has no pod to spare.
     fn check_roll(&self, world: &World, process: &Process, group: &String) -> Verdict {
-        match self.tenants(world, process, group).iter().find(|(app, _)| app.serving() <= app.floor()) {
+        match self.apps_on(world, process, group).iter().find(|(app, _)| app.serving() <= app.floor()) {
             Some((app, _)) => {
                 broken("floor", format!("{group} is rolled under {}", app.describe(world.serving(app.app))))
             }
@@ -113,7 +114,7 @@ impl Drains {
     }
 
     fn check_deletion(&self, world: &World, process: &Process, group: &String) -> Verdict {
-        for (app, lost) in self.tenants(world, process, group) {
+        for (app, lost) in self.apps_on(world, process, group) {
             // No drain can keep such a pod off the old nodes, so it may end with them if its app can bear that.
             let may_end = world.apps[app.app].tolerates == Tolerates::Everything;
             if !may_end || app.serving() - lost < app.floor() {
@@ -140,8 +141,8 @@ impl Drains {
             Op::Kube(KubeOp::MarkNode { name, unschedulable: Some(true), .. }) => {
                 world.nodes.get(name).map_or(Ok(()), |node| self.check_turn(world, &node.group, false))
             }
-            Op::Aws(AwsOp::RollNodeGroup { name, .. }) => self.check_roll(world, process, name),
-            Op::Aws(AwsOp::DeleteNodeGroup { name }) => self.check_deletion(world, process, name),
+            Op::Aws(AwsOp::NodeGroup(node_group::Write::Roll { name, .. })) => self.check_roll(world, process, name),
+            Op::Aws(AwsOp::NodeGroup(node_group::Write::Delete { name })) => self.check_deletion(world, process, name),
             _ => victim(world, op).map_or(Ok(()), |pod| self.check_eviction(world, process, pod)),
         }
     }
@@ -177,8 +178,8 @@ impl Drains {
             Op::Kube(KubeOp::PatchRecord { .. }) => {
                 self.debts.retain(|group, _| world.groups.get(group).is_some_and(|it| !process.file().wants(it)));
             }
-            Op::Aws(AwsOp::RollNodeGroup { .. }) => tally.count("rolls"),
-            Op::Aws(AwsOp::DeleteNodeGroup { name }) => {
+            Op::Aws(AwsOp::NodeGroup(node_group::Write::Roll { .. })) => tally.count("rolls"),
+            Op::Aws(AwsOp::NodeGroup(node_group::Write::Delete { name })) => {
                 self.cordoned.remove(name);
                 let entry = world.groups.get(name).and_then(|it| it.entry());
                 let is_replaced = entry.is_some_and(|it| process.file().stack.node_groups.contains_key(it));

@@ -6,7 +6,7 @@ use crate::process::Process;
 use crate::world::{Blow, Limit, Millis, Protection, Replica, World};
 
 /// One app at the moment of one write.
-pub struct Standing<'a> {
+pub struct AppView<'a> {
     pub world: &'a World,
     pub process: &'a Process,
     pub app: usize,
@@ -14,7 +14,7 @@ pub struct Standing<'a> {
     pub counted: usize,
 }
 
-impl Standing<'_> {
+impl AppView<'_> {
     fn blind_since(&self, blow: Blow) -> Millis {
         let namespace = &self.world.apps[self.app].namespace;
         self.process.blind_since(self.world.now, |query| match (blow, query) {

@@ -141,6 +141,7 @@ impl World {
         self.note_loss(at);
         let pod = &mut self.pods[at];
         (pod.crashing, pod.live.ready, pod.live.trouble) = (true, false, Some("CrashLoopBackOff".into()));
+        pod.live.failing = true;
     }
 
     pub fn heal(&mut self, app: usize) {
@@ -213,6 +214,7 @@ impl World {
             controller: Some(controller),
             demands: app.demands(),
             trouble: Some("Unschedulable".into()),
+            failing: true,
             irsa_role: annotations.and_then(|it| it["eks.amazonaws.com/role-arn"].as_str()).map(Into::into),
             ..Pod::default()
         };
@@ -273,7 +275,7 @@ impl World {
                 && pod.gone_at.is_none()
                 && now >= pod.ready_at
             {
-                (pod.live.ready, pod.live.trouble, pod.ready_at) = (true, None, now);
+                (pod.live.ready, pod.live.trouble, pod.live.failing, pod.ready_at) = (true, None, false, now);
                 let (name, app) = (pod.live.name.clone(), pod.app);
                 let (serving, wanted) = (self.serving(app), self.apps[app].wanted);
                 self.happens("cluster", format_args!("{name} is Ready ({serving} of {wanted})"));

@@ -2,8 +2,9 @@
 
 use std::collections::BTreeMap;
 
+use fitout_plan::kinds::*;
 use fitout_plan::live::*;
-use fitout_plan::{Answer, AwsOp, AwsQuery, Fault, Receipt, Taggable, marks};
+use fitout_plan::{Answer, AwsOp, AwsQuery, Fault, Receipt, TagEdit, marks};
 
 use super::{CLUSTER, IAM, Storage, World, conflict};
 
@@ -40,6 +41,13 @@ pub(super) fn ensure_new(is_new: bool, name: &str) -> Result<(), Fault> {
     if is_new { Ok(()) } else { Err(conflict(format!("{name} exists already"))) }
 }
 
+pub(super) fn retag(tags: &mut Tags, edit: TagEdit) {
+    match edit {
+        TagEdit::Set(set) => tags.extend(set),
+        TagEdit::Remove(keys) => tags.retain(|key, _| !keys.contains(key)),
+    }
+}
+
 fn add<T>(all: &mut BTreeMap<String, T>, key: String, new: T) -> Result<(), Fault> {
     ensure_new(!all.contains_key(&key), &key)?;
     all.insert(key, new);
@@ -58,118 +66,181 @@ impl World {
     }
 
     pub fn read_aws(&self, query: &AwsQuery, caller: &str) -> Result<Answer, Fault> {
-        use {Answer as A, AwsQuery as Q};
+        use AwsQuery as Q;
         let mut security_groups = self.security_groups.values().cloned();
         let mut templates = self.templates.values().map(|(template, _)| template.clone());
         Ok(match query {
-            Q::Cluster {} => A::Cluster(Some(cluster())),
-            Q::Caller {} => A::Caller(Caller { arn: format!("{IAM}:user/{caller}") }),
-            Q::Subnets { .. } => A::Subnets(subnets()),
-            Q::RouteTables { .. } => A::RouteTables(Vec::new()),
-            Q::MarkedSecurityGroups { cluster_arn } => A::MarkedSecurityGroups(
+            Q::Cluster(cluster::Read::Cluster {}) => cluster::Answer::Cluster(Some(cluster())).into(),
+            Q::Cluster(cluster::Read::Caller {}) => {
+                cluster::Answer::Caller(Caller { arn: format!("{IAM}:user/{caller}") }).into()
+            }
+            Q::Network(network::Read::Subnets { .. }) => network::Answer::Subnets(subnets()).into(),
+            Q::Network(network::Read::RouteTables { .. }) => network::Answer::RouteTables(Vec::new()).into(),
+            Q::SecurityGroup(security_group::Read::Marked { cluster_arn }) => security_group::Answer::Marked(
                 security_groups.filter(|it| it.tags.get(marks::CLUSTER) == Some(cluster_arn)).collect(),
-            ),
-            Q::SecurityGroupNamed { name, .. } => A::SecurityGroupNamed(security_groups.find(|it| it.name == *name)),
-            Q::SecurityGroup { id } => A::SecurityGroup(self.security_groups.get(id).cloned()),
-            Q::InterfacesIn { group } => A::InterfacesIn(self.interfaces_in(group)),
-            Q::MarkedTemplates { cluster_arn } => {
-                A::MarkedTemplates(templates.filter(|it| it.tags.get(marks::CLUSTER) == Some(cluster_arn)).collect())
+            )
+            .into(),
+            Q::SecurityGroup(security_group::Read::Named { name, .. }) => {
+                security_group::Answer::Named(security_groups.find(|it| it.name == *name)).into()
             }
-            Q::TemplateNamed { name } => A::TemplateNamed(templates.find(|it| it.name == *name)),
-            Q::TemplateVersions { id } => {
-                A::TemplateVersions(self.templates.get(id).map(|(_, versions)| versions.clone()).unwrap_or_default())
+            Q::SecurityGroup(security_group::Read::ById { id }) => {
+                security_group::Answer::ById(self.security_groups.get(id).cloned()).into()
             }
-            Q::LatestRelease { version, .. } => A::LatestRelease(Some(format!("{version}.0-20260101"))),
-            Q::RolesUnder { path } => {
+            Q::SecurityGroup(security_group::Read::InterfacesIn { group }) => {
+                security_group::Answer::InterfacesIn(self.interfaces_in(group)).into()
+            }
+            Q::LaunchTemplate(launch_template::Read::Marked { cluster_arn }) => launch_template::Answer::Marked(
+                templates.filter(|it| it.tags.get(marks::CLUSTER) == Some(cluster_arn)).collect(),
+            )
+            .into(),
+            Q::LaunchTemplate(launch_template::Read::Named { name }) => {
+                launch_template::Answer::Named(templates.find(|it| it.name == *name)).into()
+            }
+            Q::LaunchTemplate(launch_template::Read::Versions { id }) => launch_template::Answer::Versions(
+                self.templates.get(id).map(|(_, versions)| versions.clone()).unwrap_or_default(),
+            )
+            .into(),
+            Q::NodeGroup(node_group::Read::LatestRelease { version, .. }) => {
+                node_group::Answer::LatestRelease(Some(format!("{version}.0-20260101"))).into()
+            }
+            Q::IamRole(role::Read::Under { path }) => {
                 let under = self.roles.values().filter(|it| it.arn.starts_with(&format!("{IAM}:role{path}")));
-                A::RolesUnder(under.map(|it| RoleSummary { name: it.name.clone(), trust: it.trust.clone() }).collect())
+                role::Answer::Under(
+                    under.map(|it| RoleSummary { name: it.name.clone(), trust: it.trust.clone() }).collect(),
+                )
+                .into()
             }
-            Q::Role { name } => A::Role(self.roles.get(name).cloned()),
-            Q::InstanceProfiles { .. } => A::InstanceProfiles(Vec::new()),
-            Q::OidcProvider { arn } => A::OidcProvider(self.providers.get(arn).cloned()),
-            Q::FileSystems {} => A::FileSystems(self.storage.values().map(|it| it.live.clone()).collect()),
-            Q::Lifecycle { file_system } => A::Lifecycle(self.storage[file_system].lifecycle.clone()),
-            Q::Backup { file_system } => A::Backup(self.storage[file_system].backup),
-            Q::FileSystemPolicy { file_system } => A::FileSystemPolicy(self.storage[file_system].policy.clone()),
-            Q::MountTargets { file_system } => A::MountTargets(self.storage[file_system].targets.clone()),
-            Q::AccessPoints { .. } => A::AccessPoints(Vec::new()),
-            Q::NodeGroupNames {} => A::NodeGroupNames(self.groups.keys().cloned().collect()),
-            Q::NodeGroup { name } => A::NodeGroup(self.groups.get(name).map(|it| it.live.clone())),
-            Q::NodeGroupUpdates { name } => {
-                A::NodeGroupUpdates(self.groups.get(name).map(|it| it.updates.clone()).unwrap_or_default())
+            Q::IamRole(role::Read::Named { name }) => role::Answer::Named(self.roles.get(name).cloned()).into(),
+            Q::IamRole(role::Read::InstanceProfiles { .. }) => role::Answer::InstanceProfiles(Vec::new()).into(),
+            Q::OidcProvider(oidc_provider::Read::ByArn { arn }) => {
+                oidc_provider::Answer::ByArn(self.providers.get(arn).cloned()).into()
             }
-            Q::NodeGroupUpdate { name, id } => {
+            Q::FileSystem(file_system::Read::All {}) => {
+                file_system::Answer::All(self.storage.values().map(|it| it.live.clone()).collect()).into()
+            }
+            Q::FileSystem(file_system::Read::Lifecycle { file_system }) => {
+                file_system::Answer::Lifecycle(self.storage[file_system].lifecycle.clone()).into()
+            }
+            Q::FileSystem(file_system::Read::Backup { file_system }) => {
+                file_system::Answer::Backup(self.storage[file_system].backup).into()
+            }
+            Q::FileSystem(file_system::Read::Policy { file_system }) => {
+                file_system::Answer::Policy(self.storage[file_system].policy.clone()).into()
+            }
+            Q::MountTargets(mount_targets::Read::On { file_system }) => {
+                mount_targets::Answer::On(self.storage[file_system].targets.clone()).into()
+            }
+            Q::AccessPoint(access_point::Read::On { .. }) => access_point::Answer::On(Vec::new()).into(),
+            Q::NodeGroup(node_group::Read::Names {}) => {
+                node_group::Answer::Names(self.groups.keys().cloned().collect()).into()
+            }
+            Q::NodeGroup(node_group::Read::Named { name }) => {
+                node_group::Answer::Named(self.groups.get(name).map(|it| it.live.clone())).into()
+            }
+            Q::NodeGroup(node_group::Read::Updates { name }) => {
+                node_group::Answer::Updates(self.groups.get(name).map(|it| it.updates.clone()).unwrap_or_default())
+                    .into()
+            }
+            Q::NodeGroup(node_group::Read::Update { name, id }) => {
                 let update = self.groups.get(name).and_then(|group| group.updates.iter().find(|it| it.id == *id));
-                A::NodeGroupUpdate(update.ok_or_else(|| conflict(format!("{name} has no update {id}")))?.clone())
+                node_group::Answer::Update(
+                    update.ok_or_else(|| conflict(format!("{name} has no update {id}")))?.clone(),
+                )
+                .into()
             }
-            Q::AddonNames {} => A::AddonNames(Vec::new()),
-            Q::AccessEntry { .. } => A::AccessEntry(None),
-            Q::Associations {} => A::Associations(Vec::new()),
+            Q::Addon(addon::Read::Names {}) => addon::Answer::Names(Vec::new()).into(),
+            Q::AccessEntry(access_entry::Read::For { .. }) => access_entry::Answer::For(None).into(),
+            Q::PodIdentityAssociation(association::Read::All {}) => association::Answer::All(Vec::new()).into(),
             other => panic!("nothing in these stacks needs {other:?}"),
         })
     }
 
-    fn tags(&mut self, target: &Taggable) -> Result<&mut Tags, Fault> {
-        Ok(match target {
-            Taggable::Role { name } => &mut at(&mut self.roles, name)?.tags,
-            Taggable::OidcProvider { arn } => &mut at(&mut self.providers, arn)?.tags,
-            Taggable::SecurityGroup { id } => &mut at(&mut self.security_groups, id)?.tags,
-            Taggable::Template { id } => &mut at(&mut self.templates, id)?.0.tags,
-            Taggable::FileSystem { id } => &mut at(&mut self.storage, id)?.live.tags,
-            Taggable::NodeGroup { name, .. } => &mut at(&mut self.groups, name)?.live.settings.tags,
-            other => panic!("{other:?} does not exist"),
-        })
-    }
-
     pub fn write_aws(&mut self, op: AwsOp) -> Result<Receipt, Fault> {
-        use AwsOp::*;
         self.stir();
         match op {
-            Tag { target, tags } => self.tags(&target)?.extend(tags),
-            Untag { target, keys } => self.tags(&target)?.retain(|key, _| !keys.contains(key)),
+            AwsOp::NodeGroup(write) => return self.write_node_group(write),
+            AwsOp::IamRole(role::Write::Retag { name, edit }) => retag(&mut at(&mut self.roles, &name)?.tags, edit),
+            AwsOp::OidcProvider(oidc_provider::Write::Retag { arn, edit }) => {
+                retag(&mut at(&mut self.providers, &arn)?.tags, edit)
+            }
+            AwsOp::SecurityGroup(security_group::Write::Retag { id, edit }) => {
+                retag(&mut at(&mut self.security_groups, &id)?.tags, edit)
+            }
+            AwsOp::LaunchTemplate(launch_template::Write::Retag { id, edit }) => {
+                retag(&mut at(&mut self.templates, &id)?.0.tags, edit)
+            }
+            AwsOp::FileSystem(file_system::Write::Retag { id, edit }) => {
+                retag(&mut at(&mut self.storage, &id)?.live.tags, edit)
+            }
 
-            CreateOidcProvider { url, client_id, tags } => {
+            AwsOp::OidcProvider(oidc_provider::Write::Create { url, client_id, tags }) => {
                 let arn = format!("{IAM}:oidc-provider/{}", url.trim_start_matches("https://"));
                 add(&mut self.providers, arn.clone(), OidcProvider { arn, client_ids: [client_id].into(), tags })?;
             }
-            AddClientId { arn, client_id } => _ = at(&mut self.providers, &arn)?.client_ids.insert(client_id),
-            RemoveClientId { arn, client_id } => _ = at(&mut self.providers, &arn)?.client_ids.remove(&client_id),
-            DeleteOidcProvider { arn } => _ = self.providers.remove(&arn),
+            AwsOp::OidcProvider(oidc_provider::Write::AddClientId { arn, client_id }) => {
+                _ = at(&mut self.providers, &arn)?.client_ids.insert(client_id)
+            }
+            AwsOp::OidcProvider(oidc_provider::Write::RemoveClientId { arn, client_id }) => {
+                _ = at(&mut self.providers, &arn)?.client_ids.remove(&client_id)
+            }
+            AwsOp::OidcProvider(oidc_provider::Write::Delete { arn }) => _ = self.providers.remove(&arn),
 
-            CreateRole { name, path, trust, boundary, tags } => {
+            AwsOp::IamRole(role::Write::Create { name, path, trust, boundary, tags }) => {
                 let (arn, created_at) = (format!("{IAM}:role{path}{name}"), self.timestamp());
                 let role = Role { name: name.clone(), arn, created_at, trust, boundary, tags, ..Role::default() };
                 add(&mut self.roles, name, role)?;
             }
-            SetTrust { role, trust } => at(&mut self.roles, &role)?.trust = trust,
-            SetBoundary { role, boundary } => at(&mut self.roles, &role)?.boundary = boundary,
-            AttachPolicy { role, arn } => _ = at(&mut self.roles, &role)?.attached.insert(arn),
-            DetachPolicy { role, arn } => _ = at(&mut self.roles, &role)?.attached.remove(&arn),
-            PutInlinePolicy { role, name, document } => _ = at(&mut self.roles, &role)?.inline.insert(name, document),
-            DeleteInlinePolicy { role, name } => _ = at(&mut self.roles, &role)?.inline.remove(&name),
-            DeleteRole { name } => _ = self.roles.remove(&name),
+            AwsOp::IamRole(role::Write::SetTrust { role, trust }) => at(&mut self.roles, &role)?.trust = trust,
+            AwsOp::IamRole(role::Write::SetBoundary { role, boundary }) => {
+                at(&mut self.roles, &role)?.boundary = boundary
+            }
+            AwsOp::IamRole(role::Write::AttachPolicy { role, arn }) => {
+                _ = at(&mut self.roles, &role)?.attached.insert(arn)
+            }
+            AwsOp::IamRole(role::Write::DetachPolicy { role, arn }) => {
+                _ = at(&mut self.roles, &role)?.attached.remove(&arn)
+            }
+            AwsOp::IamRole(role::Write::PutInlinePolicy { role, name, document }) => {
+                _ = at(&mut self.roles, &role)?.inline.insert(name, document)
+            }
+            AwsOp::IamRole(role::Write::DeleteInlinePolicy { role, name }) => {
+                _ = at(&mut self.roles, &role)?.inline.remove(&name)
+            }
+            AwsOp::IamRole(role::Write::Delete { name }) => _ = self.roles.remove(&name),
 
-            CreateSecurityGroup { vpc, name, tags, .. } => {
+            AwsOp::SecurityGroup(security_group::Write::Create { vpc, name, tags, .. }) => {
                 ensure_new(self.security_groups.values().all(|it| it.name != name), &name)?;
                 let (id, rules) = (self.new_id("sg"), [Rule::new(true, "-1", None, None, "0.0.0.0/0")].into());
                 add(&mut self.security_groups, id.clone(), SecurityGroup { id, name, vpc_id: vpc, tags, rules })?;
             }
-            Authorize { group, rules } => at(&mut self.security_groups, &group)?.rules.extend(rules),
-            Revoke { group, rules } => at(&mut self.security_groups, &group)?.rules.retain(|it| !rules.contains(it)),
-            DeleteSecurityGroup { id } => _ = self.security_groups.remove(&id),
+            AwsOp::SecurityGroup(security_group::Write::Authorize { group, rules }) => {
+                at(&mut self.security_groups, &group)?.rules.extend(rules)
+            }
+            AwsOp::SecurityGroup(security_group::Write::Revoke { group, rules }) => {
+                at(&mut self.security_groups, &group)?.rules.retain(|it| !rules.contains(it))
+            }
+            AwsOp::SecurityGroup(security_group::Write::Delete { id }) => _ = self.security_groups.remove(&id),
 
-            CreateTemplate { name, description, data, tags } => {
+            AwsOp::LaunchTemplate(launch_template::Write::Create { name, description, data, tags }) => {
                 ensure_new(self.templates.values().all(|(it, _)| it.name != name), &name)?;
                 let (id, first) = (self.new_id("lt"), TemplateVersion { number: 1, description, data });
                 add(&mut self.templates, id.clone(), (LaunchTemplate { id, name, tags }, vec![first]))?;
             }
-            CreateTemplateVersion { id, description, data } => {
+            AwsOp::LaunchTemplate(launch_template::Write::CreateVersion { id, description, data }) => {
                 let versions = &mut at(&mut self.templates, &id)?.1;
                 versions.push(TemplateVersion { number: versions.len() as i64 + 1, description, data });
             }
-            DeleteTemplate { id } => _ = self.templates.remove(&id),
+            AwsOp::LaunchTemplate(launch_template::Write::Delete { id }) => _ = self.templates.remove(&id),
 
-            CreateFileSystem { token, encrypted, kms_key, performance_mode, throughput, backup, tags } => {
+            AwsOp::FileSystem(file_system::Write::Create {
+                token,
+                encrypted,
+                kms_key,
+                performance_mode,
+                throughput,
+                backup,
+                tags,
+            }) => {
                 ensure_new(self.storage.values().all(|it| it.live.creation_token != token), &token)?;
                 let id = self.new_id("fs");
                 let live = FileSystem {
@@ -186,13 +257,19 @@ impl World {
                 };
                 add(&mut self.storage, id, Storage { live, backup, ..Storage::default() })?;
             }
-            SetThroughput { file_system, throughput } => {
+            AwsOp::FileSystem(file_system::Write::SetThroughput { file_system, throughput }) => {
                 at(&mut self.storage, &file_system)?.live.throughput = throughput
             }
-            SetLifecycle { file_system, lifecycle } => at(&mut self.storage, &file_system)?.lifecycle = lifecycle,
-            SetBackup { file_system, enabled } => at(&mut self.storage, &file_system)?.backup = enabled,
-            SetFileSystemPolicy { file_system, policy } => at(&mut self.storage, &file_system)?.policy = policy,
-            CreateMountTarget { file_system, subnet, group } => {
+            AwsOp::FileSystem(file_system::Write::SetLifecycle { file_system, lifecycle }) => {
+                at(&mut self.storage, &file_system)?.lifecycle = lifecycle
+            }
+            AwsOp::FileSystem(file_system::Write::SetBackup { file_system, enabled }) => {
+                at(&mut self.storage, &file_system)?.backup = enabled
+            }
+            AwsOp::FileSystem(file_system::Write::SetPolicy { file_system, policy }) => {
+                at(&mut self.storage, &file_system)?.policy = policy
+            }
+            AwsOp::MountTargets(mount_targets::Write::Create { file_system, subnet, group }) => {
                 let zone = subnets().into_iter().find(|it| it.id == subnet).unwrap().zone;
                 let (id, groups) =
                     (self.new_id("fsmt"), Some([at(&mut self.security_groups, &group)?.id.clone()].into()));
@@ -200,15 +277,15 @@ impl World {
                 assert!(targets.iter().all(|it| it.zone != zone), "{file_system} has a target in {zone} already");
                 targets.push(MountTarget { id, subnet, zone, state: "available".into(), groups });
             }
-            SetMountTargetGroups { file_system, id, groups } => {
+            AwsOp::MountTargets(mount_targets::Write::SetGroups { file_system, id, groups }) => {
                 let targets = &mut at(&mut self.storage, &file_system)?.targets;
                 targets.iter_mut().find(|it| it.id == id).unwrap().groups = Some(groups);
             }
-            DeleteMountTarget { file_system, id } => {
+            AwsOp::MountTargets(mount_targets::Write::Delete { file_system, id }) => {
                 at(&mut self.storage, &file_system)?.targets.retain(|it| it.id != id)
             }
 
-            other => return self.write_node_group(other),
+            other => panic!("nothing in these stacks needs {other:?}"),
         }
         Ok(None)
     }

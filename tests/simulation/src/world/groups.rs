@@ -2,10 +2,11 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use fitout_plan::live::{NodeGroup, NodeGroupSettings, Scaling, Update};
-use fitout_plan::{AwsOp, Fault, FaultKind, NodeGroupConfig, Receipt, RollTarget, marks};
+use fitout_plan::kinds::node_group::Write;
+use fitout_plan::live::{Issue, NodeGroup, NodeGroupConfig, NodeGroupSettings, RollTarget, Scaling, Update};
+use fitout_plan::{Fault, FaultKind, Receipt, marks};
 
-use super::aws::{at, ensure_new};
+use super::aws::{at, ensure_new, retag};
 use super::{Blow, MINUTE, Millis, SECOND, THEIRS, World};
 
 /// How long EKS tries to empty a node before it fails the roll.
@@ -31,10 +32,10 @@ impl Group {
         self.live.settings.scaling.desired.unwrap_or_default() as usize
     }
 
-    fn end_update(&mut self, error: Option<&str>) {
+    fn end_update(&mut self, error: Option<Issue>) {
         self.live.status = "ACTIVE".into();
         self.updates[0].status = if error.is_some() { "Failed" } else { "Successful" }.into();
-        self.updates[0].errors.extend(error.map(Into::into));
+        self.updates[0].errors.extend(error);
     }
 }
 
@@ -75,7 +76,7 @@ impl World {
         }
     }
 
-    pub(super) fn write_node_group(&mut self, op: AwsOp) -> Result<Receipt, Fault> {
+    pub(super) fn write_node_group(&mut self, op: Write) -> Result<Receipt, Fault> {
         let (id, created_at, now) = (self.new_id("update"), self.timestamp(), self.now);
         let due = now + self.rng.u64(2..10) * SECOND;
         let begin = |group: &mut Group, kind: &str, params, due| {
@@ -85,7 +86,7 @@ impl World {
             Some(id)
         };
         Ok(match op {
-            AwsOp::CreateNodeGroup { mut settings, .. } => {
+            Write::Create { mut settings, .. } => {
                 ensure_new(!self.groups.contains_key(&settings.name), &settings.name)?;
                 if self.roles.values().all(|it| it.arn != settings.role_arn) {
                     return Err(Fault::invalid(format!("{} is missing", settings.role_arn)));
@@ -98,14 +99,14 @@ impl World {
                 self.groups.insert(name, Group { live, due, ..Group::default() });
                 None
             }
-            AwsOp::ConfigureNodeGroup { name, config } => {
+            Write::Configure { name, config } => {
                 let group = self.idle_group(&name)?;
                 configure(&mut group.live.settings, config)?;
                 let receipt = begin(group, "ConfigUpdate", BTreeMap::new(), due);
                 self.relabel_nodes(&name);
                 receipt
             }
-            AwsOp::RollNodeGroup { name, target, .. } => {
+            Write::Roll { name, target, .. } => {
                 let group = self.idle_group(&name)?;
                 let NodeGroupSettings { version, release, template, .. } = rolled(&group.live.settings, &target);
                 let template = template.map(|it| it.version.to_string());
@@ -116,7 +117,7 @@ impl World {
                 self.nodes.values_mut().filter(|it| it.group == name).for_each(|it| it.outdated = true);
                 receipt
             }
-            AwsOp::DeleteNodeGroup { name } => {
+            Write::Delete { name } => {
                 if self.groups.get(&name).is_some_and(|it| it.live.status != "DELETING") {
                     let group = self.idle_group(&name)?;
                     (group.live.status, group.due) = ("DELETING".into(), due);
@@ -124,7 +125,10 @@ impl World {
                 }
                 None
             }
-            other => panic!("nothing in these stacks needs {other:?}"),
+            Write::Retag { name, edit, .. } => {
+                retag(&mut at(&mut self.groups, &name)?.live.settings.tags, edit);
+                None
+            }
         })
     }
 
@@ -162,7 +166,8 @@ impl World {
         if is_overdue {
             old.for_each(|it| (it.outdated, it.live.unschedulable) = (false, false));
             group.roll = None;
-            group.end_update(Some("PodEvictionFailure: Reached max retries while trying to evict pods"));
+            let message = "Reached max retries while trying to evict pods".into();
+            group.end_update(Some(Issue { code: "PodEvictionFailure".into(), message }));
             return self.happens("eks", format_args!("gives up the roll of {name}"));
         }
         if !is_up {

@@ -13,6 +13,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use std::fmt::Display;
 
 use fitout_engine::Watched;
+use fitout_plan::kinds::node_group;
 use fitout_plan::live::*;
 use fitout_plan::{AwsOp, Fault, FaultKind, marks};
 use futures::channel::mpsc::UnboundedSender;
@@ -113,7 +114,9 @@ impl World {
             let scaling = Scaling { min: 1, max: 1, desired: Some(1) };
             let settings =
                 NodeGroupSettings { name: name(), role_arn: arn, scaling, tags: tags(), ..Default::default() };
-            world.write_aws(AwsOp::CreateNodeGroup { settings, new_role: false }).expect("the name is free");
+            world
+                .write_aws(AwsOp::NodeGroup(node_group::Write::Create { settings, new_role: false }))
+                .expect("the name is free");
             let metadata = json!({"namespace": "default", "name": name(), "uid": name(), "labels": labels});
             let account = json!({"apiVersion": "v1", "kind": "ServiceAccount", "metadata": metadata});
             world.objects.insert(ObjectRef::of(ObjectKind::ServiceAccount, &account), account);

@@ -1,7 +1,7 @@
 //! What the apiserver answers.
 
 use fitout_plan::live::{Budget, Controller, Pod, Replicas, Scale};
-use fitout_plan::{Answer, Fault, FaultKind, KubeQuery};
+use fitout_plan::{Fault, FaultKind, KubeAnswer, KubeQuery};
 use serde_json::json;
 
 use super::{App, Limit, Owner, Replica, Trouble, World};
@@ -69,8 +69,9 @@ impl World {
         .collect()
     }
 
-    pub fn read_kube(&self, query: &KubeQuery) -> Result<Answer, Fault> {
-        use {Answer as A, KubeQuery as Q};
+    pub fn read_kube(&self, query: &KubeQuery) -> Result<KubeAnswer, Fault> {
+        use KubeAnswer as A;
+        use KubeQuery as Q;
         Ok(match query {
             Q::Objects { kind, selector } => A::Objects(self.list(*kind, selector)),
             Q::Object { target } => A::Object(self.objects.get(target).cloned()),

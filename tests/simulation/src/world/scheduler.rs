@@ -39,7 +39,8 @@ impl World {
             let (name, starts_in) = (pod.name.clone(), if app.trouble == Trouble::Slow { 15..40 } else { 1..4 });
             self.happens("cluster", format_args!("{name} starts on {node}"));
             let pod = &mut self.pods[at];
-            (pod.live.node, pod.live.trouble) = (Some(node), Some("ContainersNotReady".into()));
+            (pod.live.node, pod.live.trouble, pod.live.failing) =
+                (Some(node), Some("ContainersNotReady".into()), false);
             (pod.scheduled_at, pod.ready_at) = (self.now, self.now + self.rng.u64(starts_in) * SECOND);
         }
     }

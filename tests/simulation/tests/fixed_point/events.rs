@@ -2,8 +2,11 @@
 
 use std::collections::BTreeMap;
 
+use fitout_plan::kinds::{
+    file_system, launch_template, mount_targets, node_group, oidc_provider, role, security_group,
+};
 use fitout_plan::live::*;
-use fitout_plan::{AwsOp, NodeGroupConfig, Taggable};
+use fitout_plan::{AwsOp, TagEdit};
 use fitout_simulation::StackFile;
 use fitout_simulation::world::objects::{edit_by_hand, set};
 use fitout_simulation::world::{Group, THEIRS, World};
@@ -94,7 +97,7 @@ pub fn event() -> impl Strategy<Value = Event> {
 }
 
 /// An edit that asks for a name that someone else has.
-pub fn namesake() -> impl Strategy<Value = Event> {
+pub fn name_clash() -> impl Strategy<Value = Event> {
     (select(vec!["theirs", "theirs-too"]), 0..3).prop_map(|(name, kind)| match kind {
         0 => Event::Edit("nodeGroups.c.name".into(), name.into()),
         1 => Event::Edit("serviceAccounts.default/c.role.name".into(), name.into()),
@@ -106,52 +109,72 @@ fn ours<T>(all: &BTreeMap<String, T>) -> impl Iterator<Item = (&String, &T)> {
     all.iter().filter(|(key, _)| !key.contains(THEIRS))
 }
 
-fn retagged(target: Taggable) -> AwsOp {
-    AwsOp::Tag { target, tags: [("team".into(), "stray".into())].into() }
+fn stray_tag() -> TagEdit {
+    TagEdit::Set([("team".into(), "stray".into())].into())
 }
 
 /// For each of the stack's resources in AWS, what a person might do to it.
 fn aws_drifts(world: &World) -> Vec<Vec<AwsOp>> {
-    use AwsOp::*;
     let mut each = Vec::new();
     each.extend(world.providers.keys().map(|arn| {
         let client_id = "sts.amazonaws.com".into();
-        vec![DeleteOidcProvider { arn: arn.clone() }, RemoveClientId { arn: arn.clone(), client_id }]
+        vec![
+            AwsOp::OidcProvider(oidc_provider::Write::Delete { arn: arn.clone() }),
+            AwsOp::OidcProvider(oidc_provider::Write::RemoveClientId { arn: arn.clone(), client_id }),
+        ]
     }));
     each.extend(ours(&world.roles).map(|(name, live)| {
         let role = || name.clone();
-        let detached = live.attached.first().map(|arn| DetachPolicy { role: role(), arn: arn.clone() });
+        let detached = live
+            .attached
+            .first()
+            .map(|arn| AwsOp::IamRole(role::Write::DetachPolicy { role: role(), arn: arn.clone() }));
         let drifts = [
-            DeleteRole { name: role() },
-            SetTrust { role: role(), trust: policy("sts:AssumeRole") },
-            AttachPolicy { role: role(), arn: READ_ONLY.into() },
-            PutInlinePolicy { role: role(), name: "fitout".into(), document: policy("*") },
-            retagged(Taggable::Role { name: role() }),
+            AwsOp::IamRole(role::Write::Delete { name: role() }),
+            AwsOp::IamRole(role::Write::SetTrust { role: role(), trust: policy("sts:AssumeRole") }),
+            AwsOp::IamRole(role::Write::AttachPolicy { role: role(), arn: READ_ONLY.into() }),
+            AwsOp::IamRole(role::Write::PutInlinePolicy { role: role(), name: "fitout".into(), document: policy("*") }),
+            role::Write::Retag { name: role(), edit: stray_tag() }.into(),
         ];
         drifts.into_iter().chain(detached).collect()
     }));
     each.extend(ours(&world.security_groups).map(|(id, live)| {
         let open = Rule::new(false, "tcp", Some(22), None, "0.0.0.0/0");
         vec![
-            Authorize { group: id.clone(), rules: [open].into() },
-            Revoke { group: id.clone(), rules: live.rules.clone() },
-            retagged(Taggable::SecurityGroup { id: id.clone() }),
+            AwsOp::SecurityGroup(security_group::Write::Authorize { group: id.clone(), rules: [open].into() }),
+            AwsOp::SecurityGroup(security_group::Write::Revoke { group: id.clone(), rules: live.rules.clone() }),
+            security_group::Write::Retag { id: id.clone(), edit: stray_tag() }.into(),
         ]
     }));
     each.extend(ours(&world.templates).map(|(id, _)| {
-        let version = CreateTemplateVersion { id: id.clone(), description: "stray".into(), data: Default::default() };
-        vec![version, DeleteTemplate { id: id.clone() }, retagged(Taggable::Template { id: id.clone() })]
+        let version = AwsOp::LaunchTemplate(launch_template::Write::CreateVersion {
+            id: id.clone(),
+            description: "stray".into(),
+            data: Default::default(),
+        });
+        vec![
+            version,
+            AwsOp::LaunchTemplate(launch_template::Write::Delete { id: id.clone() }),
+            launch_template::Write::Retag { id: id.clone(), edit: stray_tag() }.into(),
+        ]
     }));
     each.extend(ours(&world.storage).map(|(id, live)| {
         let lifecycle = Lifecycle { infrequent_access_days: Some(7), ..Lifecycle::default() };
         let mut drifts = vec![
-            SetLifecycle { file_system: id.clone(), lifecycle },
-            SetBackup { file_system: id.clone(), enabled: !live.backup },
+            AwsOp::FileSystem(file_system::Write::SetLifecycle { file_system: id.clone(), lifecycle }),
+            AwsOp::FileSystem(file_system::Write::SetBackup { file_system: id.clone(), enabled: !live.backup }),
         ];
         for target in &live.targets {
             let groups = ["sg-cluster".into()].into();
-            drifts.push(SetMountTargetGroups { file_system: id.clone(), id: target.id.clone(), groups });
-            drifts.push(DeleteMountTarget { file_system: id.clone(), id: target.id.clone() });
+            drifts.push(AwsOp::MountTargets(mount_targets::Write::SetGroups {
+                file_system: id.clone(),
+                id: target.id.clone(),
+                groups,
+            }));
+            drifts.push(AwsOp::MountTargets(mount_targets::Write::Delete {
+                file_system: id.clone(),
+                id: target.id.clone(),
+            }));
         }
         drifts
     }));
@@ -164,8 +187,10 @@ fn aws_drifts(world: &World) -> Vec<Vec<AwsOp>> {
             NodeGroupConfig { remove_labels: live.settings.labels.keys().cloned().collect(), ..Default::default() },
             NodeGroupConfig { set_taints: [taint].into(), ..Default::default() },
         ];
-        let configured = configs.into_iter().map(|config| ConfigureNodeGroup { name: name.clone(), config });
-        configured.chain([DeleteNodeGroup { name: name.clone() }]).collect()
+        let configured = configs
+            .into_iter()
+            .map(|config| AwsOp::NodeGroup(node_group::Write::Configure { name: name.clone(), config }));
+        configured.chain([AwsOp::NodeGroup(node_group::Write::Delete { name: name.clone() })]).collect()
     }));
     each
 }

@@ -11,18 +11,20 @@ use proptest::collection::vec;
 use proptest::prelude::*;
 use proptest::test_runner::RngSeed;
 
-use self::events::{Event, File, event, namesake};
+use self::events::{Event, File, event, name_clash};
 
-struct Site {
+struct TargetCluster {
     simulation: Simulation,
     file: File,
 }
 
-fn in_new_site<T>(test: impl AsyncFnOnce(Site) -> T) -> T {
-    on_paused_clock(0, async { test(Site { simulation: Simulation::new(World::new(0)), file: File::new() }).await })
+fn in_new_site<T>(test: impl AsyncFnOnce(TargetCluster) -> T) -> T {
+    on_paused_clock(0, async {
+        test(TargetCluster { simulation: Simulation::new(World::new(0)), file: File::new() }).await
+    })
 }
 
-impl Site {
+impl TargetCluster {
     /// Each event has time to take its full effect.
     async fn happen(&mut self, events: &[Event]) {
         for event in events {
@@ -71,11 +73,11 @@ proptest! {
 
     #[test]
     fn applying_the_plan_leaves_an_empty_plan(rounds in vec(vec(event(), 1..10), 1..4)) {
-        in_new_site(async |mut site| {
-            site.assert_converges().await;
+        in_new_site(async |mut target| {
+            target.assert_converges().await;
             for events in rounds {
-                site.happen(&events).await;
-                site.assert_converges().await;
+                target.happen(&events).await;
+                target.assert_converges().await;
             }
         });
     }
@@ -85,25 +87,25 @@ proptest! {
         first in 0..40usize,
         rounds in vec((vec(event(), 0..8), 1..12usize), 1..4),
     ) {
-        in_new_site(async |mut site| {
-            site.apply(first).await;
+        in_new_site(async |mut target| {
+            target.apply(first).await;
             for (events, writes) in rounds {
-                site.happen(&events).await;
-                site.apply(writes).await;
+                target.happen(&events).await;
+                target.apply(writes).await;
             }
-            site.assert_converges().await;
+            target.assert_converges().await;
         });
     }
 
     #[test]
     fn what_another_owner_has_under_a_wanted_name_is_a_conflict_and_is_never_written(
         events in vec(event(), 0..4),
-        claim in namesake(),
+        claim in name_clash(),
     ) {
-        let plan = in_new_site(async |mut site| {
-            site.happen(&events).await;
-            site.happen(&[claim]).await;
-            site.apply(usize::MAX).await.unwrap()
+        let plan = in_new_site(async |mut target| {
+            target.happen(&events).await;
+            target.happen(&[claim]).await;
+            target.apply(usize::MAX).await.unwrap()
         });
         prop_assert!(plan.entries.iter().any(|entry| entry.is_conflict()));
     }

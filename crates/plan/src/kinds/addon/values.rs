@@ -5,7 +5,7 @@ use std::collections::BTreeSet;
 use serde_json::Value;
 
 use super::POD_IDENTITY_AGENT;
-use crate::change::{Assessment, Difference, Shown};
+use crate::core::{Assessment, Difference, Shown};
 use crate::live::Sensitive;
 
 pub const FIELD: &str = "configurationValues";

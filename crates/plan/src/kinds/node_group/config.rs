@@ -7,13 +7,10 @@ use serde_json::json;
 
 use super::drain::Evictor;
 use super::template::Origin;
-use super::{NodeGroup, nodes_of, obstacle};
-use crate::change::{Action, Assessment, Cost, Destination, Shown, Step};
-use crate::live::{self, NodeGroupSettings, Scaling, Tags, Taint, UpdateConfig};
-use crate::marks;
-use crate::op::{AwsOp, NodeGroupConfig, Taggable};
-use crate::resource::{Context, assess_tags};
-use crate::view::Known;
+use super::{NODE_GROUP_LABEL, NodeGroup, Write, nodes_of, until_free_for_update};
+use crate::core::{Action, Assessment, Context, Cost, Destination, Known, Shown, Step, assess_tags, marks};
+use crate::kinds::launch_template;
+use crate::live::{self, NodeGroupConfig, NodeGroupSettings, Scaling, Tags, Taint, UpdateConfig};
 
 pub fn describe(taints: &BTreeSet<Taint>) -> Vec<String> {
     taints.iter().map(Taint::to_string).collect()
@@ -21,7 +18,7 @@ pub fn describe(taints: &BTreeSet<Taint>) -> Vec<String> {
 
 pub fn labels(entry: &str, spec: &fitout_spec::NodeGroup) -> BTreeMap<String, String> {
     let mut labels = spec.labels.clone();
-    labels.insert(marks::NODE_GROUP_LABEL.into(), entry.into());
+    labels.insert(NODE_GROUP_LABEL.into(), entry.into());
     labels
 }
 
@@ -49,7 +46,7 @@ const RETRY_AFTER: SignedDuration = SignedDuration::from_hours(1);
 
 /// A daemon's pass ends before its update does, so only EKS's history can tell it of a failure.
 fn recent_failure(cx: &Context, group: &str) -> Known<Option<String>> {
-    if !cx.intent.unattended || cx.did(|op| matches!(op, AwsOp::ConfigureNodeGroup { .. })).is_some() {
+    if !cx.intent.is_unattended() || cx.did(|op| matches!(op, Write::Configure { .. })).is_some() {
         return Ok(None);
     }
     let newest = cx.view.node_group_updates(group)?.iter().find(|update| update.kind == "ConfigUpdate");
@@ -83,7 +80,7 @@ impl NodeGroup {
         let lingering = live.into_iter().flat_map(|group| {
             group.settings.labels.keys().filter(|key| marks::lists(&group.settings.tags, marks::LABEL_KEYS, key))
         });
-        let mut tags = cx.site.marked(&self.key.name, &self.tags);
+        let mut tags = cx.target.marked(&self.key.name, &self.tags);
         tags.insert(marks::LABEL_KEYS.into(), marks::key_list(self.spec.labels.keys().chain(lingering)));
         tags
     }
@@ -93,13 +90,18 @@ impl NodeGroup {
         if group.status == "DELETING" {
             return Ok(());
         }
-        let target = Taggable::NodeGroup { name: group.settings.name.clone(), arn: group.arn.clone() };
-        assess_tags(target, &group.settings.tags, &self.marked(cx, Some(group)), out);
+        let retag = |edit| Write::Retag { name: group.settings.name.clone(), arn: group.arn.clone(), edit };
+        assess_tags(retag, &group.settings.tags, &self.marked(cx, Some(group)), out);
         if let Origin::Own(template) = self.template_origin(cx, group)?
             && cx.may_change(&format!("the launch template {}", template.name), &template.tags, out)
         {
-            let tags = cx.site.marked(&self.key.name, &self.tags);
-            assess_tags(Taggable::Template { id: template.id.clone() }, &template.tags, &tags, out);
+            let tags = cx.target.marked(&self.key.name, &self.tags);
+            assess_tags(
+                |edit| launch_template::Write::Retag { id: template.id.clone(), edit },
+                &template.tags,
+                &tags,
+                out,
+            );
         }
         Ok(())
     }
@@ -226,8 +228,8 @@ impl NodeGroup {
             if max_moves || !config.set_taints.is_empty() || !config.remove_taints.is_empty() {
                 change.destination = Some(Destination::new("config", (self.spec.scaling.max, describe(&taints))));
             }
-            match obstacle(cx, group)? {
-                None => _ = change.run(AwsOp::ConfigureNodeGroup { name: have.name.clone(), config }),
+            match until_free_for_update(cx, group)? {
+                None => _ = change.run(Write::Configure { name: have.name.clone(), config }),
                 // Tags and cordons can be seen to meanwhile.
                 Some(step) if change.step == Step::Run(Vec::new()) => change.step = step,
                 Some(_) => {}

@@ -1,15 +1,15 @@
 //! The handover from older generations, or from another tool's group, to the current one.
 
 use super::drain::{self, Drain, cordon};
-use super::{Generations, NodeGroup, group_of, in_cluster, nodes_of, obstacle, until_nodes_ready, until_settled};
-use crate::change::{Action, Assessment, Cost, Difference, Shown, Step, Wait};
-use crate::live::{self, Node, Scaling};
-use crate::marks::Stranger;
-use crate::op::{AwsOp, NodeGroupConfig};
-use crate::query::{AwsQuery, KubeQuery};
+use super::{
+    Generations, NodeGroup, Read, Write, group_of, in_cluster, nodes_of, until_free_for_update, until_nodes_ready,
+    until_settled,
+};
+use crate::core::marks::OtherOwner;
+use crate::core::{Action, Assessment, Context, Cost, Difference, Known, Shown, Step, Unknown, Wait, fail};
+use crate::kube::KubeQuery;
+use crate::live::{self, Node, NodeGroupConfig, Scaling};
 use crate::record::Record;
-use crate::resource::Context;
-use crate::view::{Known, refuse};
 
 /// What the current generation has yet to take over from.
 #[derive(Default)]
@@ -56,12 +56,12 @@ pub(super) fn runs(group: &live::NodeGroup) -> bool {
 /// The step that deletes a drained group, and sees it gone.
 pub fn deletion(cx: &Context, group: &live::NodeGroup) -> Step {
     let name = group.settings.name.clone();
-    let deleted_now = cx.did(|op| matches!(op, AwsOp::DeleteNodeGroup { name: deleted } if *deleted == name)).is_some();
+    let deleted_now = cx.did(|op| matches!(op, Write::Delete { name: deleted } if *deleted == name)).is_some();
     match &*group.status {
         // A daemon's pass ends before the outcome, so it would otherwise try again without end.
-        "DELETE_FAILED" if deleted_now || cx.intent.unattended => Step::Fail(until_settled(group).reason),
+        "DELETE_FAILED" if deleted_now || cx.intent.is_unattended() => Step::Fail(until_settled(group).reason),
         "DELETING" | "UPDATING" | "CREATING" => Step::Wait(until_settled(group)),
-        _ => Step::run(AwsOp::DeleteNodeGroup { name }),
+        _ => Step::run(Write::Delete { name }),
     }
 }
 
@@ -76,7 +76,7 @@ impl NodeGroup {
     ) -> Known<()> {
         let (name, reason) = (&group.settings.name, until_settled(group).reason);
         let again = Some(format!("{reason}. `fitout apply` makes it again"));
-        let made_now = cx.did(|op| matches!(op, AwsOp::CreateNodeGroup { .. })).is_some();
+        let made_now = cx.did(|op| matches!(op, Write::Create { .. })).is_some();
         out.warnings.push(reason.clone());
         // Some of its nodes may have joined, and then it is replaced like any other.
         if !made_now && drain::may_have_pods(cx, &nodes_of(cx, name)?)? {
@@ -86,7 +86,7 @@ impl NodeGroup {
         }
         let leaving = self.leaving(cx, &generations.old, out)?;
         if made_now && leaving.nothing_runs() {
-            out.refusals.push(reason);
+            out.refuse(reason);
             return Ok(());
         }
         let change =
@@ -140,8 +140,8 @@ impl NodeGroup {
         let entry = cx.stack.node_groups.get(&self.key.name);
         let Some(name) = entry.and_then(|spec| spec.replaces.as_ref()) else { return Ok(leaving) };
         let managed = in_cluster(cx)?.into_iter().find(|group| group.settings.name == *name);
-        if let Some(Stranger::Stack(owner)) = managed.map(|group| Stranger::of_resource(&group.settings.tags)) {
-            return refuse(format!("`replaces` is for other tools' groups, and {name} belongs to {owner}"));
+        if let Some(OtherOwner::Stack(owner)) = managed.map(|group| OtherOwner::of_resource(&group.settings.tags)) {
+            return fail(format!("`replaces` is for other tools' groups, and {name} belongs to {owner}"));
         }
         let nodes = nodes_of(cx, name)?;
         if !record.drains.contains_key(name) && drain::is_drained(cx, &nodes)? {
@@ -166,7 +166,7 @@ impl NodeGroup {
         leaving: &Leaving,
         drain: &Drain,
     ) -> Known<Option<Step>> {
-        if let Some(step) = obstacle(cx, current)? {
+        if let Some(step) = until_free_for_update(cx, current)? {
             return Ok(Some(step));
         }
         // A roll cordons and evicts too, and brings new nodes.
@@ -181,7 +181,7 @@ impl NodeGroup {
             let desired = scaling.desired.filter(|desired| *desired < floor).map(|_| floor);
             let config =
                 NodeGroupConfig { scaling: Some(Scaling { min: floor, desired, ..scaling }), ..Default::default() };
-            return Ok(Some(Step::run(AwsOp::ConfigureNodeGroup { name: current.settings.name.clone(), config })));
+            return Ok(Some(Step::run(Write::Configure { name: current.settings.name.clone(), config })));
         }
         let Some(wait) = until_nodes_ready(cx, current, scaling.min)? else { return Ok(None) };
         let updates = cx.view.node_group_updates(&current.settings.name)?.iter().map(|update| update.created_at);
@@ -191,7 +191,7 @@ impl NodeGroup {
             Step::Fail(wait.reason)
         } else if waited > drain::STUCK_AFTER.as_secs_f64() {
             // The record too, as a person may revert the file while this run is without the lock.
-            let poll = [KubeQuery::Nodes {}, KubeQuery::Object { target: Record::target(&cx.site.stack) }];
+            let poll = [KubeQuery::Nodes {}, KubeQuery::Object { target: Record::target(&cx.target.stack) }];
             Step::Wait(Wait::new(wait.reason, poll).stuck())
         } else {
             Step::Wait(wait)
@@ -230,7 +230,7 @@ impl NodeGroup {
         (change.obstacles, change.destination) = (obstacles, Some(self.destination(cx)?));
         let first = if cx.executing { self.until_room(cx, current, leaving, &drain)? } else { None };
         // Another tool's group is not fitout's to delete, so its drain ends with its note.
-        let forget = |group| Ok::<_, crate::Unknown>(cx.current_record()?.drain_op(&cx.site.stack, &[group], None));
+        let forget = |group| Ok::<_, Unknown>(cx.current_record()?.drain_op(&cx.target.stack, &[group], None));
         let last = leaving.foreign.map(forget).transpose()?.map_or(deletion, Step::run);
         drain.advance(cx, first, last, change)?;
         // An autoscaler or a roll is at work, and EKS knows which.
@@ -240,9 +240,9 @@ impl NodeGroup {
         {
             let managed = in_cluster(cx)?.into_iter().map(|group| &group.settings.name);
             let involved = managed.filter(|name| drain.groups.contains(name));
-            wait.poll.extend(involved.map(|name| AwsQuery::NodeGroup { name: name.clone() }.into()));
+            wait.poll.extend(involved.map(|name| Read::Named { name: name.clone() }.into()));
         }
-        change.under_way |= cx.did(|op| matches!(op, AwsOp::CreateNodeGroup { .. })).is_some();
+        change.under_way |= cx.did(|op| matches!(op, Write::Create { .. })).is_some();
         Ok(())
     }
 }

@@ -2,19 +2,18 @@
 
 use fitout_spec::NodeVersion;
 
-use super::drain::{Evictor, turn};
+use super::drain::{Departure, Evictor, turn};
 use super::template::{self, Origin, Wanted};
-use super::{NodeGroup, nodes_of, obstacle};
-use crate::change::{Action, Assessment, Cost, Destination, Difference, Shown, Step};
-use crate::live::{self, Update};
-use crate::op::{AwsOp, RollTarget};
-use crate::record::{DrainNote, numbers};
-use crate::resource::Context;
-use crate::view::{Known, refuse};
+use super::{NodeGroup, Read, Write, nodes_of, until_free_for_update};
+use crate::core::{
+    Action, Assessment, Change, Context, Cost, Destination, Difference, Known, Shown, Step, fail, numbers,
+};
+use crate::live::{self, Issue, RollTarget, Update};
+use crate::record::DrainNote;
 
 pub fn explain(group: &str, update: &Update) -> String {
     let ended = format!("update {} of node group {group} ended as {}", update.id, update.status);
-    [ended].into_iter().chain(update.errors.clone()).collect::<Vec<_>>().join(": ")
+    [ended].into_iter().chain(update.errors.iter().map(Issue::to_string)).collect::<Vec<_>>().join(": ")
 }
 
 /// Whether an update that has ended aimed at this target. A failed one gets the benefit of the doubt.
@@ -32,11 +31,11 @@ fn aimed_at(update: &Update, target: &RollTarget) -> bool {
 impl NodeGroup {
     /// `None` when the file leaves the version alone.
     pub(super) fn version(&self, cx: &Context) -> Known<Option<String>> {
-        let control_plane = &cx.site.live_cluster()?.version;
+        let control_plane = &cx.target.live_cluster()?.version;
         match &self.spec.version {
             None => Ok(None),
             Some(NodeVersion::Cluster) => Ok(Some(control_plane.clone())),
-            Some(NodeVersion::Minor(version)) if numbers(version) > numbers(control_plane) => refuse(format!(
+            Some(NodeVersion::Minor(version)) if numbers(version) > numbers(control_plane) => fail(format!(
                 "version {version} is newer than the control plane's {control_plane}. Upgrade the control plane first"
             )),
             Some(NodeVersion::Minor(version)) => Ok(Some(version.clone())),
@@ -47,7 +46,7 @@ impl NodeGroup {
         match self.spec.ami.release.as_deref() {
             Some("latest") => match cx.view.latest_release(ami_type, version)? {
                 None => {
-                    refuse(format!("AWS publishes no {ami_type} AMI for Kubernetes {version}. Choose another ami.type"))
+                    fail(format!("AWS publishes no {ami_type} AMI for Kubernetes {version}. Choose another ami.type"))
                 }
                 latest => Ok(latest.clone()),
             },
@@ -55,7 +54,7 @@ impl NodeGroup {
             Some(pinned)
                 if !ami_type.starts_with("BOTTLEROCKET") && !numbers(pinned).starts_with(&numbers(version)) =>
             {
-                refuse(format!(
+                fail(format!(
                     "ami.release {pinned} is not for Kubernetes {version}, which the group is to run. \
                      Change it together with `version`"
                 ))
@@ -73,13 +72,13 @@ impl NodeGroup {
         };
         let mut version = self.version(cx)?.filter(|_| !out.ignores("version")).unwrap_or_else(|| running.clone());
         if numbers(&version) < numbers(running) {
-            out.refusals.push(format!(
+            out.refuse(format!(
                 "the group runs {running} and the file says {version}, and fitout does not downgrade nodes in place. \
                  Put {running} in the file"
             ));
             version.clone_from(running);
         }
-        let control_plane = &cx.site.live_cluster()?.version;
+        let control_plane = &cx.target.live_cluster()?.version;
         if numbers(&version) < numbers(control_plane) {
             out.warnings.push(format!(
                 "runs {version} and trails the control plane's {control_plane}; `version: cluster` follows it"
@@ -131,6 +130,7 @@ impl NodeGroup {
         Ok(Some((Self::version_with(cx, &running.id, wanted)?, differences)))
     }
 
+    /// Plans a roll if the group runs another version, release or template version than the file asks for.
     pub(super) fn assess_roll(
         &self,
         cx: &Context,
@@ -176,46 +176,76 @@ impl NodeGroup {
         if running.is_none() {
             change.obstacles = obstacles;
         }
-        // The drain of an older generation comes after this roll, so it cannot be waited for.
-        let idle = old.iter().filter(|group| group.status != "UPDATING");
-        let ours: Vec<_> = idle.map(|group| &group.settings.name).chain([name]).collect();
-        change.step = match (obstacle(cx, group)?, running, pending) {
-            (Some(Step::Wait(wait)), ..) if running.is_some() && tried.is_some() => {
-                let updates = crate::AwsQuery::NodeGroupUpdates { name: name.clone() };
-                Step::Wait(crate::Wait { poll: [wait.poll, vec![updates.into()]].concat(), ..wait }.last())
+        change.step = match until_updates_end(cx, group, running, tried.is_some())? {
+            Some(wait) => wait,
+            None if !cx.executing => Step::Run(Vec::new()),
+            None => {
+                let roll = Write::Roll { name: name.clone(), target, force: self.spec.update.force };
+                let write = pending.map_or_else(|| Step::run(roll), Step::run);
+                self.until_pods_may_move(cx, group, old, &departure, change)?.unwrap_or(write)
             }
-            (Some(step), ..) => step,
-            (None, Some(update), _) => Step::Wait(turn::until_update_ends(name, update)),
-            (None, None, _) if !cx.executing => Step::Run(Vec::new()),
-            (None, None, pending) => match turn::until_turn(cx, &ours, true)? {
-                Some(step) => {
-                    change.moves_pods = false;
-                    if turn::suspends_removal(cx, &step) {
-                        departure.clear(cx, &DrainNote::default(), self.drain_timeout(), change)?;
-                    }
-                    step
-                }
-                None => {
-                    let roll = || AwsOp::RollNodeGroup { name: name.clone(), target, force: self.spec.update.force };
-                    let wait = departure.clear(cx, &DrainNote::default(), self.drain_timeout(), change)?;
-                    wait.unwrap_or_else(|| Step::run(pending.unwrap_or_else(roll)))
-                }
-            },
         };
-        // A failed update leaves the group as it was, so without this a timer would roll it without end.
-        // The group may have been read just before its update succeeded.
-        let lagging = |update: &Update| update.status == "Successful" && group.status == "UPDATING";
-        if let Some(ended) = tried.filter(|update| update.status != "InProgress" && !lagging(update)) {
-            let reason = explain(name, ended);
-            let rolled_now = cx.did(|op| matches!(op, AwsOp::RollNodeGroup { .. })).is_some();
-            if !rolled_now {
-                change.needs_person = Some(format!("{reason}. The same target is tried again only by `fitout apply`"));
-            }
-            if ended.status != "Successful" {
-                out.warnings.push(reason);
-            }
+        if let Some(tried) = tried {
+            hold_after_ended_roll(cx, group, tried, out);
         }
         Ok(())
+    }
+
+    /// Waits until no other group is moving pods, and the workloads on this one can spare theirs.
+    fn until_pods_may_move(
+        &self,
+        cx: &Context,
+        group: &live::NodeGroup,
+        old: &[&live::NodeGroup],
+        departure: &Departure,
+        change: &mut Change,
+    ) -> Known<Option<Step>> {
+        // The drain of an older generation comes after this roll, so it cannot be waited for.
+        let idle = old.iter().filter(|group| group.status != "UPDATING");
+        let ours: Vec<_> = idle.chain([&group]).map(|group| &group.settings.name).collect();
+        let check_workloads = |change| departure.clear(cx, &DrainNote::default(), self.drain_timeout(), change);
+        let Some(wait) = turn::until_turn(cx, &ours, true)? else { return check_workloads(change) };
+        change.moves_pods = false;
+        if turn::suspends_removal(cx, &wait) {
+            check_workloads(change)?;
+        }
+        Ok(Some(wait))
+    }
+}
+
+/// Waits while EKS is at work on the group. With `is_wanted`, the running update is the very roll that the file asks
+/// for.
+fn until_updates_end(
+    cx: &Context,
+    group: &live::NodeGroup,
+    running: Option<&Update>,
+    is_wanted: bool,
+) -> Known<Option<Step>> {
+    let name = &group.settings.name;
+    Ok(match (until_free_for_update(cx, group)?, running) {
+        (Some(Step::Wait(mut wait)), Some(_)) if is_wanted => {
+            wait.poll.push(Read::Updates { name: name.clone() }.into());
+            Some(Step::Wait(wait.last()))
+        }
+        (Some(step), _) => Some(step),
+        (None, running) => running.map(|update| Step::Wait(turn::until_update_ends(name, update))),
+    })
+}
+
+/// A failed update leaves the group as it was, so without this a timer would roll it without end.
+fn hold_after_ended_roll(cx: &Context, group: &live::NodeGroup, tried: &Update, out: &mut Assessment) {
+    // The group may have been read just before its update succeeded.
+    let is_lagging = tried.status == "Successful" && group.status == "UPDATING";
+    if tried.status == "InProgress" || is_lagging {
+        return;
+    }
+    let reason = explain(&group.settings.name, tried);
+    if cx.did(|op| matches!(op, Write::Roll { .. })).is_none() {
+        out.change(Action::Roll, Cost::ROLL).needs_person =
+            Some(format!("{reason}. The same target is tried again only by `fitout apply`"));
+    }
+    if tried.status != "Successful" {
+        out.warnings.push(reason);
     }
 }
 

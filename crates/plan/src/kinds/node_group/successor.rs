@@ -3,17 +3,16 @@
 use std::collections::BTreeSet;
 use std::time::Duration;
 
+use fitout_spec::Arn;
+
 use super::drain::place::Place;
 use super::drain::{self, Departure, Drain, Evictor, places};
 use super::replace::Leaving;
 use super::{NodeGroup, in_cluster};
-use crate::change::{Assessment, Destination};
-use crate::kinds::role::{RoleRef, name_in};
-use crate::kinds::subnets;
+use crate::core::{Assessment, Context, Destination, Known, marks};
+use crate::kinds::network::subnets;
+use crate::kinds::role::RoleRef;
 use crate::live::{Node, NodeGroupSettings};
-use crate::marks;
-use crate::resource::Context;
-use crate::view::Known;
 
 impl NodeGroup {
     /// The emptying of these nodes, under this entry's settings.
@@ -98,19 +97,19 @@ impl NodeGroup {
         for old in foreign.into_iter().chain(leaving.running()) {
             let name = &old.settings.name;
             for (key, value) in &old.settings.labels {
-                let ours = marks::lists(&old.settings.tags, marks::LABEL_KEYS, key) || key == marks::NODE_GROUP_LABEL;
+                let ours = marks::lists(&old.settings.tags, marks::LABEL_KEYS, key) || key == super::NODE_GROUP_LABEL;
                 if !ours && successor.labels.get(key) != Some(value) {
                     out.warnings.push(format!("the successor lacks the label {key}={value} of {name}"));
                 }
             }
-            if name_in(&old.settings.role_arn) == name_in(&successor.role_arn) {
+            if Arn::name_in(&old.settings.role_arn) == Arn::name_in(&successor.role_arn) {
                 continue;
             }
-            let Some(theirs) = cx.view.role(name_in(&old.settings.role_arn))? else { continue };
+            let Some(theirs) = cx.view.role(Arn::name_in(&old.settings.role_arn))? else { continue };
             let ours = match &self.role {
                 RoleRef::Own(role) => role.attached(cx),
                 RoleRef::Borrowed(arn) => {
-                    cx.view.role(name_in(arn))?.iter().flat_map(|role| role.attached.clone()).collect()
+                    cx.view.role(Arn::name_in(arn))?.iter().flat_map(|role| role.attached.clone()).collect()
                 }
             };
             for policy in theirs.attached.difference(&ours).chain(theirs.inline.keys()) {

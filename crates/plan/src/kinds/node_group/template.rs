@@ -6,12 +6,10 @@ use std::collections::{BTreeMap, BTreeSet};
 use fitout_spec::AmiFamily;
 
 use super::{NodeGroup, in_cluster, user_data};
-use crate::change::{Action, Assessment, Cost, Difference, Shown};
+use crate::KindId;
+use crate::core::{Action, Assessment, Context, Cost, Difference, Known, Shown, fail};
+use crate::kinds::launch_template;
 use crate::live::{self, Disk, LaunchTemplate, TemplateData, TemplateRef, TemplateVersion};
-use crate::op::AwsOp;
-use crate::record::Claim;
-use crate::resource::Context;
-use crate::view::{Known, refuse};
 
 /// Tells fitout's versions from those made by hand, which may hold fields that fitout does not read.
 const DESCRIPTION: &str = "Managed by fitout";
@@ -33,7 +31,7 @@ pub struct Wanted {
     pub data: TemplateData,
     /// `None` until `pending` has run.
     pub reference: Option<TemplateRef>,
-    pub pending: Option<AwsOp>,
+    pub pending: Option<launch_template::Write>,
 }
 
 /// The data by field, as the plan shows and `ignore` names it.
@@ -99,7 +97,7 @@ pub fn version_of<'a>(cx: &Context<'a>, template: &TemplateRef) -> Known<Option<
 
 impl NodeGroup {
     pub(super) fn template_data(&self, cx: &Context) -> Known<TemplateData> {
-        let (spec, cluster) = (&self.spec, cx.site.live_cluster()?);
+        let (spec, cluster) = (&self.spec, cx.target.live_cluster()?);
         let disk = |device: &str| Disk {
             device: device.into(),
             size: Some(spec.disk.size.unwrap_or(DEFAULT_DISK_GIB) as i32),
@@ -135,7 +133,7 @@ impl NodeGroup {
             hop_limit: Some(spec.metadata.hop_limit.unwrap_or(DEFAULT_HOP_LIMIT) as i32),
             metadata_tags: spec.metadata.tags.unwrap_or(false),
             cpu_credits: spec.cpu_credits.clone(),
-            user_data: user_data::render(spec, cluster).or_else(refuse)?,
+            user_data: user_data::render(spec, cluster).or_else(fail)?,
             // No marks here: they would make a rename roll the nodes.
             instance_tags: self.tags.clone(),
             volume_tags: self.tags.clone(),
@@ -153,13 +151,13 @@ impl NodeGroup {
             }
         }
         let missing =
-            || refuse(format!("there is no AMI {image} in {} that this account may use. Check ami.id", cx.site.region));
+            || fail(format!("there is no AMI {image} in {} that this account may use. Check ami.id", cx.target.region));
         cx.view.root_device(image)?.clone().map_or_else(missing, Ok)
     }
 
     fn own_templates<'a>(&self, cx: &Context<'a>) -> Known<Vec<&'a LaunchTemplate>> {
-        let marked = cx.view.marked_templates(&cx.site.cluster_arn)?;
-        Ok(marked.iter().filter(|template| self.key.marks(cx.site, &template.tags)).collect())
+        let marked = cx.view.marked_templates(&cx.target.cluster_arn)?;
+        Ok(marked.iter().filter(|template| self.key.marks(cx.target, &template.tags)).collect())
     }
 
     /// The template that fitout made for this generation, even if its marks were taken off.
@@ -169,7 +167,7 @@ impl NodeGroup {
         if let Some(own) = self.own_templates(cx)?.into_iter().find(|own| own.id == template.id) {
             return Ok(Origin::Own(own));
         }
-        let named = cx.view.template_named(cx.site.names().launch_template(&group.settings.name))?;
+        let named = cx.view.template_named(cx.target.names().launch_template(&group.settings.name))?;
         Ok(match named {
             Some(own) if own.id == template.id => Origin::Own(own),
             _ if versions?.is_empty() => Origin::Deleted,
@@ -184,19 +182,14 @@ impl NodeGroup {
             (None, name) => match cx.view.template_named(name.clone().unwrap_or_default())? {
                 Some(template) => template.id.clone(),
                 None => {
-                    return refuse(format!(
-                        "there is no launch template named {}",
-                        name.as_deref().unwrap_or_default()
-                    ));
+                    return fail(format!("there is no launch template named {}", name.as_deref().unwrap_or_default()));
                 }
             },
         };
         let reference = TemplateRef { id, version: wanted.version };
         match version_of(cx, &reference)? {
             Some(version) => Ok(Some(Wanted { data: version.data.clone(), reference: Some(reference), pending: None })),
-            None => {
-                refuse(format!("there is no version {} of the launch template {}", reference.version, reference.id))
-            }
+            None => fail(format!("there is no version {} of the launch template {}", reference.version, reference.id)),
         }
     }
 
@@ -250,8 +243,11 @@ impl NodeGroup {
     pub(super) fn version_with(cx: &Context, id: &str, data: TemplateData) -> Known<Wanted> {
         let same = |it: &&TemplateVersion| it.description == DESCRIPTION && differences(&it.data, &data).is_empty();
         let number = cx.view.template_versions(id)?.iter().filter(same).map(|version| version.number).max();
-        let create =
-            || AwsOp::CreateTemplateVersion { id: id.into(), description: DESCRIPTION.into(), data: data.clone() };
+        let create = || launch_template::Write::CreateVersion {
+            id: id.into(),
+            description: DESCRIPTION.into(),
+            data: data.clone(),
+        };
         let pending = number.is_none().then(create);
         Ok(Wanted { reference: number.map(|version| TemplateRef { id: id.into(), version }), pending, data })
     }
@@ -261,13 +257,14 @@ impl NodeGroup {
         if let Some(users) = self.users_template(cx)? {
             return Ok(Some(users));
         }
-        let (name, data) = (cx.site.names().launch_template(generation), self.template_data(cx)?);
+        let (name, data) = (cx.target.names().launch_template(generation), self.template_data(cx)?);
         match cx.view.template_named(&name)? {
             Some(live) if !cx.may_change(&format!("the launch template {name}"), &live.tags, out) => Ok(None),
             Some(live) => Self::version_with(cx, &live.id, data).map(Some),
             None => {
-                let tags = cx.site.marked(&self.key.name, &self.tags);
-                let create = AwsOp::CreateTemplate { name, description: DESCRIPTION.into(), data: data.clone(), tags };
+                let tags = cx.target.marked(&self.key.name, &self.tags);
+                let create =
+                    launch_template::Write::Create { name, description: DESCRIPTION.into(), data: data.clone(), tags };
                 Ok(Some(Wanted { data, reference: None, pending: Some(create) }))
             }
         }
@@ -278,12 +275,12 @@ impl NodeGroup {
         let groups = in_cluster(cx)?;
         let named = self.users_template(cx)?.and_then(|wanted| wanted.reference);
         for template in self.own_templates(cx)? {
-            out.claims.insert(Claim::Listed(template.id.clone()));
+            out.claim(KindId::LaunchTemplate, &template.id);
             let mut in_use = groups.iter().filter_map(|group| group.settings.template.as_ref()).chain(&named);
             if !creating && !in_use.any(|used| used.id == template.id) {
                 out.change(Action::Update, Cost::Safe)
                     .show("spareLaunchTemplate", Shown::of(&template.name), Shown::Absent)
-                    .run(AwsOp::DeleteTemplate { id: template.id.clone() });
+                    .run(launch_template::Write::Delete { id: template.id.clone() });
             }
         }
         Ok(())

@@ -3,7 +3,7 @@
 use serde_json::{Value, json};
 
 use super::fields::Departures;
-use crate::marks;
+use crate::core::marks;
 
 /// Others' labels and annotations outlive a recreation. They are listed, since the new object would
 /// otherwise show them as fitout's own, to be dropped by the next apply.

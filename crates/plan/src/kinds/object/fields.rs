@@ -8,7 +8,7 @@ use std::collections::BTreeSet;
 use serde_json::{Value, json};
 
 use super::path::{Part, Path, merge_key};
-use crate::marks::{IGNORED, MANAGER, PART_LABEL, STACK_LABEL};
+use crate::core::marks::{IGNORED, MANAGER, PART_LABEL, STACK_LABEL};
 
 /// Field managers that stand for a person. Any other is taken for a controller, whose additions stay.
 const HAND_TOOLS: [&str; 12] = [

@@ -9,13 +9,10 @@ use jiff::SignedDuration;
 use serde_json::Value;
 
 use super::{Object, until_gone};
-use crate::change::{Health, Wait};
+use crate::core::{Context, Health, Known, Wait, all};
+use crate::kinds::node_group::NODE_GROUP_LABEL;
+use crate::kube::{KubeQuery, has_labels, selector_query, selects};
 use crate::live::{Node, ObjectKind, ObjectRef, Pod};
-use crate::marks;
-use crate::query::KubeQuery;
-use crate::resource::Context;
-use crate::selector::{has_labels, selector_query, selects};
-use crate::view::{Known, all};
 
 /// How long a new node may take to pull and start its DaemonSets.
 const JOINING: SignedDuration = SignedDuration::from_mins(5);
@@ -35,7 +32,7 @@ pub fn health(cx: &Context, object: &Object, live: &Value) -> Known<Health> {
         let ignored = cx.stack.ignore.iter().any(|ignore| ignore.resource == target.to_string());
         return Ok(if ignored { Health::Idle(reason) } else { Health::Failed(reason) });
     }
-    let listed = KubeQuery::Objects { kind: target.kind, selector: cx.site.selector() };
+    let listed = KubeQuery::Objects { kind: target.kind, selector: cx.target.selector() };
     Workload { target, live }.health(cx, listed)
 }
 
@@ -56,14 +53,13 @@ pub fn are_held_up_by_nodes(cx: &Context, targets: &[ObjectRef]) -> Known<bool> 
 
 /// Whether the node is new, and in none of the stack's groups, whose pods an `apply` sees up.
 fn is_joining(cx: &Context, node: &Node) -> bool {
-    let own = node.labels.get(marks::NODE_GROUP_LABEL).is_some_and(|group| cx.stack.node_groups.contains_key(group));
+    let own = node.labels.get(NODE_GROUP_LABEL).is_some_and(|group| cx.stack.node_groups.contains_key(group));
     !own && node.created_at.is_some_and(|created| cx.now.duration_since(created) < JOINING)
 }
 
 /// Not Ready, with no sign of a failure.
 fn is_starting(pod: &Pod) -> bool {
-    let steps = ["ContainerCreating", "PodInitializing", "ContainersNotReady"];
-    !pod.ready && pod.trouble.as_ref().is_none_or(|trouble| steps.iter().any(|step| trouble.contains(step)))
+    !pod.ready && !pod.failing
 }
 
 struct Workload<'a> {

@@ -10,7 +10,7 @@ use serde_json::{Map, Value};
 use super::fields::Departures;
 use super::image;
 use super::path::{Part, Path};
-use crate::marks::REWRITTEN;
+use crate::core::marks::REWRITTEN;
 
 pub struct Rewrites<'a> {
     /// The live object with the values that fitout asked for.

@@ -4,9 +4,9 @@ use serde_json::{Value, json};
 
 use super::UNKNOWN;
 use super::path::Path;
-use crate::change::Shown;
+use crate::core::Shown;
+use crate::core::marks::REWRITTEN;
 use crate::live::Sensitive;
-use crate::marks::REWRITTEN;
 
 /// What a person put in a pod's environment may be a secret, and a whole container is too long to read.
 pub fn shown(path: &Path, value: &Value) -> Shown {

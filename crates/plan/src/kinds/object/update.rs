@@ -1,6 +1,7 @@
 //! Bringing a live object in line: what that costs, and whether it takes a recreation.
 
-use fitout_workloads::EFS_NODE_DAEMON_SET;
+use fitout_spec::Descriptor;
+use fitout_workloads::Owner;
 use serde_json::{Value, json};
 
 use super::carried::with_others_metadata;
@@ -9,12 +10,9 @@ use super::path::Path;
 use super::rewrites::Rewrites;
 use super::shown::shown;
 use super::{Object, image, uid};
-use crate::change::{Action, Assessment, Cost, Difference, Shown};
+use crate::core::{Action, Assessment, Context, Cost, Difference, Known, Op, Shown, fail, marks};
+use crate::kube::KubeOp;
 use crate::live::ObjectKind;
-use crate::marks;
-use crate::op::{KubeOp, Op};
-use crate::resource::Context;
-use crate::view::{Known, refuse};
 
 fn is_immutable(kind: ObjectKind, path: &Path) -> bool {
     let fields: &[&str] = match kind {
@@ -74,12 +72,13 @@ impl Object {
         };
         let revokes =
             |it: &Difference| ["rules", "subjects", "roleRef"].contains(&&*it.field) && !is_widening(&it.from, &it.to);
-        let efs_nodes = self.target.kind == ObjectKind::DaemonSet && self.target.name == EFS_NODE_DAEMON_SET;
+        let stalls_volumes = self.target.kind == ObjectKind::DaemonSet
+            && matches!(self.owner, Owner::Workload(Descriptor { driver: Some(driver), .. }) if driver.restart_stalls_volumes);
         if (!by_hand && touches(&|it| ["parameters.fileSystemId", "spec.csi.volumeHandle"].contains(&&*it.field)))
             || (out.adopting && touches(&revokes))
         {
             Cost::ATTENDED
-        } else if (efs_nodes && touches(&|it| it.field.starts_with("spec.template")))
+        } else if (stalls_volumes && touches(&|it| it.field.starts_with("spec.template")))
             || (!by_hand && touches(&|it| it.field.ends_with("].image") && version(&it.from) != version(&it.to)))
         {
             Cost::UPGRADE
@@ -124,8 +123,8 @@ impl Object {
 
         let (target, uid) = (self.target.clone(), uid(live));
         let recreates = paths.iter().any(|path| is_immutable(target.kind, path));
-        if recreates && let Some(claim) = crate::prune::claim_on(cx, &target)? {
-            return refuse(format!(
+        if recreates && let Some(claim) = super::removal::claim_on(cx, &target)? {
+            return fail(format!(
                 "Kubernetes cannot change a volume's source, and {claim} is bound to this one. \
                  Give the new volume another name"
             ));

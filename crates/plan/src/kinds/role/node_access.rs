@@ -1,11 +1,8 @@
 //! The access entry through which a node role's nodes join the cluster. EKS makes it with the first group.
 
-use crate::change::{Assessment, Cost, Shown};
-use crate::kinds::node_group;
+use crate::core::{Assessment, Context, Cost, Known, Shown};
+use crate::kinds::{access_entry, node_group};
 use crate::live::{self, AccessEntrySettings, Tags};
-use crate::op::AwsOp;
-use crate::resource::Context;
-use crate::view::Known;
 
 /// An access entry is tied to the role's unique id, so one that outlived an earlier role of
 /// this name looks right and lets no node in.
@@ -13,14 +10,14 @@ pub fn assess(cx: &Context, live: &live::Role, out: &mut Assessment) -> Known<()
     let principal = live.arn.clone();
     let settings =
         AccessEntrySettings { principal: principal.clone(), entry_type: "EC2_LINUX".into(), ..Default::default() };
-    let create = AwsOp::CreateAccessEntry { settings, tags: Tags::new() };
+    let create = access_entry::Write::Create { settings, tags: Tags::new() };
     match cx.view.access_entry(&principal)? {
         Some(entry) if entry.created_at.as_second() < live.created_at.as_second() => {
             if let Some(change) = out.differ(Cost::Safe, "accessEntry", Shown::of("stale"), Shown::of("current")) {
-                change.run(AwsOp::DeleteAccessEntry { principal }).run(create);
+                change.run(access_entry::Write::Delete { principal }).run(create);
             }
         }
-        None if cx.site.live_cluster()?.authentication_mode == "API" => {
+        None if cx.target.live_cluster()?.authentication_mode == "API" => {
             let groups = node_group::owned(cx)?;
             let running = |group: &&live::NodeGroup| matches!(&*group.status, "ACTIVE" | "DEGRADED");
             if groups.into_iter().filter(running).any(|group| group.settings.role_arn == principal) {

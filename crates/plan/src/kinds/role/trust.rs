@@ -1,27 +1,28 @@
 //! Who may assume a role.
 
-use fitout_spec::Identity;
+use fitout_spec::{Identity, Stack};
 use serde_json::{Value, json};
 
-use super::{IRSA_ANNOTATION, Role, Trust};
-use crate::change::{Assessment, Cost, Shown};
-use crate::document::{document, mentions, normal, statements};
+use super::{IRSA_ANNOTATION, Role, Trust, Write};
+use crate::core::document::{document, mentions, normal, statements};
+use crate::core::{Assessment, Context, Cost, Known, Shown, TargetCluster, Unknown};
 use crate::kinds::association;
 use crate::live::{self, ObjectKind, ObjectRef};
-use crate::op::AwsOp;
-use crate::resource::Context;
-use crate::site::Site;
-use crate::view::Known;
 
 pub const POD_IDENTITY_PRINCIPAL: &str = "pods.eks.amazonaws.com";
 pub const DEFAULT_AUDIENCE: &str = "sts.amazonaws.com";
+
+/// The audience of the stack's IRSA tokens.
+pub fn audience(stack: &Stack) -> &str {
+    stack.irsa_audience.as_deref().unwrap_or(DEFAULT_AUDIENCE)
+}
 
 fn service(principal: &str, actions: &[&str]) -> Value {
     json!({ "Effect": "Allow", "Principal": { "Service": principal }, "Action": actions })
 }
 
-pub fn for_nodes(site: &Site) -> Value {
-    service(&site.ec2_principal(), &["sts:AssumeRole"])
+pub fn for_nodes(target: &TargetCluster) -> Value {
+    service(&target.ec2_principal(), &["sts:AssumeRole"])
 }
 
 pub fn for_pod_identity() -> Value {
@@ -33,11 +34,11 @@ pub fn subject(account: &str) -> String {
     format!("system:serviceaccount:{}", account.replace('/', ":"))
 }
 
-pub fn for_irsa(site: &Site, account: &str, audience: &str) -> Known<Value> {
-    let issuer = site.issuer()?;
+pub fn for_irsa(target: &TargetCluster, account: &str, audience: &str) -> Known<Value> {
+    let issuer = target.issuer()?;
     Ok(json!({
         "Effect": "Allow",
-        "Principal": { "Federated": site.oidc_provider_arn()? },
+        "Principal": { "Federated": target.oidc_provider_arn()? },
         "Action": "sts:AssumeRoleWithWebIdentity",
         "Condition": { "StringEquals": {
             format!("{issuer}:sub"): subject(account),
@@ -50,9 +51,9 @@ impl Role {
     pub(super) fn trust(&self, cx: &Context, live: Option<&live::Role>, out: &mut Assessment) -> Known<Value> {
         let mut wanted = Vec::new();
         match &self.trust {
-            Trust::Nodes => wanted.push(for_nodes(cx.site)),
-            Trust::Account { namespace, name, identity, provider } => {
-                let provider_arn = cx.site.oidc_provider_arn()?;
+            Trust::Nodes => wanted.push(for_nodes(cx.target)),
+            Trust::Account { namespace, name, identity, audience } => {
+                let provider_arn = cx.target.oidc_provider_arn()?;
                 let trusts = |text: &str| live.filter(|role| mentions(&role.trust, text));
                 let keeps_irsa = match (identity, trusts(&provider_arn)) {
                     (Identity::Irsa, _) => true,
@@ -60,9 +61,9 @@ impl Role {
                     (Identity::PodIdentity, Some(role)) => still_uses_irsa(cx, namespace, name, &role.arn, out)?,
                 };
                 if keeps_irsa {
-                    wanted.push(for_irsa(cx.site, &format!("{namespace}/{name}"), &provider.audience)?);
+                    wanted.push(for_irsa(cx.target, &format!("{namespace}/{name}"), audience)?);
                 }
-                let associated = || Ok::<_, crate::Unknown>(association::summary(cx, namespace, name)?.is_some());
+                let associated = || Ok::<_, Unknown>(association::summary(cx, namespace, name)?.is_some());
                 if *identity == Identity::PodIdentity {
                     wanted.push(for_pod_identity());
                 } else if trusts(POD_IDENTITY_PRINCIPAL).is_some() && associated()? {
@@ -81,7 +82,7 @@ pub fn assess(live: &live::Role, trust: Value, out: &mut Assessment) {
     let narrows = statements(&live.trust).iter().any(|statement| !wanted.contains(&without_sid(statement)));
     let cost = if narrows { out.revocation() } else { Cost::Safe };
     if let Some(change) = out.differ(cost, "trust", Shown::of(normal(&live.trust)), Shown::of(normal(&trust))) {
-        change.run(AwsOp::SetTrust { role: live.name.clone(), trust });
+        change.run(Write::SetTrust { role: live.name.clone(), trust });
     }
 }
 

@@ -6,12 +6,10 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use serde::{Deserialize, Serialize};
 
-use crate::change::{Action, Assessment, Cost, Shown};
+use crate::core::{Action, Assessment, Context, Cost, Known, Op, Shown};
 use crate::kinds::node_group::{group_of, owned};
+use crate::kube::KubeOp;
 use crate::live::Node;
-use crate::op::{KubeOp, Op};
-use crate::resource::Context;
-use crate::view::Known;
 
 /// On a node that fitout cordoned, as opposed to one that was cordoned already. It names the group
 /// that the pods are to move to, if there is one.

@@ -8,13 +8,10 @@ use super::places::Places;
 use super::preflight::{overlap, spent};
 use super::workload::{Workload, budgets_of, is_serving, pods_to_move, with_workloads};
 use super::{Drain, Holdup};
-use crate::change::Step;
+use crate::core::{Context, Known, Step};
+use crate::kube::{KubeOp, KubeQuery};
 use crate::live::{Controller, Node, Pod};
-use crate::op::KubeOp;
-use crate::query::KubeQuery;
 use crate::record::{DrainNote, Evicted};
-use crate::resource::Context;
-use crate::view::Known;
 
 /// Selects fitout's own pods. They move last: were one left without a place, nothing would lift the cordons.
 pub const FITOUT_LABEL: (&str, &str) = ("app.kubernetes.io/name", "fitout");
@@ -143,7 +140,8 @@ impl Drain<'_> {
         Ok(self.until_cleared(cx, note, holdup))
     }
 
-    /// The note as it must stand before the batch goes: with its workloads, and with any progress that is worth a write.
+    /// The note as it must stand before the batch goes: with its workloads, and with any progress that is worth a
+    /// write.
     fn noting(&self, cx: &Context, note: &DrainNote, node: &Node, pods_left: usize, batch: &Batch) -> DrainNote {
         let mut noted = note.clone();
         for workload in batch.pods.iter().filter_map(|(_, workload)| *workload) {

@@ -4,13 +4,10 @@ use super::Drain;
 use super::cordon::{self, Evicting, Progress};
 use super::place::tolerates_cordon;
 use super::workload::{controller_of, is_serving, name_of, pods_to_move};
-use crate::change::Step;
+use crate::core::{Context, Known, Step, all, some_of, unless_denied};
+use crate::kinds::node_group::Write;
 use crate::live::{Node, Pod, Replicas};
-use crate::op::AwsOp;
-use crate::prune::some_of;
 use crate::record::DrainNote;
-use crate::resource::Context;
-use crate::view::{Known, all, unless_denied};
 
 /// Marks a node as the one that is being emptied, or as done if nothing is on it.
 pub fn begin(node: &Node, pods: &[&Pod]) -> Step {
@@ -51,7 +48,7 @@ impl Drain<'_> {
             return Ok(None);
         }
         Ok(match self.doubt(cx)? {
-            Some(reason) if cx.intent.unattended => Some(Step::Run(self.stop(cx, note, false, &reason)?)),
+            Some(reason) if cx.intent.is_unattended() => Some(Step::Run(self.stop(cx, note, false, &reason)?)),
             doubt => doubt.map(|reason| Step::Fail(format!("{reason}. Plan again"))),
         })
     }
@@ -59,10 +56,10 @@ impl Drain<'_> {
     /// Whether a person has read in the plan that the list is lost. It may also have gone since.
     fn plan_showed_loss(&self, cx: &Context) -> Known<bool> {
         // Before a successor is made, a note that is missing has only not been opened yet.
-        let began_it = cx.did(|op| matches!(op, AwsOp::CreateNodeGroup { .. })).is_some();
+        let began_it = cx.did(|op| matches!(op, Write::Create { .. })).is_some();
         let was_lost = |group: &&String| cx.record.drains.get(*group).map_or(!began_it, |note| note.incomplete);
         // A person's run mends the record as it begins, so one that is lost now was lost during the run.
-        Ok(!cx.intent.unattended && self.sources.iter().any(was_lost) && !cx.current_record()?.is_lost())
+        Ok(!cx.intent.is_unattended() && self.sources.iter().any(was_lost) && !cx.current_record()?.is_lost())
     }
 
     /// With no complete list of what the drain has touched, any workload that is short may be short by its doing.

@@ -20,13 +20,10 @@ use self::evict::FITOUT_LABEL;
 pub use self::preflight::{Departure, Evictor, is_unsatisfiable};
 use self::workload::Workload;
 pub use self::workload::pods_to_move;
-use crate::change::{Assessment, Change, Step, Wait};
+use crate::core::{Assessment, Change, Context, Known, Op, Step, Wait, all};
+use crate::kube::{KubeOp, KubeQuery};
 use crate::live::Node;
-use crate::op::{KubeOp, Op};
-use crate::query::KubeQuery;
 use crate::record::{DrainNote, Record, Stop};
-use crate::resource::Context;
-use crate::view::{Known, all};
 
 pub const DEFAULT_TIMEOUT: Duration = Duration::from_secs(15 * 60);
 /// A drain that has made no progress for this long lets go of the lock while it waits.
@@ -72,7 +69,7 @@ impl Departure<'_> {
         let found = self.examine(cx, note)?;
         change.fresh_reads = true;
         // A person's plan did not have these, so pods are on their way, perhaps from the group before this one.
-        if found.lasting.is_empty() && !cx.intent.unattended {
+        if found.lasting.is_empty() && !cx.intent.is_unattended() {
             let wait = |reason| Wait::new(reason, cx.view.asked_of_cluster()).stuck().at_most(timeout);
             return Ok(found.passing.into_iter().next().map(wait).map(Step::Wait));
         }
@@ -130,7 +127,7 @@ impl Drain<'_> {
     }
 
     fn write_note(&self, cx: &Context, note: &DrainNote) -> Known<Op> {
-        Ok(cx.current_record()?.drain_op(&cx.site.stack, &self.sources, Some(note)).into())
+        Ok(cx.current_record()?.drain_op(&cx.target.stack, &self.sources, Some(note)).into())
     }
 
     fn is_under_way(&self, note: &DrainNote) -> bool {
@@ -269,7 +266,8 @@ impl Drain<'_> {
         Ok(Some(finish::begin(full[0], &pods_to_move(cx, full[0])?)))
     }
 
-    /// The evicted workloads that are not back. Short of `everything`, it skips those seen back when their node was done.
+    /// The evicted workloads that are not back. Short of `everything`, it skips those seen back when their node was
+    /// done.
     fn awaited(&self, cx: &Context, note: &DrainNote, everything: bool) -> Known<Holdup> {
         let is_done =
             |name: &String| self.departure.nodes.iter().any(|node| node.name == *name && cordon::is_done(node));
@@ -290,7 +288,7 @@ impl Drain<'_> {
             return Step::Fail(reason);
         }
         // The record too, as another writer may go on with the drain while this one has let go of the lock.
-        let record = KubeQuery::Object { target: Record::target(&cx.site.stack) };
+        let record = KubeQuery::Object { target: Record::target(&cx.target.stack) };
         let wait = Wait::new(reason, poll.into_iter().chain([KubeQuery::Nodes {}, record]));
         Step::Wait(if is_past(cx, note, STUCK_AFTER) { wait.stuck() } else { wait })
     }

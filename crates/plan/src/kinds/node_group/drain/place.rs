@@ -4,8 +4,8 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use fitout_spec::Architecture;
 
+use crate::kinds::node_group::NODE_GROUP_LABEL;
 use crate::live::{Demands, Node, NodeGroupSettings, NodePool, NodeTaint, NodeTerms, Requirement, Taint, Toleration};
-use crate::marks::NODE_GROUP_LABEL;
 
 const NODE_NAME: &str = "metadata.name";
 pub const HOSTNAME: &str = "kubernetes.io/hostname";

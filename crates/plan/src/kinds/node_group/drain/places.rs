@@ -4,13 +4,10 @@ use std::collections::BTreeSet;
 
 use super::cordon;
 use super::place::{Place, count_domains};
-use crate::basis::is_ignored;
-use crate::graph::ignored_fields;
+use crate::core::{Context, Known, all, ignored_fields, is_ignored, marks, unless_denied};
+use crate::kinds::node_group;
 use crate::kinds::node_group::{config, group_of, in_cluster, owned, replace};
 use crate::live::{self, Node, NodeGroupSettings, NodeTerms, ObjectKind, ObjectRef, Pod, Scaling, Taint};
-use crate::marks;
-use crate::resource::Context;
-use crate::view::{Known, all, unless_denied};
 
 pub struct Places<'a> {
     leaving: &'a [&'a Node],
@@ -20,14 +17,14 @@ pub struct Places<'a> {
 
 /// The nodes that a managed group makes.
 pub fn of_group(cx: &Context, settings: &NodeGroupSettings) -> Known<Place> {
-    let subnets = cx.view.subnets(&cx.site.live_cluster()?.vpc_id)?.iter();
+    let subnets = cx.view.subnets(&cx.target.live_cluster()?.vpc_id)?.iter();
     let zones = subnets.filter(|subnet| settings.subnets.contains(&subnet.id)).map(|subnet| subnet.zone.clone());
     Ok(Place::of_group(settings, &zones.collect()))
 }
 
 /// The file's entry for one of the stack's groups; `None` once it has left the file.
 pub fn entry_of<'a>(cx: &Context<'a>, group: &live::NodeGroup) -> Option<(&'a String, &'a fitout_spec::NodeGroup)> {
-    let key = cx.site.owned_as(&group.settings.tags)?;
+    let key = cx.target.owned_as(&group.settings.tags)?;
     cx.stack.node_groups.iter().find(|(name, spec)| *name == key || spec.former_name.as_deref() == Some(key))
 }
 
@@ -43,8 +40,8 @@ fn stays(cx: &Context, group: &live::NodeGroup) -> bool {
 
 /// Whether `ignore` keeps fitout from changing this field of an entry.
 fn is_left_alone(cx: &Context, entry: &str, field: &str) -> bool {
-    let address = format!("NodeGroup/{entry}");
-    is_ignored(cx.stack, &address) || ignored_fields(cx.stack, &address).iter().any(|ignored| ignored == field)
+    let address = node_group::address(entry);
+    is_ignored(cx.stack, address.as_str()) || ignored_fields(cx.stack, &address).iter().any(|ignored| ignored == field)
 }
 
 /// The taints that a group of the stack's will have when the apply is done.
@@ -134,7 +131,7 @@ impl<'a> Places<'a> {
         if scales_groups? {
             let can_grow = |group: &&live::NodeGroup| {
                 let NodeGroupSettings { name, scaling, tags, .. } = &group.settings;
-                let stays = if cx.site.owned_as(tags).is_some() { stays(cx, group) } else { replace::runs(group) };
+                let stays = if cx.target.owned_as(tags).is_some() { stays(cx, group) } else { replace::runs(group) };
                 stays && scaling.desired < Some(scaling.max) && self.leaving.iter().all(|it| group_of(it) != Some(name))
             };
             places.extend(all(in_cluster(cx)?.into_iter().filter(can_grow).map(|it| of_group(cx, &it.settings)))?);

@@ -5,11 +5,10 @@ use std::collections::BTreeSet;
 use super::place::{Place, node_taint, tolerates};
 use super::places::{Places, foreseen_taints};
 use super::workload::{self, Workload, budgets_of, is_serving, pods_to_move, with_workloads};
+use crate::core::{Context, Known, all};
 use crate::kinds::node_group::{nodes_of, owned};
 use crate::live::{Budget, Node, Pod, Taint};
 use crate::record::DrainNote;
-use crate::resource::Context;
-use crate::view::{Known, all};
 
 /// Who makes the evictions.
 #[derive(Clone, Copy, PartialEq)]

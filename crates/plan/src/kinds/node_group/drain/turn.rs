@@ -2,16 +2,14 @@
 
 use super::cordon::{self, Progress};
 use super::places::entry_of;
-use crate::change::{Step, Wait};
-use crate::kinds::node_group::{nodes_of, owned};
+use crate::core::{Context, Known, Step, Wait, all};
+use crate::kinds::node_group::{Read, nodes_of, owned};
+use crate::kube::KubeQuery;
 use crate::live::Update;
-use crate::query::{AwsQuery, KubeQuery};
 use crate::record::{DrainNote, Record};
-use crate::resource::Context;
-use crate::view::{Known, all};
 
 pub fn until_update_ends(group: &str, update: &Update) -> Wait {
-    let poll = [AwsQuery::NodeGroupUpdates { name: group.into() }, AwsQuery::NodeGroup { name: group.into() }];
+    let poll = [Read::Updates { name: group.into() }, Read::Named { name: group.into() }];
     Wait::new(format!("update {} of node group {group} is in progress", update.id), poll)
 }
 
@@ -24,8 +22,8 @@ fn is_being_drained(cx: &Context, record: &Record, group: &str) -> Known<bool> {
 }
 
 /// A drain that stands still may be one that no run is allowed to go on with, so it is waited for without the lock.
-fn until_drained(cx: &Context, record: &Record, group: &str, also: Option<AwsQuery>) -> Step {
-    let poll = [KubeQuery::Nodes {}, KubeQuery::Object { target: Record::target(&cx.site.stack) }];
+fn until_drained(cx: &Context, record: &Record, group: &str, also: Option<Read>) -> Step {
+    let poll = [KubeQuery::Nodes {}, KubeQuery::Object { target: Record::target(&cx.target.stack) }];
     let mut wait = Wait::new(format!("node group {group} is being drained"), poll);
     wait.poll.extend(also.map(Into::into));
     let note = record.drains.get(group).filter(|note| note.since.is_some());
@@ -33,10 +31,10 @@ fn until_drained(cx: &Context, record: &Record, group: &str, also: Option<AwsQue
     Step::Wait(wait)
 }
 
-/// Whether this step of [`until_turn`] takes the turn from a removal. An unattended change has to know first that it can
-/// use the turn, or each of its retries would uncordon the removal's nodes and start its timeout again.
+/// Whether this step of [`until_turn`] takes the turn from a removal. An unattended change has to know first that it
+/// can use the turn, or each of its retries would uncordon the removal's nodes and start its timeout again.
 pub fn suspends_removal(cx: &Context, step: &Step) -> bool {
-    cx.intent.unattended && matches!(step, Step::Run(_))
+    cx.intent.is_unattended() && matches!(step, Step::Run(_))
 }
 
 /// The step to take while a group other than `ours` has the turn; `None` once none has. `in_file` says that the
@@ -55,12 +53,12 @@ pub fn until_turn(cx: &Context, ours: &[&String], in_file: bool) -> Known<Option
             continue;
         }
         if !in_file || entry_of(cx, group).is_some() {
-            return Ok(Some(until_drained(cx, &record, name, Some(AwsQuery::NodeGroup { name: name.clone() }))));
+            return Ok(Some(until_drained(cx, &record, name, Some(Read::Named { name: name.clone() }))));
         }
         // A removal waits for the file's entries, so one that was cut short has to hand its turn back.
         let nodes = nodes_of(cx, name)?.into_iter().filter(|node| cordon::is_touched(node));
         let note = record.drains.get(name).map(|note| DrainNote { since: None, ..note.clone() });
-        let suspend = note.map(|note| record.drain_op(&cx.site.stack, &[name], Some(&note)).into());
+        let suspend = note.map(|note| record.drain_op(&cx.target.stack, &[name], Some(&note)).into());
         return Ok(Some(Step::Run(nodes.map(cordon::reopen).chain(suspend).collect())));
     }
     // Another tool's nodes stay cordoned after their drain, so only the note tells.

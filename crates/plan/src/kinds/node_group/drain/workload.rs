@@ -1,12 +1,9 @@
 //! A pod's workload as it is now: what its controller wants, and how many of its pods are Ready.
 
-use crate::fault::Fault;
+use crate::core::{Context, Fault, Known, all, unless_denied};
+use crate::kube::{KubeQuery, selects};
 use crate::live::{Budget, Controller, Node, Pod, Scale};
-use crate::query::KubeQuery;
 use crate::record::DrainNote;
-use crate::resource::Context;
-use crate::selector::selects;
-use crate::view::{Known, all, unless_denied};
 
 /// Every pod of a StatefulSet has this label.
 const STATEFUL_POD: &str = "statefulset.kubernetes.io/pod-name";

@@ -1,0 +1,149 @@
+//! Tells when another writer keeps undoing a repair, and who it is.
+
+use std::collections::BTreeSet;
+use std::time::Duration;
+
+use fitout_engine::doubling;
+use fitout_plan::{Action, Address, Change, marks};
+use serde_json::Value;
+use tokio::time::Instant;
+
+/// Repairs of one field in a row that are made without delay.
+const FREE_EDITS: u32 = 4;
+/// A missing object is an outage, so only a writer that will clearly never stop is given way to.
+const FREE_DELETIONS: u32 = 200;
+/// A repair of an object that stands this long has not been undone.
+const OBJECT_PEACE: Duration = Duration::from_secs(60);
+const FIRST_OBJECT_DELAY: Duration = Duration::from_secs(2);
+const LONGEST_DELAY: Duration = Duration::from_secs(600);
+
+/// The field manager that wrote last, preferring one that holds a field that differs.
+pub fn writer(metadata: &Value, change: &Change) -> Option<String> {
+    let leaves = change.differences.iter().filter_map(|it| it.field.rsplit('.').next());
+    let keys: Vec<_> = leaves.map(|leaf| format!("{}\"", leaf.split('[').next().unwrap_or(leaf))).collect();
+    let entries = metadata["managedFields"].as_array()?.iter();
+    let others = entries.filter(|it| it["manager"] != marks::MANAGER && it["subresource"] != "status");
+    let last = others.max_by_key(|it| {
+        let fields = it["fieldsV1"].to_string();
+        (keys.iter().any(|key| fields.contains(key)), it["time"].as_str())
+    });
+    last?["manager"].as_str().map(Into::into)
+}
+
+/// A run of repairs to one resource, each undone soon after.
+pub struct Flapping {
+    /// Empty for a creation.
+    fields: BTreeSet<String>,
+    repairs: u32,
+    repaired: Instant,
+    /// The last repair has been seen undone.
+    undone: bool,
+    free: u32,
+    peace: Duration,
+    first_delay: Duration,
+    pub rival: Option<String>,
+}
+
+fn fields(changes: &[Change]) -> BTreeSet<String> {
+    let edits = changes.iter().filter(|change| change.action != Action::Create);
+    edits.flat_map(|change| &change.differences).map(|it| it.field.clone()).collect()
+}
+
+impl Flapping {
+    /// Notes a repair, which continues `earlier` if that one was undone.
+    pub fn after(earlier: Option<Self>, address: &Address, made: &[Change], interval: Duration) -> Self {
+        let (fields, is_object) = (fields(made), address.object().is_some());
+        let (repairs, rival) = earlier.filter(|it| it.undone).map_or((0, None), |it| (it.repairs, it.rival));
+        Self {
+            free: if is_object && fields.is_empty() { FREE_DELETIONS } else { FREE_EDITS },
+            peace: if is_object { OBJECT_PEACE } else { interval * 5 / 2 },
+            first_delay: if is_object { FIRST_OBJECT_DELAY } else { interval * 2 },
+            fields,
+            repairs: repairs + 1,
+            repaired: Instant::now(),
+            undone: false,
+            rival,
+        }
+    }
+
+    /// Takes in what a pass found; false once the flapping is over.
+    pub fn observe(&mut self, changes: &[Change]) -> bool {
+        let (found, recent) = (fields(changes), self.repaired.elapsed() < self.peace);
+        let same = !changes.is_empty() && (found == self.fields || !found.is_disjoint(&self.fields));
+        self.undone = same && (self.undone || recent);
+        self.undone || recent
+    }
+
+    /// For a rival so quick that a single pass saw it win again and again.
+    pub fn escalate(&mut self) {
+        (self.repairs, self.undone) = (self.repairs.max(self.free), true);
+    }
+
+    /// When the next repair may be made, if they are being slowed.
+    pub fn next_repair(&self) -> Option<Instant> {
+        let excess = self.repairs.checked_sub(self.free).filter(|excess| self.undone || *excess > 0)?;
+        Some(self.repaired + doubling(self.first_delay, excess, LONGEST_DELAY.max(self.first_delay)))
+    }
+
+    pub fn is_undone(&self) -> bool {
+        self.undone
+    }
+
+    pub fn describe(&self) -> String {
+        let rival = self.rival.as_ref().map_or("another writer".into(), |name| format!("another writer, {name},"));
+        let what = if self.fields.is_empty() {
+            "deleting it".into()
+        } else {
+            format!("undoing the repair of {}", Vec::from_iter(self.fields.iter().map(String::as_str)).join(", "))
+        };
+        format!("{rival} keeps {what}, so repairs are slowed. Stop it, or list this under `ignore`")
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use fitout_plan::live::{ObjectKind, ObjectRef};
+    use fitout_plan::{Cost, Difference, KindId, Shown};
+    use serde_json::json;
+
+    use super::*;
+
+    const INTERVAL: Duration = Duration::from_secs(60);
+
+    fn change(action: Action, field: &str) -> [Change; 1] {
+        [Change {
+            differences: vec![Difference { field: field.into(), from: Shown::Absent, to: Shown::Unknown }],
+            ..Change::new(action, Cost::Safe)
+        }]
+    }
+
+    /// How many of these drifts in a row are repaired before one has to wait.
+    fn prompt_repairs(address: &Address, drifts: impl Iterator<Item = [Change; 1]>) -> usize {
+        let mut flapping: Option<Flapping> = None;
+        let prompt = drifts.take_while(|drift| {
+            flapping.take_if(|it| !it.observe(drift));
+            let waits = flapping.as_ref().is_some_and(|it| it.next_repair().is_some());
+            flapping = Some(Flapping::after(flapping.take(), address, drift, INTERVAL));
+            !waits
+        });
+        prompt.count()
+    }
+
+    #[test]
+    fn only_the_same_repair_again_and_again_is_slowed() {
+        let object = Address::from(&ObjectRef::new(ObjectKind::DaemonSet, Some("a"), "b"));
+        let same = |action| (0..300).map(move |_| change(action, "a"));
+        assert_eq!(prompt_repairs(&object, same(Action::Update)), 4);
+        assert_eq!(prompt_repairs(&object, same(Action::Create)), 200);
+        assert_eq!(prompt_repairs(&Address::new(KindId::IamRole, "a"), same(Action::Create)), 4);
+        assert_eq!(prompt_repairs(&object, (0..300).map(|n| change(Action::Update, &n.to_string()))), 300);
+    }
+
+    #[test]
+    fn the_writer_that_holds_the_field_is_named_before_a_later_one() {
+        let entry = |manager, field: &str, time| json!({"manager": manager, "time": time, "fieldsV1": {field: {}}});
+        let entries = [entry("scaler", "f:replicas", "1"), entry("labeller", "f:x", "2"), entry("fitout", "f:y", "3")];
+        let named = |field| writer(&json!({"managedFields": entries}), &change(Action::Update, field)[0]).unwrap();
+        assert_eq!((&*named("spec.replicas"), &*named("spec.paused")), ("scaler", "labeller"));
+    }
+}

@@ -1,0 +1,155 @@
+//! When a stack's passes run. The AWS loop polls; the Kubernetes loop follows watches and calls no AWS API, so
+//! nothing slow in AWS holds it up.
+
+use std::collections::BTreeSet;
+use std::time::Duration;
+
+use fitout_engine::{Scope, Watched, doubling};
+use fitout_plan::{Address, Record, marks};
+use futures::stream::FuturesUnordered;
+use futures::{Stream, StreamExt};
+use tokio::sync::Notify;
+use tokio::time::{Instant, sleep, sleep_until};
+
+use crate::reconciler::Reconciler;
+use crate::resource_state::SLOW_PASS;
+use crate::schedule::Loop;
+
+/// The least time between two looks at a cluster whose watches keep failing.
+const RELOCATE_EVERY: Duration = Duration::from_secs(5);
+const FIRST_RETRY: Duration = Duration::from_secs(1);
+const SLOWEST_KUBERNETES_RETRY: Duration = Duration::from_secs(30);
+
+/// Until the reconciler is stopped.
+pub async fn run(reconciler: &Reconciler<'_>) {
+    let broken = Notify::new();
+    let relocate = async {
+        loop {
+            broken.notified().await;
+            if let Err(fault) = Box::pin(reconciler.session.relocate(&reconciler.wanted.stack)).await {
+                tracing::debug!(stack = reconciler.wanted.id, "{fault}");
+            }
+            sleep(RELOCATE_EVERY).await;
+        }
+    };
+    let errands = reconciler.stop.run_until_cancelled(futures::future::join(relocate, follow_stuck(reconciler)));
+    tokio::join!(aws(reconciler), kubernetes(reconciler, &broken), errands);
+}
+
+/// Asks the cluster about what is stuck, and wakes the AWS loop only when that has come free.
+async fn follow_stuck(reconciler: &Reconciler<'_>) {
+    loop {
+        let due = reconciler.schedule.borrow().next_look_at_stuck();
+        tokio::select! {
+            biased;
+            () = until(due) => Box::pin(reconciler.look_at_stuck()).await,
+            () = reconciler.stuck_rescheduled.notified() => {}
+        }
+    }
+}
+
+async fn until(due: Option<Instant>) {
+    match due {
+        Some(due) => sleep_until(due).await,
+        None => std::future::pending().await,
+    }
+}
+
+async fn aws(reconciler: &Reconciler<'_>) {
+    let interval = reconciler.daemon.settings.interval;
+    let (mut poll, mut failures) = (Instant::now(), 0);
+    loop {
+        // After a failed pass, the next one is whole and covers whatever is due.
+        let follow_up = reconciler.schedule.borrow().due(Loop::Aws).filter(|_| failures == 0);
+        let scope = tokio::select! {
+            biased;
+            () = reconciler.stop.cancelled() => return,
+            () = reconciler.look_at_all.notified() => Scope::Whole,
+            () = sleep_until(poll) => Scope::Whole,
+            () = until(reconciler.next_resume.get().filter(|_| failures == 0)) => Scope::Whole,
+            () = until(follow_up) => reconciler.schedule.borrow().unsettled(),
+            () = reconciler.rescheduled(Loop::Aws).notified() => continue,
+        };
+        let began = Instant::now();
+        if Box::pin(reconciler.pass(Loop::Aws, &scope)).await {
+            failures = 0;
+            if scope == Scope::Whole {
+                reconciler.surveyed.cancel();
+                // Only ever early, so that the interval is a promise. A slow pass still leaves a rest.
+                poll = (began + interval.mul_f64(0.8 + fastrand::f64() / 5.0)).max(Instant::now() + interval / 2);
+            }
+        } else {
+            poll = Instant::now() + doubling(FIRST_RETRY, failures, interval);
+            failures += 1;
+        }
+    }
+}
+
+fn watch(reconciler: &Reconciler<'_>) -> impl Stream<Item = Watched> + use<> {
+    let (stack, mut kinds) = (&reconciler.wanted.stack, reconciler.wanted.kinds.clone());
+    kinds.insert(Record::target(&stack.name).kind);
+    let selector = marks::selector(&stack.name, stack.former_name.as_deref());
+    let changes = reconciler.session.cluster.as_ref().map(|api| api.watch(&Vec::from_iter(kinds), &selector));
+    futures::stream::iter(changes).flatten().chain(futures::stream::pending())
+}
+
+/// Passes follow one another, so that triggers merge. One that is slow, as on a webhook that hangs, keeps only its own
+/// objects waiting.
+async fn kubernetes(reconciler: &Reconciler<'_>, broken: &Notify) {
+    let mut changes = std::pin::pin!(watch(reconciler));
+    // This loop works from what AWS last answered, and leaves a new file's order of work to the first whole pass.
+    if reconciler.stop.run_until_cancelled(reconciler.surveyed.cancelled()).await.is_none() {
+        return;
+    }
+    let record = Address::from(&Record::target(&reconciler.wanted.stack.name));
+    let (mut dirty, mut running) = (BTreeSet::<Address>::new(), FuturesUnordered::new());
+    let (mut not_before, mut failures) = (Instant::now(), 0);
+    loop {
+        let scope = reconciler.schedule.borrow().for_kubernetes(&dirty);
+        // Every pass reads the record, even one that covers nothing else.
+        let has_work = !scope.is_empty() || dirty.contains(&record);
+        let due = if has_work { Some(not_before) } else { reconciler.schedule.borrow().due(Loop::Kubernetes) };
+        tokio::select! {
+            biased;
+            () = reconciler.stop.cancelled() => break,
+            Some((triggers, ended)) = running.next() => if ended {
+                (not_before, failures) = (Instant::now(), 0);
+            } else {
+                dirty.extend::<BTreeSet<_>>(triggers);
+                not_before = Instant::now() + doubling(FIRST_RETRY, failures, SLOWEST_KUBERNETES_RETRY);
+                failures += 1;
+            },
+            Some(change) = changes.next() => {
+                if running.is_empty() && !matches!(change, Watched::Broken(_)) {
+                    not_before = Instant::now();
+                }
+                dirty.extend(touched_by(reconciler, change, &record, broken));
+            }
+            () = reconciler.rescheduled(Loop::Kubernetes).notified() => {}
+            () = until(due.map(|due| due.max(not_before))) => {
+                let scope = Scope::Only(reconciler.schedule.borrow().for_kubernetes(&dirty));
+                let triggers = dirty.extract_if(.., |address| !reconciler.schedule.borrow().is_reserved(address)).collect();
+                running.push(Box::pin(async move { (triggers, reconciler.pass(Loop::Kubernetes, &scope).await) }));
+                not_before = Instant::now() + SLOW_PASS;
+            }
+        }
+    }
+    // The writes in hand are finished.
+    running.count().await;
+}
+
+/// The addresses that are worth a look after this news from a watch.
+fn touched_by(reconciler: &Reconciler<'_>, change: Watched, record: &Address, broken: &Notify) -> Vec<Address> {
+    match change {
+        Watched::Object(target) => vec![Address::from(&target)],
+        Watched::Resync(kind) => {
+            let record = record.object().is_some_and(|it| it.kind == kind).then(|| record.clone());
+            reconciler.schedule.borrow().of_kind(kind).chain(record).collect()
+        }
+        Watched::Broken(fault) => {
+            tracing::debug!(stack = reconciler.wanted.id, "{fault}");
+            broken.notify_one();
+            Vec::new()
+        }
+    }
+}

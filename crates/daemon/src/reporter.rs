@@ -1,0 +1,199 @@
+//! Writes what happens to a stack into its status, and logs whatever is news. At rest, nothing is.
+
+use std::cell::RefCell;
+
+use fitout_engine::summary::{ChangeSummary, Condition, ResourceStatus};
+use fitout_engine::{Report, Scope};
+use fitout_plan::{Action, Address, Change, Objection, Pause, Pruning};
+use fitout_spec::Escaped;
+use jiff::Timestamp;
+
+use crate::schedule::{Loop, Schedule};
+use crate::status::{Repair, Role, SharedStatus};
+
+const RECENT_REPAIRS: usize = 20;
+const FIELDS_NAMED: usize = 5;
+
+/// Names fields and never their values, which may be secrets.
+pub fn describe(address: &Address, change: &Change) -> String {
+    sentence(address, change.action, change.differences.iter().map(|it| &*it.field).collect())
+}
+
+fn sentence(address: &Address, action: Action, fields: Vec<&str>) -> String {
+    let head = format!("{} {address}", action.name());
+    if fields.is_empty() || matches!(action, Action::Create | Action::Delete) {
+        return head;
+    }
+    let more = if fields.len() > FIELDS_NAMED { ", ..." } else { "" };
+    format!("{head} ({}{more})", fields[..fields.len().min(FIELDS_NAMED)].join(", "))
+}
+
+fn summarise(change: &ChangeSummary) -> String {
+    sentence(&change.address, change.action, change.differences.iter().map(|it| &*it.field).collect())
+}
+
+/// Keeps one stack's status up to date, and the log.
+pub struct Reporter {
+    shown: SharedStatus,
+    stack: String,
+    /// Why each loop's last pass failed, then why the last whole one left the stack's upkeep undone.
+    errors: RefCell<[Option<String>; 3]>,
+    locked_out: RefCell<bool>,
+}
+
+impl Reporter {
+    pub fn new(shown: SharedStatus) -> Self {
+        let stack = shown.lock().stack.clone();
+        Self { shown, stack, errors: RefCell::default(), locked_out: RefCell::default() }
+    }
+
+    /// Only a replica that looks at the stack has anything to say of its resources.
+    pub fn role(&self, role: Role, leader: Option<&str>) {
+        let mut shown = self.shown.lock();
+        if std::mem::replace(&mut shown.role, role) == role {
+            return;
+        }
+        shown.forget_findings();
+        self.errors.take();
+        shown.error = None;
+        match (role, leader) {
+            (Role::Leader, _) => tracing::info!(stack = self.stack, "leading"),
+            (Role::Observer, _) => tracing::info!(stack = self.stack, "observing: this is a dry run"),
+            (_, Some(leader)) => tracing::info!(stack = self.stack, "standing by: {} leads", Escaped(leader)),
+            _ => {}
+        }
+    }
+
+    pub fn disconnected(&self, message: &str) {
+        self.role(Role::Connecting, None);
+        self.set_error(Loop::Aws as usize, Some(message));
+    }
+
+    fn set_error(&self, slot: usize, message: Option<&str>) {
+        let mut errors = self.errors.borrow_mut();
+        if let Some(message) = message.filter(|message| errors.iter().flatten().all(|known| known != message)) {
+            tracing::error!(stack = self.stack, "{}", Escaped(message));
+        }
+        errors[slot] = message.map(Into::into);
+        let (mut shown, first) = (self.shown.lock(), errors.iter().flatten().next().cloned());
+        if shown.error.is_some() && first.is_none() {
+            tracing::info!(stack = self.stack, "recovered");
+        }
+        shown.error = first;
+    }
+
+    pub fn locked_out(&self) {
+        if !self.locked_out.replace(true) {
+            tracing::info!(stack = self.stack, "waiting for another writer to release the lock");
+        }
+    }
+
+    /// `Ok` tells whether every resource that the pass covered is sound.
+    pub fn passed(&self, in_loop: Loop, scope: &Scope, result: Result<bool, &str>) {
+        self.locked_out.replace(false);
+        self.set_error(in_loop as usize, result.err());
+        let (mut shown, ok) = (self.shown.lock(), result == Ok(true));
+        *shown.counts.passes.entry((in_loop, ok)).or_default() += 1;
+        if *scope == Scope::Whole {
+            shown.last_pass = Some(Timestamp::now());
+            if ok {
+                shown.last_success = shown.last_pass;
+            }
+        }
+    }
+
+    pub fn drifted(&self, addresses: &[Address]) {
+        let mut shown = self.shown.lock();
+        for address in addresses {
+            *shown.counts.drift.entry(address.kind_name()).or_default() += 1;
+        }
+    }
+
+    pub fn repaired(&self, report: &Report) {
+        let mut shown = self.shown.lock();
+        for outcome in &report.outcomes {
+            let address = &outcome.address;
+            for change in &outcome.made {
+                let resource = Escaped(address.as_str()).to_string();
+                tracing::info!(stack = self.stack, resource, "repaired: {}", Escaped(&describe(address, change)));
+                *shown.counts.repairs.entry(address.kind_name()).or_default() += 1;
+                let change = ChangeSummary::new(address, change, None, false);
+                shown.repairs.push_front(Repair { time: Timestamp::now(), change });
+                shown.repairs.truncate(RECENT_REPAIRS);
+            }
+        }
+    }
+
+    pub fn publish(&self, schedule: &Schedule, report: &Report, scope: &Scope) {
+        let (resources, held, drift) = (schedule.statuses(), schedule.held(), schedule.drift());
+        if *scope == Scope::Whole {
+            let unpruned = match &report.after.pruning {
+                Pruning::Incomplete(cause) => {
+                    Some(format!("nothing is pruned, as the inventory is incomplete: {cause}"))
+                }
+                _ => None,
+            };
+            let upkeep = report.record_fault.as_ref().map(ToString::to_string).or(unpruned);
+            self.set_error(Loop::ALL.len(), upkeep.as_deref());
+        }
+        self.log_new_statuses(&resources);
+        self.log_new_changes(&held, &drift);
+        let mut shown = self.shown.lock();
+        (shown.resources, shown.held, shown.drift) = (resources, held, drift);
+    }
+
+    fn log_new_statuses(&self, resources: &[ResourceStatus]) {
+        let (shown, stack) = (self.shown.lock(), &self.stack);
+        for now in resources.iter().filter(|it| !shown.resources.contains(it)) {
+            let before = shown.resources.iter().find(|it| it.address == now.address).map(|it| it.status);
+            let (resource, reason) =
+                (Escaped(now.address.as_str()).to_string(), Escaped(now.reason.as_deref().unwrap_or("")));
+            match (now.status, before) {
+                (Condition::Failed, _) => tracing::error!(stack, resource, "failed: {reason}"),
+                (Condition::Contested | Condition::Blocked | Condition::Deferred, _) => {
+                    tracing::warn!(stack, resource, "{}: {reason}", now.status)
+                }
+                (Condition::Pending | Condition::Started, None | Some(Condition::Synced)) => {
+                    tracing::info!(stack, resource, "waiting: {reason}")
+                }
+                (Condition::Synced, Some(_)) => tracing::info!(stack, resource, "in sync"),
+                _ => {}
+            }
+        }
+    }
+
+    fn log_new_changes(&self, held: &[ChangeSummary], drift: &[ChangeSummary]) {
+        let (shown, stack) = (self.shown.lock(), &self.stack);
+        let is_new = |change: &ChangeSummary, known: &[ChangeSummary]| {
+            known.iter().all(|it| (summarise(it), &it.reason) != (summarise(change), &change.reason))
+        };
+        for change in held.iter().filter(|it| is_new(it, &shown.held)) {
+            let (resource, reason) =
+                (Escaped(change.address.as_str()).to_string(), change.reason.as_deref().unwrap_or(""));
+            let impact = change.impact.name();
+            tracing::warn!(stack, resource, impact, "held: {}: {}", Escaped(&summarise(change)), Escaped(reason));
+        }
+        for change in drift.iter().filter(|it| shown.role == Role::Observer && is_new(it, &shown.drift)) {
+            let resource = Escaped(change.address.as_str()).to_string();
+            tracing::warn!(stack, resource, "would repair: {}", Escaped(&summarise(change)));
+        }
+    }
+
+    /// Shows where the resources stand while a slow pass is still at work.
+    pub fn publish_meanwhile(&self, schedule: &Schedule) {
+        self.shown.lock().resources = schedule.statuses();
+    }
+
+    pub fn restrained(&self, pauses: &[Pause], objection: Option<&Objection>) {
+        let report_only = objection.map(Objection::to_string);
+        let (mut shown, stack) = (self.shown.lock(), &self.stack);
+        if let Some(reason) = report_only.as_ref().filter(|_| report_only != shown.report_only) {
+            tracing::warn!(stack, "only reporting: {}", Escaped(reason));
+        }
+        for pause in pauses.iter().filter(|it| !shown.pauses.contains(it)) {
+            let what = pause.resource.as_deref().unwrap_or("the stack");
+            tracing::info!(stack, "{}", Escaped(&format!("{what} is {pause}")));
+        }
+        (shown.report_only, shown.pauses) = (report_only, pauses.into());
+    }
+}

@@ -1,0 +1,51 @@
+//! What every kind of resource is built from. Nothing here names a kind: the enums that have a variant for each,
+//! such as [`KindId`](crate::KindId), are made from the list in [`crate::kinds`].
+
+mod address;
+mod assessment;
+mod builder;
+mod call;
+mod change;
+mod context;
+pub mod document;
+mod fault;
+pub(crate) mod import;
+mod intent;
+mod kind;
+pub mod marks;
+pub mod names;
+mod owned;
+pub mod partition;
+mod resource;
+pub(crate) mod rights;
+pub(crate) mod scope;
+mod tags;
+mod target;
+mod text;
+mod view;
+
+pub use address::Address;
+pub use assessment::Assessment;
+pub(crate) use builder::{Builder, Input, Section};
+pub use builder::{Mistake, RenderInputs};
+pub use call::{Op, Query, Reads, Receipt, Topic, Writes};
+pub(crate) use call::{Part, aws_reads, reads, writes};
+pub use change::{Action, Change, Cost, Destination, Difference, Health, Impact, Shown, Step, Wait};
+pub use context::Context;
+pub(crate) use context::{ignored_fields, is_ignored};
+pub use fault::{Fault, FaultKind};
+pub use import::Imported;
+pub use intent::Intent;
+pub(crate) use kind::Kind;
+pub use owned::{Claim, Owned};
+pub(crate) use owned::{Phase, RestOfPlan};
+pub use resource::{Edge, Resource};
+pub(crate) use resource::{Key, exists};
+pub(crate) use rights::Rights;
+pub use tags::{TagEdit, Tags};
+pub(crate) use tags::{assess_tags, merged};
+pub use target::TargetCluster;
+pub use text::Sensitive;
+pub(crate) use text::{numbers, some_of};
+pub use view::{Inventory, Known, Unknown, View, all};
+pub(crate) use view::{fail, unless_denied};

@@ -1,0 +1,69 @@
+//! Checks that pods will get the volumes that they expect.
+
+use std::collections::BTreeSet;
+
+use serde_json::Value;
+
+use super::node_groups::Group;
+use super::{Finding, Severity};
+use crate::core::{Context, Known};
+use crate::inputs::PassInputs;
+use crate::kinds::node_group::{self};
+use crate::live::{self, ObjectKind};
+use crate::{Address, KindId};
+
+const DEFAULT_CLASS: &str = "storageclass.kubernetes.io/is-default-class";
+
+/// Other tools' groups count too: their pods mount the same file systems.
+pub fn mount_zones(inputs: &PassInputs, cx: &Context) -> Known<Vec<Finding>> {
+    let in_vpc = cx.view.subnets(&cx.target.live_cluster()?.vpc_id)?;
+    let zones_of = |ids: &BTreeSet<String>| {
+        in_vpc.iter().filter(|it| ids.contains(&it.id)).map(|it| &it.zone).collect::<BTreeSet<_>>()
+    };
+    let named: BTreeSet<_> = inputs.stack.node_groups.values().flat_map(|group| group.subnets.clone()).collect();
+    let mut node_zones: BTreeSet<_> =
+        node_group::in_cluster(cx)?.iter().flat_map(|it| zones_of(&it.settings.subnets)).collect();
+    for group in Group::all(inputs, cx)? {
+        node_zones.extend(group.subnets(cx)?.iter().map(|subnet| &subnet.zone));
+    }
+    let mut findings = Vec::new();
+    for (name, spec) in &inputs.stack.file_systems {
+        let mut covered = match spec.subnets.is_empty() {
+            true => &zones_of(&cx.target.live_cluster()?.subnets) | &zones_of(&named),
+            false => zones_of(&spec.subnets),
+        };
+        let is_it = |live: &&live::FileSystem| {
+            Some(&live.id) == spec.id.as_ref() || cx.target.owned_as(&live.tags) == Some(name)
+        };
+        if let Some(live) = cx.view.file_systems()?.iter().find(is_it) {
+            covered.retain(|zone| live.zone.as_ref().is_none_or(|only| only == *zone));
+            covered.extend(cx.view.mount_targets(&live.id)?.iter().map(|target| &target.zone));
+        }
+        for zone in node_zones.difference(&covered) {
+            let message =
+                format!("nodes in {zone} will have no mount target. Add a subnet of that zone to its `subnets`");
+            findings.push(
+                Finding::new(Severity::Warning, "mountTargets", message).at(&Address::new(KindId::MountTargets, name)),
+            );
+        }
+    }
+    Ok(findings)
+}
+
+pub fn default_classes(inputs: &PassInputs, cx: &Context) -> Known<Vec<Finding>> {
+    let name = |class: &Value| class["metadata"]["name"].as_str().unwrap_or_default().to_owned();
+    let is_default = |class: &&Value| class["metadata"]["annotations"][DEFAULT_CLASS] == "true";
+    let mut wanted = inputs.graph.render(&cx.target.stack);
+    wanted.retain(|object| object["kind"] == "StorageClass");
+    let others = cx.view.objects(ObjectKind::StorageClass, "")?.iter();
+    let others =
+        others.filter(|class| !cx.target.owns_object(class) && wanted.iter().all(|it| name(it) != name(class)));
+    let defaults: Vec<_> = wanted.iter().chain(others).filter(is_default).map(name).collect();
+    let [_, .., last] = &defaults[..] else { return Ok(Vec::new()) };
+    let message = format!(
+        "{} would each be the default StorageClass, and the newest would win. Run `kubectl annotate storageclass \
+         {last} {DEFAULT_CLASS}-`",
+        defaults.join(" and ")
+    );
+    Ok(vec![Finding::new(Severity::Warning, "defaultStorageClass", message)])
+}

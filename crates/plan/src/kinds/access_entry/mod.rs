@@ -1,0 +1,49 @@
+//! EKS access entries, with their access policies.
+
+mod calls;
+mod import;
+pub mod live;
+mod removal;
+mod resource;
+
+pub use calls::{Answer, Read, Topics, Write};
+
+use crate::KindId;
+use crate::core::rights::{CLUSTER, MARKED, READ};
+use crate::core::{Assessment, Kind, Rights, TargetCluster};
+use crate::record::Memo;
+
+pub(super) const KIND: Kind = Kind {
+    declare: resource::declare,
+    survey: removal::survey,
+    remove: removal::remove,
+    rights,
+    import: import::import,
+};
+
+fn claim(principal: &str, out: &mut Assessment) {
+    out.claim(KindId::AccessEntry, principal);
+    out.memos.insert(Memo::AccessEntry(principal.into()));
+}
+
+fn rights(rights: &mut Rights) {
+    const PART: &str = "access-entry";
+    rights
+        .at(READ)
+        .allow("eks", "DescribeAccessEntry ListAccessEntries ListAssociatedAccessPolicies")
+        .on_cluster_part(PART);
+    rights.at(MARKED).allow("eks", "DeleteAccessEntry").shorten_to("eks:*AccessEntry eks:*AccessPolicy");
+    if !rights.stack.access_entries.is_empty() {
+        rights.at(CLUSTER).allow("eks", "CreateAccessEntry TagResource").on_cluster_part(PART);
+        rights
+            .at(MARKED)
+            .allow("eks", "AssociateAccessPolicy DisassociateAccessPolicy UntagResource UpdateAccessEntry");
+    }
+}
+
+impl TargetCluster {
+    /// Whether the cluster has access entries at all.
+    pub fn has_access_entries(&self) -> bool {
+        self.live.as_ref().is_some_and(|cluster| cluster.authentication_mode.starts_with("API"))
+    }
+}

@@ -1,0 +1,38 @@
+//! Finding and removing the stack's access entries. fitout never locks itself or a node group out.
+
+use super::Write;
+use crate::KindId;
+use crate::core::{Assessment, Context, Known, Owned, Phase, RestOfPlan, Shown, all};
+use crate::kinds::cluster::is_caller;
+use crate::kinds::in_use::groups_using;
+use crate::record::Memo;
+
+pub fn survey(cx: &Context) -> Known<Vec<Owned>> {
+    let remembered = |memo| if let Memo::AccessEntry(principal) = memo { Some(principal) } else { None };
+    let principals: Vec<_> = match cx.target.has_access_entries() {
+        false => Vec::new(),
+        true if cx.searches_all() => cx.view.access_entry_principals()?.clone(),
+        true => cx.record.known().cloned().filter_map(remembered).collect(),
+    };
+    let each = principals.iter().map(|principal| {
+        let live = cx.view.access_entry(principal)?.as_ref();
+        Ok(live.and_then(|it| Owned::marked(cx, KindId::AccessEntry, principal, &it.tags, Phase::Trust)))
+    });
+    Ok(all(each)?.into_iter().flatten().collect())
+}
+
+pub fn remove(cx: &Context, orphan: &Owned, _: &RestOfPlan, out: &mut Assessment) -> Known<()> {
+    let principal = &*orphan.id;
+    if cx.view.access_entry(principal)?.as_ref().is_none_or(|it| cx.target.owned_as(&it.tags).is_none()) {
+        return Ok(());
+    }
+    super::claim(principal, out);
+    let users = groups_using(cx, |group| group.role_arn == principal)?;
+    if is_caller(cx, principal)? {
+        out.retained = Some(format!("fitout itself runs as {principal}"));
+    } else if !out.retain_for(&users) {
+        let op = Write::Delete { principal: principal.into() };
+        out.delete().show("principalArn", Shown::of(principal), Shown::Absent).run(op);
+    }
+    Ok(())
+}

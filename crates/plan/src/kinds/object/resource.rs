@@ -1,0 +1,203 @@
+//! Compares one object that the stack needs with what the cluster has.
+
+use std::sync::Arc;
+
+use fitout_spec::{Descriptor, Driver};
+use fitout_workloads::{Owner, dotted};
+use jsonptr::Pointer;
+use serde_json::Value;
+
+use super::carried::keep_carried;
+use super::lookup::{find, is_terminating, own_workloads, runs_as, until_gone};
+use super::path::Path;
+use super::readiness;
+use super::shown::shown;
+use crate::KindId;
+use crate::core::marks::OtherOwner;
+use crate::core::{Address, Assessment, Context, Edge, Health, Input, Known, Resource, Shown, all, fail, marks, names};
+use crate::kinds::association;
+use crate::kube::KubeOp;
+use crate::live::{ObjectKind, ObjectRef};
+
+/// Stands for a value that only AWS knows.
+pub const UNKNOWN: &str = "(known after apply)";
+
+pub struct Object {
+    pub target: ObjectRef,
+    pub manifest: Value,
+    /// By the JSON pointer at which each goes.
+    pub inputs: Vec<(&'static Pointer, Arc<dyn Input>)>,
+    pub owner: Owner,
+    pub after: Vec<Edge>,
+    /// It needs the snapshot CRDs, and nothing in the stack brings them.
+    pub needs_snapshot_crds: bool,
+}
+
+/// A binding that is to name other accounts takes their rights from the old ones, so it goes after their workloads.
+fn rest_on_subjects(cx: &Context, live: &Value, want: &Value, out: &mut Assessment) -> Known<()> {
+    let subjects = |object: &Value| object["subjects"].as_array().cloned().unwrap_or_default();
+    let wanted = subjects(want);
+    for dropped in subjects(live).iter().filter(|it| !out.changes.is_empty() && !wanted.contains(it)) {
+        let [namespace, account] = ["namespace", "name"].map(|field| dropped[field].as_str().unwrap_or_default());
+        let users = own_workloads(cx)?.into_iter().filter(|(target, it)| runs_as(target, it, namespace, account));
+        out.rests_on.extend(users.map(|(target, _)| super::address(&target)));
+    }
+    Ok(())
+}
+
+/// Whether only that label is gone from an object that fitout wrote from this very manifest.
+fn lost_its_stack_label(live: &Value, want: &Value) -> bool {
+    let same = |map: &str, key: &str| live["metadata"][map][key] == want["metadata"][map][key];
+    live["metadata"]["labels"][marks::STACK_LABEL].is_null()
+        && same("labels", marks::MANAGED_BY_LABEL)
+        && same("annotations", marks::STAMP)
+}
+
+impl Object {
+    /// The manifest with its inputs and fitout's marks.
+    pub fn filled(&self, stack: &str, values: &[String]) -> Value {
+        let mut object = self.manifest.clone();
+        for ((pointer, _), value) in self.inputs.iter().zip(values) {
+            if let Some((parent, key)) = pointer.split_back()
+                && let Some(parent) = object.pointer_mut(parent.as_str())
+            {
+                parent[&*key.decoded()] = value.as_str().into();
+            }
+        }
+        let stamp = names::hash(&[&object.to_string()], 16);
+        let metadata = &mut object["metadata"];
+        metadata["annotations"][marks::STAMP] = stamp.into();
+        metadata["labels"][marks::MANAGED_BY_LABEL] = marks::MANAGER.into();
+        metadata["labels"][marks::STACK_LABEL] = stack.into();
+        metadata["labels"][marks::PART_LABEL] = super::part(&self.owner).into();
+        object
+    }
+
+    fn values(&self, cx: &Context) -> Known<Vec<String>> {
+        all(self.inputs.iter().map(|(_, input)| Ok(input.value(cx)?.unwrap_or_else(|| UNKNOWN.into()))))
+    }
+
+    /// A selector cannot change, so an adopted workload keeps its own, and its budget follows it.
+    fn keep_selector(&self, cx: &Context, want: &mut Value, live: Option<&Value>) -> Known<()> {
+        let workload = match self.target.kind {
+            ObjectKind::Deployment | ObjectKind::DaemonSet => live,
+            ObjectKind::PodDisruptionBudget => {
+                find(cx, &ObjectRef { kind: ObjectKind::Deployment, ..self.target.clone() })?
+            }
+            _ => None,
+        };
+        let Some(selector) = workload.map(|workload| &workload["spec"]["selector"]) else { return Ok(()) };
+        want["spec"]["selector"] = selector.clone();
+        if let Some(labels) = want.pointer_mut("/spec/template/metadata/labels") {
+            for (key, value) in selector["matchLabels"].as_object().into_iter().flatten() {
+                labels[key] = value.clone();
+            }
+        }
+        Ok(())
+    }
+
+    fn check_addon(&self, cx: &Context, out: &mut Assessment) -> Known<()> {
+        let Owner::Workload(Descriptor { driver: Some(Driver { addon, .. }), .. }) = self.owner else { return Ok(()) };
+        if cx.view.addon_names()?.iter().any(|name| name == addon) {
+            out.conflict = true;
+            out.refuse(format!(
+                "conflict: the EKS add-on {addon} runs this driver. Release it with `aws eks delete-addon --region {} \
+                 --cluster-name {} --addon-name {addon} --preserve`, which leaves it running, then apply with --adopt",
+                cx.target.region, cx.target.cluster_name
+            ));
+        }
+        Ok(())
+    }
+
+    fn assess_creation(&self, cx: &Context, want: Value, complete: bool, out: &mut Assessment) -> Known<()> {
+        // Kubernetes lets neither of these be deleted.
+        let lasts = |name: &&str| ["kube-system", "default"].contains(name);
+        if let Some(name) = self.target.namespace.as_deref().filter(|name| !lasts(name)) {
+            let namespace = ObjectRef::new(ObjectKind::Namespace, None, name);
+            let is_made = cx.stack.workloads.enabled().any(|it| it.create_namespace && it.namespace == name);
+            match if is_made { find(cx, &namespace)? } else { cx.view.object(namespace.clone())?.as_ref() } {
+                Some(live) if is_terminating(live) => {
+                    out.create().wait(until_gone(cx, &namespace, live));
+                    return Ok(());
+                }
+                None if !is_made => {
+                    out.refuse(format!(
+                        "there is no namespace {name}. Run `kubectl create namespace {name}`, or for a workload set \
+                         `createNamespace: true`"
+                    ));
+                    return Ok(());
+                }
+                _ => {}
+            }
+        }
+        let change = out.create();
+        change.set("spec.replicas", &want["spec"]["replicas"]);
+        for container in want["spec"]["template"]["spec"]["containers"].as_array().into_iter().flatten() {
+            let name = container["name"].as_str().unwrap_or_default();
+            change.set(format!("spec.template.spec.containers[{name}].image"), &container["image"]);
+        }
+        for (key, value) in want["parameters"].as_object().into_iter().flatten() {
+            change.show(format!("parameters.{key}"), Shown::Absent, shown(&Path::default(), value));
+        }
+        for (pointer, input) in self.inputs.iter().filter(|(pointer, _)| !pointer.as_str().starts_with("/parameters")) {
+            change.show(dotted(pointer), Shown::Absent, input.shown(cx)?);
+        }
+        if complete {
+            change.run(KubeOp::Create { target: self.target.clone(), object: want });
+        }
+        Ok(())
+    }
+}
+
+impl Resource for Object {
+    fn address(&self) -> Address {
+        super::address(&self.target)
+    }
+
+    fn render(&self, stack: &str) -> Option<Value> {
+        let values = self.inputs.iter().map(|(_, input)| input.in_file().unwrap_or_else(|| UNKNOWN.into()));
+        Some(self.filled(stack, &values.collect::<Vec<_>>()))
+    }
+
+    fn needs(&self) -> Vec<Edge> {
+        self.after.clone()
+    }
+
+    fn assess(&self, cx: &Context, out: &mut Assessment) -> Known<()> {
+        out.claim(KindId::Object, self.address().as_str());
+        let (addon, live, values) = (self.check_addon(cx, out), find(cx, &self.target), self.values(cx));
+        let ((), live, values) = (addon?, live?, values?);
+        if out.conflict {
+            return Ok(());
+        }
+        if self.needs_snapshot_crds && !*cx.view.served(ObjectKind::VolumeSnapshotClass)? {
+            return fail(
+                "the snapshotter needs the snapshot CRDs. Add snapshot-controller to `addons`, \
+                 or turn `snapshotter` off",
+            );
+        }
+        let complete = values.iter().all(|value| value != UNKNOWN);
+        let mut want = self.filled(&cx.target.stack, &values);
+        self.keep_selector(cx, &mut want, live)?;
+        association::delay_restart(cx, &mut want, live, out)?;
+        let Some(live) = live else { return self.assess_creation(cx, want, complete, out) };
+        let owned = cx.target.owns_object(live) || (cx.has_applied() && lost_its_stack_label(live, &want));
+        if !owned && !cx.may_adopt(self.address().as_str(), &OtherOwner::of_object(live), out) {
+            return Ok(());
+        }
+        if is_terminating(live) {
+            out.create().wait(until_gone(cx, &self.target, live));
+            return Ok(());
+        }
+        keep_carried(&mut want, live);
+        self.assess_update(cx, want.clone(), live, complete, out)?;
+        rest_on_subjects(cx, live, &want, out)
+    }
+
+    fn health(&self, cx: &Context) -> Known<Health> {
+        match find(cx, &self.target)? {
+            Some(live) => readiness::health(cx, self, live),
+            None => Ok(Health::Missing),
+        }
+    }
+}

@@ -1,0 +1,77 @@
+//! Adding roles to the graph. What runs on a role asks for it here, and gets a reference to it.
+
+use std::sync::Arc;
+
+use fitout_spec::Stack;
+use fitout_workloads::Source;
+
+use super::policies::{self, Builtin};
+use super::{Account, Role, RoleRef, Trust, accounts, trust};
+use crate::KindId;
+use crate::core::{Address, Builder, Key, Section, merged};
+
+/// Adds the roles of service accounts, and offers their ARNs to the accounts' objects.
+pub fn declare(builder: &mut Builder) {
+    for (at, account) in accounts(builder.stack).into_iter().enumerate() {
+        let role = account.declare_role(builder, Section::Identities(at));
+        if let Some(owner) = account.owner {
+            builder.offer(Source::RoleArn(owner), Arc::new(role.clone()), role.edge());
+        }
+    }
+}
+
+/// The group's own role, or the one that groups share.
+pub fn declare_for_nodes(builder: &mut Builder, group: &Key, spec: &fitout_spec::NodeGroup) -> RoleRef {
+    let stack = builder.stack;
+    let (key, role, ssm) = match &spec.role {
+        Some(own) => (group.prefixed("nodes-"), own, spec.ssm),
+        None => {
+            let ssm = stack.node_groups.values().any(|group| group.role.is_none() && group.ssm);
+            (Key::new("nodes", None), &stack.node_role, ssm)
+        }
+    };
+    let managed = policies::NODE.into_iter().filter(|_| role.default_policies).chain(ssm.then_some(policies::SSM));
+    find(builder, &key, role).unwrap_or_else(|| {
+        let role = own_role(stack, key, role, Trust::Nodes, managed.collect(), Vec::new());
+        RoleRef::Own(builder.add(Section::Nodes, role))
+    })
+}
+
+impl Account<'_> {
+    /// Adds its role, unless the file borrows one.
+    pub fn declare_role(&self, builder: &mut Builder, section: Section) -> RoleRef {
+        match &self.spec.arn {
+            Some(arn) => RoleRef::Borrowed(arn.clone()),
+            None => RoleRef::Own(builder.add(section, self.own_role(builder.stack))),
+        }
+    }
+
+    /// Its role, for a kind that is declared after the roles.
+    pub fn declared_role(&self, builder: &Builder) -> RoleRef {
+        find(builder, &self.key, self.spec).expect("roles come earlier in the list of kinds")
+    }
+
+    fn own_role(&self, stack: &Stack) -> Role {
+        let (namespace, name, audience) = (self.namespace.into(), self.name.into(), trust::audience(stack).into());
+        let trust = Trust::Account { namespace, name, identity: self.identity, audience };
+        own_role(stack, self.key.clone(), self.spec, trust, self.managed.clone(), self.builtins.clone())
+    }
+}
+
+/// A role that is borrowed, or in the graph already.
+fn find(builder: &Builder, key: &Key, spec: &fitout_spec::Role) -> Option<RoleRef> {
+    let own = || builder.get(&Address::new(KindId::IamRole, &key.name)).map(RoleRef::Own);
+    spec.arn.clone().map(RoleRef::Borrowed).or_else(own)
+}
+
+fn own_role(
+    stack: &Stack,
+    key: Key,
+    spec: &fitout_spec::Role,
+    trust: Trust,
+    managed: Vec<&'static str>,
+    builtins: Vec<Builtin>,
+) -> Role {
+    let boundary = spec.permissions_boundary.clone().or_else(|| stack.permissions_boundary.clone());
+    Role { key, spec: spec.clone(), trust, managed, builtins, boundary, tags: merged(&stack.tags, &spec.tags) }
+}

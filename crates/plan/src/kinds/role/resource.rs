@@ -1,0 +1,167 @@
+//! Compares a role that the file needs with what IAM has.
+
+use std::sync::Arc;
+
+use fitout_spec::{Arn, Descriptor, Identity};
+
+use super::policies::Builtin;
+use super::{Write, node_access, owned, trust};
+use crate::KindId;
+use crate::core::document::normal;
+use crate::core::{
+    Address, Assessment, Context, Edge, Health, Input, Key, Known, Resource, Shown, all, assess_tags, exists, fail,
+};
+use crate::kinds::{node_group, oidc_provider};
+use crate::live::{self, Tags};
+
+pub enum Trust {
+    Nodes,
+    Account { namespace: String, name: String, identity: Identity, audience: String },
+}
+
+pub struct Role {
+    pub key: Key,
+    pub spec: fitout_spec::Role,
+    pub trust: Trust,
+    /// AWS's policies that come with the role's job.
+    pub managed: Vec<&'static str>,
+    pub builtins: Vec<Builtin>,
+    pub boundary: Option<String>,
+    pub tags: Tags,
+}
+
+/// A role of the stack's, or one that the file borrows.
+#[derive(Clone)]
+pub enum RoleRef {
+    Own(Arc<Role>),
+    Borrowed(String),
+}
+
+impl RoleRef {
+    /// `None` until the role exists.
+    pub fn arn(&self, cx: &Context) -> Known<Option<String>> {
+        match self {
+            Self::Own(role) => Ok(role.locate(cx)?.map(|live| live.arn.clone())),
+            Self::Borrowed(arn) => Ok(Some(arn.clone())),
+        }
+    }
+
+    /// The ARN that it has or will have, so that putting a deleted role back changes nothing that names it.
+    pub fn eventual_arn(&self, cx: &Context) -> Known<String> {
+        Ok(match (self.arn(cx)?, self) {
+            (Some(arn), _) => arn,
+            (None, Self::Own(role)) => {
+                cx.target.iam_arn(&format!("role{}{}", cx.target.names().role_path(), role.name(cx)))
+            }
+            (None, Self::Borrowed(arn)) => arn.clone(),
+        })
+    }
+
+    pub fn edge(&self) -> Option<Edge> {
+        match self {
+            Self::Own(role) => Some(Edge::exists(role.address())),
+            Self::Borrowed(_) => None,
+        }
+    }
+}
+
+/// Its ARN.
+impl Input for RoleRef {
+    fn value(&self, cx: &Context) -> Known<Option<String>> {
+        self.eventual_arn(cx).map(Some)
+    }
+
+    fn shown(&self, cx: &Context) -> Known<Shown> {
+        self.arn(cx).map(Shown::output)
+    }
+
+    fn in_file(&self) -> Option<String> {
+        if let Self::Borrowed(arn) = self { Some(arn.clone()) } else { None }
+    }
+}
+
+impl Role {
+    fn name(&self, cx: &Context) -> String {
+        self.spec.name.clone().unwrap_or_else(|| cx.target.names().role(&self.key.name))
+    }
+
+    fn locate<'a>(&self, cx: &Context<'a>) -> Known<Option<&'a live::Role>> {
+        let named = cx.view.role(self.name(cx))?.as_ref();
+        if self.spec.name.is_some() || named.is_some_and(|role| self.key.marks(cx.target, &role.tags)) {
+            return Ok(named);
+        }
+        let mut candidates = owned(cx)?;
+        if matches!(self.trust, Trust::Nodes) && cx.record.state.is_none() {
+            // Without the record, only the groups that run on a renamed or adopted role lead to it.
+            let groups = node_group::owned(cx)?;
+            candidates.extend(
+                all(groups.iter().map(|group| cx.view.role(Arn::name_in(&group.settings.role_arn))))?
+                    .into_iter()
+                    .flatten(),
+            );
+        }
+        match (candidates.into_iter().find(|role| self.key.marks(cx.target, &role.tags)), named) {
+            (Some(role), _) => Ok(Some(role)),
+            (None, Some(role)) if cx.target.owned_as(&role.tags).is_some_and(|name| !name.is_empty()) => fail(format!(
+                "the name {} still belongs to a role that was renamed in the file. Set role.name for this one",
+                role.name
+            )),
+            (None, named) => Ok(named),
+        }
+    }
+}
+
+impl Resource for Role {
+    fn address(&self) -> Address {
+        Address::new(KindId::IamRole, &self.key.name)
+    }
+
+    /// Only the cluster knows which service account an adopted driver runs as.
+    fn rests_on_cluster(&self) -> bool {
+        Descriptor::ALL.iter().any(|workload| workload.part == self.key.name)
+    }
+
+    fn needs(&self) -> Vec<Edge> {
+        match &self.trust {
+            Trust::Account { identity: Identity::Irsa, .. } => vec![Edge::exists(oidc_provider::address())],
+            _ => Vec::new(),
+        }
+    }
+
+    fn assess(&self, cx: &Context, out: &mut Assessment) -> Known<()> {
+        let live = self.locate(cx)?;
+        let trust = self.trust(cx, live, out)?;
+        let boundary = self.boundary.as_ref().map(|policy| cx.target.policy_arn(policy));
+        let tags = cx.target.marked(&self.key.name, &self.tags);
+        let Some(live) = live else {
+            let (name, path) = (self.name(cx), cx.target.names().role_path());
+            super::claim(&name, out);
+            out.create().set("name", &name).set("trust", normal(&trust)).set("permissionsBoundary", &boundary);
+            out.create().run(Write::Create { name: name.clone(), path, trust, boundary, tags });
+            self.assess_policies(cx, &live::Role { name, ..Default::default() }, true, out);
+            return Ok(());
+        };
+        if !cx.may_change(&format!("the IAM role {}", live.name), &live.tags, out) {
+            return Ok(());
+        }
+        let role = live.name.clone();
+        super::claim(&role, out);
+        out.outputs.insert("arn", live.arn.clone());
+        assess_tags(|edit| Write::Retag { name: role.clone(), edit }, &live.tags, &tags, out);
+
+        trust::assess(live, trust, out);
+        let (from, to) = (Shown::of(&live.boundary), Shown::of(&boundary));
+        if let Some(change) = out.differ(out.revocation(), "permissionsBoundary", from, to) {
+            change.run(Write::SetBoundary { role, boundary });
+        }
+        self.assess_policies(cx, live, false, out);
+        if matches!(self.trust, Trust::Nodes) && cx.target.has_access_entries() {
+            node_access::assess(cx, live, out)?;
+        }
+        Ok(())
+    }
+
+    fn health(&self, cx: &Context) -> Known<Health> {
+        Ok(exists(self.locate(cx)?.is_some()))
+    }
+}

@@ -1,0 +1,63 @@
+//! Finding and removing the stack's security groups. One stays while a network interface is in it.
+
+use super::Write;
+use crate::KindId;
+use crate::core::{Assessment, Context, Known, Owned, Phase, RestOfPlan, Shown, some_of};
+use crate::kinds::{file_system, mount_targets};
+use crate::live::NetworkInterface;
+use crate::record::Memo;
+
+pub fn survey(cx: &Context) -> Known<Vec<Owned>> {
+    let groups = cx.view.marked_security_groups(&cx.target.cluster_arn)?.iter();
+    Ok(groups.filter_map(|it| Owned::marked(cx, KindId::SecurityGroup, &it.id, &it.tags, Phase::Storage)).collect())
+}
+
+pub fn remove(cx: &Context, orphan: &Owned, rest: &RestOfPlan, out: &mut Assessment) -> Known<()> {
+    let id = &*orphan.id;
+    let groups = cx.view.marked_security_groups(&cx.target.cluster_arn)?;
+    let Some(live) = groups.iter().find(|it| it.id == id && cx.target.owned_as(&it.tags).is_some()) else {
+        return Ok(());
+    };
+    let mut reasons = Vec::new();
+    for interface in cx.view.interfaces_in(id)? {
+        reasons.extend(stays_because(cx, rest, interface, out)?);
+    }
+    reasons.dedup();
+    if reasons.is_empty() {
+        // EC2 refuses until the interfaces that are on their way out have gone.
+        out.delete().show("id", Shown::of(id), Shown::Absent).run(Write::Delete { id: id.into() });
+    } else {
+        out.retain(cx, format!("{id} {}", some_of(&reasons)), &live.tags, |edit| Write::Retag { id: id.into(), edit });
+    }
+    Ok(())
+}
+
+/// Why an interface keeps its security group; `None` if it is a mount target that goes, or gets another group.
+fn stays_because(
+    cx: &Context,
+    rest: &RestOfPlan,
+    interface: &NetworkInterface,
+    out: &mut Assessment,
+) -> Known<Option<String>> {
+    let in_use = format!("is in use by {} ({})", interface.id, interface.description);
+    let Some(of_target) = interface.description.strip_prefix("EFS mount target for ") else {
+        return Ok(Some(in_use));
+    };
+    let id = of_target.split(' ').next().unwrap_or_default();
+    let Some(parent) = file_system::find(cx, id)? else { return Ok(None) };
+    let targets = cx.view.mount_targets(id)?;
+    let target = targets.iter().find(|target| of_target.contains(&target.id) && target.state != "deleting");
+    let Some(target) = target else { return Ok(None) };
+    let Some(name) = file_system::entry_name(cx, parent) else { return Ok(Some(in_use)) };
+    let moves = rest.keeps(KindId::MountTargets, &target.id);
+    if moves
+        || (file_system::is_unmounted(cx, parent)?
+            && mount_targets::ours_and_others(cx, parent)?.0.iter().any(|it| it.id == target.id))
+    {
+        return Ok(None);
+    }
+    if !rest.keeps(KindId::FileSystem, id) {
+        out.memos.insert(Memo::FileSystem(name.into(), id.into()));
+    }
+    Ok(Some(format!("keeps {id} mountable")))
+}
