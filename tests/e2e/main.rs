@@ -7,6 +7,7 @@ mod busy;
 mod daemon;
 mod day_two;
 mod edges;
+mod first_time;
 mod node_groups;
 mod onboarding;
 mod platform;

@@ -73,6 +73,7 @@ services! {
     Efs efs aws_sdk_efs "elasticfilesystem" crate::efs::REFUSALS;
     Eks eks aws_sdk_eks "eks" crate::eks::REFUSALS;
     Iam iam aws_sdk_iam "iam" crate::iam::REFUSALS;
+    Kms kms aws_sdk_kms "kms" &[];
     Ssm ssm aws_sdk_ssm "ssm" &[];
     Sts sts aws_sdk_sts "sts" &[];
 }

@@ -9,6 +9,7 @@ mod eks;
 mod errors;
 mod iam;
 mod identity;
+mod kms;
 mod provider;
 mod shared;
 mod ssm;
@@ -17,5 +18,6 @@ mod tests;
 mod token;
 mod wire;
 
+pub use iam::Denials;
 pub use provider::Aws;
 pub use shared::{Shared, default_region};

@@ -245,8 +245,11 @@ impl<'a> Execution<'a> {
         let Some(resource) = self.plan.inputs.graph.get(edge.address.as_str()).filter(|_| edge.ready) else {
             return Verdict::Usable;
         };
-        match self.until_healthy(&**resource, &Outcome::new(waiter), Instant::now()).await {
+        let waiter = Outcome::new(waiter);
+        let is_degraded = async || matches!(self.health(&**resource, &waiter).await, Ok(Health::Degraded(_)));
+        match self.until_healthy(&**resource, &waiter, Instant::now()).await {
             Status::Settled | Status::Idle(_) => Verdict::Usable,
+            Status::Failed(_) if edge.accepts_degraded && is_degraded().await => Verdict::Usable,
             Status::Failed(reason) => {
                 Verdict::Unusable(Status::Blocked(format!("{} is not ready: {reason}", edge.address)))
             }
@@ -279,7 +282,9 @@ impl<'a> Execution<'a> {
                 Ok(Health::Ready) => return Status::Settled,
                 Ok(Health::Idle(reason)) => return Status::Idle(reason),
                 Ok(Health::Missing) => return Status::Failed("it does not exist".into()),
-                Ok(Health::Failed(reason)) | Err(Fault { message: reason, .. }) => return Status::Failed(reason),
+                Ok(Health::Degraded(reason) | Health::Failed(reason)) | Err(Fault { message: reason, .. }) => {
+                    return Status::Failed(reason);
+                }
                 Ok(Health::Pending(wait)) if self.options.patience == Patience::None => {
                     return Status::Pending(wait.reason);
                 }

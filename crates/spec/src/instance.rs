@@ -1,9 +1,23 @@
 //! What an EC2 instance type's name tells about it, without asking AWS.
 
 /// A processor architecture.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+#[derive(
+    Clone,
+    Copy,
+    Debug,
+    PartialEq,
+    Eq,
+    PartialOrd,
+    Ord,
+    Default,
+    serde::Deserialize,
+    serde::Serialize,
+    schemars::JsonSchema,
+)]
+#[serde(rename_all = "lowercase")]
 pub enum Architecture {
     /// Intel or AMD.
+    #[default]
     X86_64,
     /// Graviton.
     Arm64,
@@ -31,6 +45,14 @@ impl Architecture {
         let (_, options) = series_and_options(instance_type);
         let is_arm = options.starts_with('g') || instance_type.starts_with("a1.") || instance_type.contains("-gb");
         if is_arm { Self::Arm64 } else { Self::X86_64 }
+    }
+
+    /// As EC2 spells it.
+    pub fn as_ec2(self) -> &'static str {
+        match self {
+            Self::X86_64 => "x86_64",
+            Self::Arm64 => "arm64",
+        }
     }
 
     /// The spelling inside an EKS AMI type.

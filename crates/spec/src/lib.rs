@@ -4,6 +4,7 @@
 
 mod access;
 mod arn;
+mod capacity;
 pub mod check;
 mod digest;
 pub mod eksctl;
@@ -13,6 +14,7 @@ mod free_form;
 mod instance;
 mod load;
 mod node_group;
+mod node_repair;
 mod problem;
 mod role;
 mod schema;
@@ -27,11 +29,13 @@ pub mod workloads;
 
 pub use access::*;
 pub use arn::Arn;
+pub use capacity::{CapacityReservation, InstanceSelector, SubnetType};
 pub use escape::*;
 pub use file_system::*;
 pub use instance::*;
 pub use load::*;
 pub use node_group::*;
+pub use node_repair::{NodeRepairLimits, NodeRepairOverride};
 pub use problem::*;
 pub use role::*;
 pub use schema::schema;

@@ -9,7 +9,7 @@ use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
 use crate::serde_util::{is_default, optional_duration, schemas};
-use crate::{Accelerator, Architecture, Role, Tags};
+use crate::{Accelerator, Architecture, CapacityReservation, InstanceSelector, Role, SubnetType, Tags};
 
 /// An EKS managed node group.
 #[derive(Clone, Debug, Default, PartialEq, Deserialize, Serialize, JsonSchema)]
@@ -27,6 +27,10 @@ pub struct NodeGroup {
     /// Up to 20 types of one architecture, in order of priority. A change replaces the group.
     #[serde(skip_serializing_if = "is_default")]
     pub instance_types: Vec<String>,
+    /// Picks the instance types by their size, in place of `instanceTypes`. They are chosen once, when the group is
+    /// made. A change replaces the group.
+    #[serde(skip_serializing_if = "is_default")]
+    pub instance_selector: Option<InstanceSelector>,
     /// How instances are bought. The default is `onDemand`. A change replaces the group.
     #[serde(skip_serializing_if = "is_default")]
     pub capacity_type: CapacityType,
@@ -36,6 +40,10 @@ pub struct NodeGroup {
     /// Subnet ids. The default is the cluster's private subnets. A change replaces the group.
     #[serde(skip_serializing_if = "is_default")]
     pub subnets: BTreeSet<String>,
+    /// Which of the cluster's subnets to use. A new group takes the private ones by default. A change replaces the
+    /// group.
+    #[serde(skip_serializing_if = "is_default")]
+    pub subnet_type: Option<SubnetType>,
     /// Availability zones, to use only some of the default subnets.
     #[serde(skip_serializing_if = "is_default")]
     pub zones: BTreeSet<String>,
@@ -58,6 +66,9 @@ pub struct NodeGroup {
     /// The root disk, or on Bottlerocket the data disk. It is always encrypted.
     #[serde(skip_serializing_if = "is_default")]
     pub disk: Disk,
+    /// More EBS volumes for each node, by device name such as `/dev/sdf`. They are encrypted, and go with the node.
+    #[serde(skip_serializing_if = "is_default")]
+    pub additional_volumes: BTreeMap<String, Disk>,
     /// Up to four security group ids, beside the cluster's own.
     #[serde(skip_serializing_if = "is_default")]
     pub security_groups: BTreeSet<String>,
@@ -73,6 +84,21 @@ pub struct NodeGroup {
     /// For burstable types: `standard` or `unlimited`.
     #[serde(skip_serializing_if = "is_default")]
     pub cpu_credits: Option<String>,
+    /// Whether CloudWatch gets the instances' metrics each minute, at a charge.
+    #[serde(skip_serializing_if = "is_default")]
+    pub detailed_monitoring: bool,
+    /// Whether each network card gets an Elastic Fabric Adapter. The group has to be in one zone.
+    #[serde(skip_serializing_if = "is_default")]
+    pub efa: bool,
+    /// The name of an EC2 placement group that exists.
+    #[serde(skip_serializing_if = "is_default")]
+    pub placement_group: Option<String>,
+    /// Which reserved capacity the instances use.
+    #[serde(skip_serializing_if = "is_default")]
+    pub capacity_reservation: Option<CapacityReservation>,
+    /// More of the `spec` of a NodeConfig, such as `instance: {localStorage: {strategy: RAID0}}`. For AL2023.
+    #[serde(skip_serializing_if = "is_default")]
+    pub node_config: BTreeMap<String, Value>,
     /// KubeletConfiguration fields, such as `maxPods`. Not for Bottlerocket.
     #[serde(skip_serializing_if = "is_default")]
     pub kubelet: BTreeMap<String, Value>,
@@ -91,6 +117,9 @@ pub struct NodeGroup {
     /// Whether EKS replaces unhealthy nodes.
     #[serde(skip_serializing_if = "is_default")]
     pub node_repair: Option<bool>,
+    /// Limits for `nodeRepair`. Without them, those that the group has are left alone.
+    #[serde(skip_serializing_if = "is_default")]
+    pub node_repair_limits: Option<crate::NodeRepairLimits>,
     /// Your own launch template, in place of the one that fitout makes.
     #[serde(skip_serializing_if = "is_default")]
     pub launch_template: Option<LaunchTemplate>,
@@ -113,9 +142,15 @@ impl NodeGroup {
         if let Some(name) = &self.ami.type_ {
             return (name != "CUSTOM").then(|| name.clone());
         }
-        let architecture = self.instance_types.first().map_or(Architecture::X86_64, |name| Architecture::of(name));
+        let (architecture, accelerator) = match &self.instance_selector {
+            Some(selector) => (selector.cpu_architecture, (selector.gpus > 0).then_some(Accelerator::Nvidia)),
+            None => (
+                self.instance_types.first().map_or(Architecture::X86_64, |name| Architecture::of(name)),
+                self.instance_types.iter().find_map(|name| Accelerator::of(name)),
+            ),
+        };
         let architecture = architecture.as_aws();
-        Some(match (self.ami_family(), self.instance_types.iter().find_map(|name| Accelerator::of(name))) {
+        Some(match (self.ami_family(), accelerator) {
             (AmiFamily::Al2023, None) => format!("AL2023_{architecture}_STANDARD"),
             (AmiFamily::Al2023, Some(Accelerator::Nvidia)) => format!("AL2023_{architecture}_NVIDIA"),
             (AmiFamily::Al2023, Some(Accelerator::Neuron)) => format!("AL2023_{architecture}_NEURON"),
@@ -217,6 +252,10 @@ pub struct Ami {
     /// A custom AMI of that family. fitout writes the configuration with which it joins the cluster.
     #[serde(skip_serializing_if = "is_default")]
     pub id: Option<String>,
+    /// Whether `scripts` bring the custom AMI into the cluster, as with `bootstrap.sh`. fitout then writes no
+    /// configuration for it.
+    #[serde(skip_serializing_if = "is_default")]
+    pub joins_by_script: bool,
     /// A release to pin, or `latest` to follow new ones. Without it, a group stays on the release it started with.
     #[serde(skip_serializing_if = "is_default")]
     pub release: Option<String>,
@@ -306,7 +345,7 @@ pub struct Metadata {
     /// From 1 to 64. With 1, only pods on the host network reach the service.
     #[serde(skip_serializing_if = "is_default")]
     pub hop_limit: Option<u32>,
-    /// Whether the instance's tags can be read from the service. EKS is reported to ignore it on managed groups.
+    /// Whether the instance's tags can be read from the service. EKS is reported to ignore `true`.
     #[serde(skip_serializing_if = "is_default")]
     pub tags: Option<bool>,
 }

@@ -19,6 +19,10 @@ pub struct Role {
     /// The role's name in IAM. The default is derived from the cluster, the stack and the entry.
     #[serde(skip_serializing_if = "is_default")]
     pub name: Option<String>,
+    /// Its path in IAM, such as `/` or `/teams/`. The default is `/fitout/REGION/CLUSTER/STACK/`, and `/` for a node
+    /// role in a cluster without access entries. It counts only when the role is made.
+    #[serde(skip_serializing_if = "is_default")]
+    pub path: Option<String>,
     /// More managed policies: full ARNs, or names of AWS-managed ones such as `AmazonS3ReadOnlyAccess`.
     #[serde(skip_serializing_if = "is_default")]
     pub policy_arns: BTreeSet<String>,
@@ -53,6 +57,7 @@ impl Default for Role {
         Self {
             arn: None,
             name: None,
+            path: None,
             policy_arns: BTreeSet::new(),
             policy: None,
             inline_policies: BTreeMap::new(),
@@ -75,4 +80,6 @@ pub enum Preset {
     ExternalDns,
     /// For cert-manager's DNS-01 challenges in Route 53.
     CertManager,
+    /// For the AWS Load Balancer Controller.
+    AwsLoadBalancerController,
 }

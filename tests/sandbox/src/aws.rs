@@ -14,7 +14,7 @@ pub struct AwsError {
 }
 
 impl Sandbox {
-    /// Calls `ec2`, `efs`, `eks`, `iam`, `ssm` or `sts` in the account and region of `demo`, and panics on a refusal.
+    /// Calls `ec2`, `efs`, `eks`, `iam`, `kms`, `ssm` or `sts` in the account and region of `demo`, and panics on a refusal.
     ///
     /// `action` is spelled `GetRole`. Parameters and results are boto3's: a policy goes in as a string and, from
     /// IAM, comes out as JSON. Times are seconds since 1970. The call meets every rule of the front, but is not

@@ -10,7 +10,7 @@ use crate::Sandbox;
 /// One AWS request; a retry is another. Each line of the file in `FITOUT_SANDBOX_CALL_LOG` is one, as JSON.
 #[derive(Clone, Debug, Deserialize)]
 pub struct Call {
-    /// `ec2`, `efs`, `eks`, `iam`, `ssm` or `sts`.
+    /// `ec2`, `efs`, `eks`, `iam`, `kms`, `ssm` or `sts`.
     pub service: String,
     pub action: String,
     /// Whether the action is one that changes something, even if it was refused.

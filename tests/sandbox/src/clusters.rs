@@ -80,7 +80,32 @@ pub enum Endpoint {
     Silent,
 }
 
+/// A way in which real clusters and accounts differ from the plain one.
+#[derive(Clone, Copy, Debug, Serialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Scenery {
+    /// Nothing sets up the pods' network.
+    WithoutCni,
+    /// The control plane's subnets have no route out.
+    Isolated,
+    /// Both of those, with the other subnets tagged for Kubernetes, as that module's examples leave a cluster.
+    TerraformAwsEks,
+    /// Pods and services get IPv6 addresses.
+    Ipv6,
+    /// There are no access entries.
+    ConfigMap,
+    /// EKS runs a node itself, and no CNI for others.
+    AutoMode,
+    /// An organisation's policy goes by region and address, and instances serve their tags by default.
+    GuardedAccount,
+}
+
 impl Sandbox {
+    /// Changes `demo` and its network, until the next reset.
+    pub fn set_scenery(&self, scenery: Scenery) {
+        self.order("set_scenery", json!({ "at": Cluster::demo(), "scenery": scenery }));
+    }
+
     /// Adds a cluster, and a network if its account has none in that region.
     pub fn add_cluster(&self, cluster: &Cluster) {
         self.order("add_cluster", json!({ "at": cluster }));

@@ -35,7 +35,7 @@ pub use aws::AwsError;
 pub use binary::build_fitout;
 pub use busy::Resident;
 pub use calls::{Call, KubeCall, Permission, chain_depth};
-pub use clusters::{Cluster, Endpoint, Network};
+pub use clusters::{Cluster, Endpoint, Network, Scenery};
 pub use faults::Fault;
 pub use identity::{Identity, shipped_rbac};
 use nix::sys::signal::{Signal, killpg};

@@ -1,7 +1,9 @@
 //! What all of EC2's resources share.
 
+mod compute;
 mod network;
 mod security_groups;
+mod template_data;
 mod templates;
 
 use aws_sdk_ec2::types::{Filter, ResourceType, Tag, TagSpecification};

@@ -11,6 +11,7 @@ use fitout_plan::kinds::launch_template::{Answer, Read, Write};
 use fitout_plan::live::{Disk, LaunchTemplate, Sensitive, Tags, TemplateData, TemplateVersion};
 use fitout_plan::{Fault, Reads, Receipt, Writes};
 
+use super::template_data::{forbidden_fields, read_data, write_data};
 use super::{CLUSTER_MARK, filter, read_tags, tags_at_creation, write_tags};
 use crate::Aws;
 use crate::errors::{Failure, Outcome};
@@ -28,7 +29,6 @@ impl Reads<Read> for Aws {
             Read::Marked { cluster_arn } => Answer::Marked(self.marked_templates(cluster_arn).await?),
             Read::Named { name } => Answer::Named(self.template_named(name).await?),
             Read::Versions { id } => Answer::Versions(self.template_versions(id).await?),
-            Read::RootDevice { image } => Answer::RootDevice(self.root_device(image).await?),
         })
     }
 }
@@ -64,7 +64,10 @@ impl Aws {
     }
 
     async fn marked_templates(&self, cluster_arn: &str) -> Result<Vec<LaunchTemplate>, Fault> {
-        self.templates(cluster_arn, filter(CLUSTER_MARK, cluster_arn)).await
+        let mut templates = self.templates(cluster_arn, filter(CLUSTER_MARK, cluster_arn)).await?;
+        // EKS gives its copy of a template the group's tags, and so the marks.
+        templates.retain(|template| !template.tags.contains_key("eks:nodegroup-name"));
+        Ok(templates)
     }
 
     async fn template_named(&self, name: &str) -> Result<Option<LaunchTemplate>, Fault> {
@@ -79,20 +82,16 @@ impl Aws {
         let versions = self.call(ACTION, id, pages.try_collect()).await.unless(&[GONE])?;
         (versions.into_iter().flatten())
             .map(|live| {
+                let data = live.launch_template_data();
                 Ok(TemplateVersion {
                     number: subject(live.version_number, ACTION)?,
-                    description: text(live.version_description),
-                    data: live.launch_template_data.map(read_data).unwrap_or_default(),
+                    description: text(live.version_description()),
+                    instance_type: data.and_then(|data| data.instance_type()).map(|name| name.as_str().into()),
+                    forbidden: data.map(forbidden_fields).unwrap_or_default(),
+                    data: data.map(read_data).unwrap_or_default(),
                 })
             })
             .collect()
-    }
-
-    async fn root_device(&self, image: &str) -> Result<Option<String>, Fault> {
-        let request = self.clients.ec2().describe_images().image_ids(image);
-        let reply = self.call("ec2:DescribeImages", image, request.send()).await;
-        let reply = reply.unless(&["InvalidAMIID.NotFound", "InvalidAMIID.Unavailable"])?;
-        Ok(reply.and_then(|reply| reply.images?.pop()?.root_device_name))
     }
 
     async fn create_template(
@@ -129,82 +128,4 @@ impl Aws {
 fn without_user_data(failure: Failure, data: &TemplateData) -> Failure {
     let both_forms = data.user_data.as_ref().map(|plain| format!("{} {}", plain.0, STANDARD.encode(&plain.0)));
     failure.hiding(both_forms.as_deref())
-}
-
-fn read_data(live: sdk::ResponseLaunchTemplateData) -> TemplateData {
-    let tags_of = |kind| {
-        let lists = live.tag_specifications().iter().filter(|list| list.resource_type() == Some(&kind));
-        lists.flat_map(|list| read_tags(list.tags())).collect()
-    };
-    let metadata = live.metadata_options();
-    // A template made by others may keep its groups on the network interface.
-    let interface_groups = live.network_interfaces().iter().flat_map(|interface| interface.groups());
-    TemplateData {
-        image_id: live.image_id.clone(),
-        disks: live.block_device_mappings().iter().filter_map(read_disk).collect(),
-        security_groups: live.security_group_ids().iter().chain(interface_groups).cloned().collect(),
-        key_name: live.key_name.clone(),
-        tokens_required: metadata.is_some_and(|options| options.http_tokens == Some(Tokens::Required)),
-        hop_limit: metadata.and_then(|options| options.http_put_response_hop_limit),
-        metadata_tags: metadata.is_some_and(|options| options.instance_metadata_tags == Some(MetadataTags::Enabled)),
-        cpu_credits: live.credit_specification().and_then(|credits| credits.cpu_credits.clone()),
-        user_data: live.user_data().filter(|encoded| !encoded.is_empty()).map(|encoded| {
-            let bytes = STANDARD.decode(encoded).unwrap_or_else(|_| encoded.into());
-            Sensitive(String::from_utf8_lossy(&bytes).into_owned())
-        }),
-        instance_tags: tags_of(ResourceType::Instance),
-        volume_tags: tags_of(ResourceType::Volume),
-    }
-}
-
-fn read_disk(mapping: &sdk::LaunchTemplateBlockDeviceMapping) -> Option<Disk> {
-    let ebs = mapping.ebs()?;
-    Some(Disk {
-        device: text(mapping.device_name()),
-        size: ebs.volume_size,
-        volume_type: ebs.volume_type().map(|kind| kind.as_str().into()),
-        iops: ebs.iops,
-        throughput: ebs.throughput,
-        encrypted: ebs.encrypted.unwrap_or_default(),
-        kms_key: ebs.kms_key_id.clone(),
-    })
-}
-
-fn write_data(data: &TemplateData) -> RequestLaunchTemplateData {
-    let metadata = sdk::LaunchTemplateInstanceMetadataOptionsRequest::builder()
-        .http_endpoint(LaunchTemplateInstanceMetadataEndpointState::Enabled)
-        .http_tokens(if data.tokens_required { Tokens::Required } else { Tokens::Optional })
-        .set_http_put_response_hop_limit(data.hop_limit)
-        .set_instance_metadata_tags(data.metadata_tags.then_some(MetadataTags::Enabled));
-    let credits = data
-        .cpu_credits
-        .as_ref()
-        .map(|credits| sdk::CreditSpecificationRequest::builder().cpu_credits(credits).build());
-    let tags = [(ResourceType::Instance, &data.instance_tags), (ResourceType::Volume, &data.volume_tags)];
-    let tags = tags.into_iter().filter(|(_, tags)| !tags.is_empty()).map(|(kind, tags)| {
-        sdk::LaunchTemplateTagSpecificationRequest::builder().resource_type(kind).set_tags(write_tags(tags)).build()
-    });
-    RequestLaunchTemplateData::builder()
-        .set_image_id(data.image_id.clone())
-        .set_block_device_mappings(filled(data.disks.iter().map(write_disk)))
-        .set_security_group_ids(filled(data.security_groups.iter().cloned()))
-        .set_key_name(data.key_name.clone())
-        .metadata_options(metadata.build())
-        .set_credit_specification(credits)
-        .set_user_data(data.user_data.as_ref().map(|plain| STANDARD.encode(&plain.0)))
-        .set_tag_specifications(filled(tags))
-        .build()
-}
-
-fn write_disk(disk: &Disk) -> sdk::LaunchTemplateBlockDeviceMappingRequest {
-    let ebs = sdk::LaunchTemplateEbsBlockDeviceRequest::builder()
-        .delete_on_termination(true)
-        .set_volume_size(disk.size)
-        .set_volume_type(disk.volume_type.as_deref().map(Into::into))
-        .set_iops(disk.iops)
-        .set_throughput(disk.throughput)
-        // An explicit `false` fails the launch of an encrypted AMI.
-        .set_encrypted(disk.encrypted.then_some(true))
-        .set_kms_key_id(disk.kms_key.clone());
-    sdk::LaunchTemplateBlockDeviceMappingRequest::builder().device_name(&disk.device).ebs(ebs.build()).build()
 }

@@ -12,6 +12,9 @@ use crate::Aws;
 use crate::errors::Outcome;
 use crate::wire::{built, filled, text};
 
+/// The CSI driver may have made thousands, and EFS throttles early.
+const LARGEST_PAGE: i32 = 1000;
+
 #[async_trait]
 impl Reads<Read> for Aws {
     type Answer = Answer;
@@ -41,7 +44,15 @@ impl Writes<Write> for Aws {
 
 impl Aws {
     async fn access_points(&self, id: &str) -> Result<Vec<AccessPoint>, Fault> {
-        let pages = self.clients.efs().describe_access_points().file_system_id(id).into_paginator().items().send();
+        let pages = self
+            .clients
+            .efs()
+            .describe_access_points()
+            .file_system_id(id)
+            .max_results(LARGEST_PAGE)
+            .into_paginator()
+            .items()
+            .send();
         let reply = self.call("elasticfilesystem:DescribeAccessPoints", id, pages.try_collect()).await;
         let points = reply.unless(GONE)?.into_iter().flatten();
         Ok(points.filter(|point| point.life_cycle_state != Some(LifeCycleState::Deleted)).map(access_point).collect())

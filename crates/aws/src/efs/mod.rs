@@ -21,6 +21,8 @@ pub const REFUSALS: &[Refusal] = &[
     Refusal::new(&["SecurityGroupNotFound", "DependencyTimeout"], Transient),
     Refusal::new(&["FileSystemInUse", "IncorrectFileSystemLifeCycleState", "IncorrectMountTargetState"], Busy),
     Refusal::new(&["FileSystemAlreadyExists", "FileSystemNotFound"], Conflict),
+    // Its other targets are in another VPC, which looking again does not change.
+    Refusal::new(&["MountTargetConflict"], Invalid).saying("vpc"),
     Refusal::new(&["MountTargetConflict", "MountTargetNotFound"], Conflict),
     Refusal::new(&["AccessPointAlreadyExists", "AccessPointNotFound"], Conflict),
 ];

@@ -51,6 +51,7 @@ impl Aws {
             .map(|target| MountTarget {
                 id: target.mount_target_id,
                 subnet: target.subnet_id,
+                vpc_id: text(target.vpc_id),
                 zone: text(target.availability_zone_name),
                 state: target.life_cycle_state.as_str().into(),
                 groups: target.network_interface_id.and_then(|interface| groups.remove(&interface)),

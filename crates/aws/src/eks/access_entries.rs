@@ -19,6 +19,7 @@ impl Reads<Read> for Aws {
 
     async fn read(&self, read: &Read) -> Result<Answer, Fault> {
         Ok(match read {
+            Read::User { name } => Answer::User(self.user_arn(name).await?),
             Read::Principals {} => Answer::Principals(self.access_entry_principals().await?),
             Read::For { principal } => Answer::For(self.access_entry(principal).await?),
             Read::Policies { principal } => Answer::Policies(self.access_policies(principal).await?),

@@ -26,6 +26,7 @@ impl Reads<Read> for Aws {
             Read::Updates { name } => Answer::Updates(self.updates(Updated::Addon, name).await?),
             Read::Update { name, id } => Answer::Update(self.update(Updated::Addon, name, id).await?),
             Read::Versions { name, kubernetes } => Answer::Versions(self.addon_versions(name, kubernetes).await?),
+            Read::Accounts { name, version } => Answer::Accounts(self.pod_identity_accounts(name, version).await?),
         })
     }
 }
@@ -37,7 +38,9 @@ impl Writes<Write> for Aws {
             Write::Create { name, settings, overwrite, tags } => {
                 self.create_addon(name, settings, *overwrite, tags).await?
             }
-            Write::Update { name, settings } => return self.update_addon(name, settings).await,
+            Write::Update { name, settings, had_associations } => {
+                return self.update_addon(name, settings, *had_associations).await;
+            }
             Write::Delete { name, preserve } => self.delete_addon(name, *preserve).await?,
             Write::Retag { arn, edit, .. } => self.retag_in_eks(arn, edit).await?,
         }
@@ -89,6 +92,12 @@ impl Aws {
             .collect())
     }
 
+    async fn pod_identity_accounts(&self, name: &str, version: &str) -> Result<Vec<String>, Fault> {
+        let request = self.clients.eks().describe_addon_configuration().addon_name(name).addon_version(version);
+        let reply = self.call("eks:DescribeAddonConfiguration", name, request.send()).await?;
+        Ok(reply.pod_identity_configuration.into_iter().flatten().filter_map(|it| it.service_account).collect())
+    }
+
     async fn create_addon(
         &self,
         name: &str,
@@ -109,15 +118,23 @@ impl Aws {
         reply.map_err(|failure| failure.hiding(values(settings))).done()
     }
 
-    async fn update_addon(&self, name: &str, settings: &AddonSettings) -> Result<Receipt, Fault> {
+    async fn update_addon(
+        &self,
+        name: &str,
+        settings: &AddonSettings,
+        had_associations: bool,
+    ) -> Result<Receipt, Fault> {
         let request = (self.clients.eks().update_addon())
             .cluster_name(&self.cluster)
             .addon_name(name)
             .set_addon_version(settings.version.clone())
             .configuration_values(values(settings).unwrap_or(NO_VALUES))
-            // Left out, the role is cleared. Associations are cleared by an empty list.
+            // Left out, the role is cleared. Associations are cleared by an empty list, which an add-on that
+            // takes none may refuse.
             .set_service_account_role_arn(settings.role_arn.clone())
-            .set_pod_identity_associations(Some(pod_identities(settings)?))
+            .set_pod_identity_associations(
+                Some(pod_identities(settings)?).filter(|it| had_associations || !it.is_empty()),
+            )
             .resolve_conflicts(ResolveConflicts::Overwrite);
         let reply = self.call("eks:UpdateAddon", name, request.send()).await;
         Ok(reply.map_err(|failure| failure.hiding(values(settings)))?.update.and_then(|update| update.id))

@@ -47,7 +47,7 @@ impl Aws {
                 id: text(live.association_id),
                 namespace: text(live.namespace),
                 service_account: text(live.service_account),
-                owner_arn: live.owner_arn,
+                owner_arn: live.owner_arn.filter(|arn| !arn.is_empty()),
             })
             .collect())
     }

@@ -6,7 +6,7 @@ use fitout_plan::kinds::cluster::{Answer, Read};
 use fitout_plan::live::{Caller, Cluster};
 use fitout_plan::{Fault, Reads};
 
-use super::GONE;
+use super::{GONE, read_map};
 use crate::Aws;
 use crate::errors::Outcome;
 use crate::wire::{subject, text, time};
@@ -40,6 +40,7 @@ impl Aws {
 
 fn cluster(live: sdk::Cluster) -> Cluster {
     let network = live.resources_vpc_config.unwrap_or_else(|| sdk::VpcConfigResponse::builder().build());
+    let ipv6 = live.kubernetes_network_config.as_ref().is_some_and(|it| it.ip_family == Some(sdk::IpFamily::Ipv6));
     let services = live.kubernetes_network_config.and_then(|config| match config.ip_family {
         Some(sdk::IpFamily::Ipv6) => config.service_ipv6_cidr,
         _ => config.service_ipv4_cidr,
@@ -54,6 +55,11 @@ fn cluster(live: sdk::Cluster) -> Cluster {
         created_at: time(live.created_at),
         endpoint: text(live.endpoint),
         public_endpoint: network.endpoint_public_access,
+        public_ranges: network.public_access_cidrs.unwrap_or_default(),
+        private_endpoint: network.endpoint_private_access,
+        ipv6,
+        auto_mode: live.compute_config.is_some_and(|config| config.enabled == Some(true)),
+        tags: read_map(live.tags),
         certificate_authority: text(live.certificate_authority.and_then(|authority| authority.data)),
         issuer: text(live.identity.and_then(|identity| identity.oidc?.issuer)),
         vpc_id: text(network.vpc_id),

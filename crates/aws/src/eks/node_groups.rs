@@ -9,6 +9,7 @@ use fitout_plan::live::{
     NodeGroup, NodeGroupConfig, NodeGroupSettings, RollTarget, Scaling, Taint, TemplateRef, UpdateConfig,
 };
 use fitout_plan::{Fault, Reads, Receipt, Writes};
+use fitout_spec::{NodeRepairLimits, NodeRepairOverride};
 
 use super::{GONE, Updated, issue, read_map, write_map};
 use crate::Aws;
@@ -75,7 +76,9 @@ impl Aws {
             .set_labels(write_map(&settings.labels))
             .set_taints(write_taints(&settings.taints))
             .set_update_config(settings.update_config.as_ref().map(write_update_config))
-            .set_node_repair_config(settings.node_repair.map(write_repair))
+            .set_node_repair_config(
+                settings.node_repair.map(|enabled| write_repair(enabled, &settings.node_repair_limits)),
+            )
             .set_tags(write_map(&settings.tags));
         let reply = self.call("eks:CreateNodegroup", &settings.name, request.send()).await;
         reply.map_err(|failure| if new_role { failure.allowing_for_new_role() } else { failure }).done()
@@ -101,7 +104,9 @@ impl Aws {
             .set_labels(labels)
             .set_taints(taints)
             .set_update_config(config.update_config.as_ref().map(write_update_config))
-            .set_node_repair_config(config.node_repair.map(write_repair));
+            .set_node_repair_config(
+                config.node_repair.map(|enabled| write_repair(enabled, &config.node_repair_limits)),
+            );
         Ok(self.call("eks:UpdateNodegroupConfig", name, request.send()).await?.update.and_then(|update| update.id))
     }
 
@@ -159,7 +164,8 @@ fn node_group(live: sdk::Nodegroup) -> Result<NodeGroup, Fault> {
                 max_unavailable_percentage: config.max_unavailable_percentage,
                 strategy: config.update_strategy.map(|strategy| strategy.as_str().into()),
             }),
-            node_repair: live.node_repair_config.and_then(|config| config.enabled),
+            node_repair: live.node_repair_config.as_ref().and_then(|config| config.enabled),
+            node_repair_limits: live.node_repair_config.as_ref().map(read_repair_limits).unwrap_or_default(),
             tags: read_map(live.tags),
         },
     })
@@ -188,6 +194,37 @@ fn write_update_config(config: &UpdateConfig) -> sdk::NodegroupUpdateConfig {
         .build()
 }
 
-fn write_repair(enabled: bool) -> sdk::NodeRepairConfig {
-    sdk::NodeRepairConfig::builder().enabled(enabled).build()
+fn read_repair_limits(live: &sdk::NodeRepairConfig) -> NodeRepairLimits {
+    let overrides = live.node_repair_config_overrides().iter().map(|it| NodeRepairOverride {
+        node_monitoring_condition: text(it.node_monitoring_condition()),
+        node_unhealthy_reason: text(it.node_unhealthy_reason()),
+        min_repair_wait_time_mins: it.min_repair_wait_time_mins.unwrap_or_default(),
+        repair_action: text(it.repair_action()),
+    });
+    NodeRepairLimits {
+        max_unhealthy_node_threshold_count: live.max_unhealthy_node_threshold_count,
+        max_unhealthy_node_threshold_percentage: live.max_unhealthy_node_threshold_percentage,
+        max_parallel_nodes_repaired_count: live.max_parallel_nodes_repaired_count,
+        max_parallel_nodes_repaired_percentage: live.max_parallel_nodes_repaired_percentage,
+        overrides: overrides.collect(),
+    }
+}
+
+fn write_repair(enabled: bool, limits: &NodeRepairLimits) -> sdk::NodeRepairConfig {
+    let overrides = limits.overrides.iter().map(|it| {
+        sdk::NodeRepairConfigOverrides::builder()
+            .node_monitoring_condition(&it.node_monitoring_condition)
+            .node_unhealthy_reason(&it.node_unhealthy_reason)
+            .min_repair_wait_time_mins(it.min_repair_wait_time_mins)
+            .repair_action(it.repair_action.as_str().into())
+            .build()
+    });
+    sdk::NodeRepairConfig::builder()
+        .enabled(enabled)
+        .set_max_unhealthy_node_threshold_count(limits.max_unhealthy_node_threshold_count)
+        .set_max_unhealthy_node_threshold_percentage(limits.max_unhealthy_node_threshold_percentage)
+        .set_max_parallel_nodes_repaired_count(limits.max_parallel_nodes_repaired_count)
+        .set_max_parallel_nodes_repaired_percentage(limits.max_parallel_nodes_repaired_percentage)
+        .set_node_repair_config_overrides(filled(overrides))
+        .build()
 }

@@ -3,9 +3,11 @@
 mod oidc_providers;
 mod roles;
 mod simulate;
+mod users;
 
 use fitout_plan::FaultKind::*;
 
+pub use self::simulate::Denials;
 use crate::errors::Refusal;
 use crate::wire::tag_conversions;
 

@@ -22,6 +22,7 @@ impl Reads<Read> for Aws {
             Read::Under { path } => Answer::Under(self.roles_under(path).await?),
             Read::Named { name } => Answer::Named(self.role(name).await?),
             Read::InstanceProfiles { role } => Answer::InstanceProfiles(self.instance_profiles(role).await?),
+            Read::Policy { arn } => Answer::Policy(self.has_policy(arn).await?),
         })
     }
 }
@@ -88,6 +89,11 @@ impl Aws {
         reply.map(|reply| Ok((name, document(&reply.policy_document, role)?))).transpose()
     }
 
+    async fn has_policy(&self, arn: &str) -> Result<bool, Fault> {
+        let request = self.clients.iam().get_policy().policy_arn(arn);
+        Ok(self.call("iam:GetPolicy", arn, request.send()).await.unless(GONE)?.is_some())
+    }
+
     async fn create_role(
         &self,
         name: &str,
@@ -131,6 +137,9 @@ impl Aws {
     }
 
     async fn put_inline_policy(&self, role: &str, name: &str, document: &Value) -> Result<(), Fault> {
+        // Keys are sent sorted, and IAM refuses a lone statement that comes before `Version`.
+        let mut document = document.clone();
+        document["Statement"] = fitout_plan::document::statements(&document).into();
         let request = self.clients.iam().put_role_policy().role_name(role).policy_name(name);
         self.call("iam:PutRolePolicy", role, request.policy_document(document.to_string()).send()).await.done()
     }

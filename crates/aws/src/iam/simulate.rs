@@ -1,8 +1,8 @@
 //! Asks IAM's simulator which actions of a policy the caller lacks, without trying any of them.
 
-use std::collections::BTreeSet;
+use std::collections::BTreeMap;
 
-use aws_sdk_iam::types::{ContextEntry, ContextKeyTypeEnum, PolicyEvaluationDecisionType};
+use aws_sdk_iam::types::{ContextEntry, ContextKeyTypeEnum, EvaluationResult, PolicyEvaluationDecisionType};
 use fitout_plan::document::{statements, texts};
 use fitout_plan::{Fault, FaultKind};
 use fitout_spec::Arn;
@@ -29,6 +29,31 @@ struct Trial<'a> {
     context: Vec<ContextEntry>,
 }
 
+fn context_entry(key: &str, value: &str) -> ContextEntry {
+    ContextEntry::builder()
+        .context_key_name(key)
+        .context_key_type(ContextKeyTypeEnum::String)
+        .context_key_values(value)
+        .build()
+}
+
+/// What the simulator says of one action on one resource.
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+enum Verdict {
+    Denied,
+    /// Denied for want of a condition key that a real request would have.
+    Unsure,
+    Allowed,
+}
+
+/// The actions of a policy that the simulator allows on none of their resources.
+pub struct Denials {
+    /// Those that are denied.
+    pub certain: Vec<String>,
+    /// Those that hang on conditions which cannot be simulated, such as the caller's address.
+    pub unsure: Vec<String>,
+}
+
 /// A request context that meets the statement's conditions.
 fn context(statement: &Value, caller: &str) -> Vec<ContextEntry> {
     let conditions = statement["Condition"].as_object().into_iter().flatten();
@@ -36,15 +61,14 @@ fn context(statement: &Value, caller: &str) -> Vec<ContextEntry> {
         conditions.flat_map(|(operator, keys)| keys.as_object().into_iter().flatten().map(move |it| (operator, it)));
     let entry = |(operator, (key, values)): (&String, (&String, &Value))| {
         let value = texts(values).into_iter().next().filter(|value| !(operator == "Null" && *value == "true"))?;
-        let entry = ContextEntry::builder().context_key_name(key).context_key_type(ContextKeyTypeEnum::String);
-        Some(entry.context_key_values(example(value, caller)).build())
+        Some(context_entry(key, &example(value, caller)))
     };
     pairs.filter_map(entry).collect()
 }
 
 impl Aws {
-    /// The policy's actions that `caller` may use on none of the resources that the policy gives them.
-    pub async fn denied_actions(&self, caller: &str, policy: &Value) -> Result<BTreeSet<String>, Fault> {
+    /// Asks IAM's simulator whether `caller` has the rights in this policy.
+    pub async fn denied_actions(&self, caller: &str, policy: &Value) -> Result<Denials, Fault> {
         let principal = self.principal(caller).await;
         let (statements, mut trials) = (statements(policy), Vec::new());
         for statement in &statements {
@@ -56,16 +80,21 @@ impl Aws {
                 let actions = texts(&statement["Action"]).into_iter().filter(applies).filter(|it| !it.contains('*'));
                 let actions: Vec<_> = actions.map(String::from).collect();
                 if !actions.is_empty() {
-                    let (resource, context) = (example(resource, caller), context(statement, caller));
+                    let (resource, mut context) = (example(resource, caller), context(statement, caller));
+                    // An organisation's policies commonly go by these two.
+                    context.push(context_entry("aws:RequestedRegion", &self.clients.region));
+                    context.push(context_entry("aws:PrincipalArn", &principal));
                     trials.push(self.simulate_all(Trial { principal: &principal, resource, context }, actions));
                 }
             }
         }
-        let verdicts = try_join_all(trials).await?.concat();
-        let with = |verdict: bool| {
-            verdicts.iter().filter(|it| it.1 == verdict).map(|it| it.0.clone()).collect::<BTreeSet<_>>()
-        };
-        Ok(&with(false) - &with(true))
+        let mut best = BTreeMap::new();
+        for (action, verdict) in try_join_all(trials).await?.concat() {
+            let known = best.entry(action).or_insert(verdict);
+            *known = verdict.max(*known);
+        }
+        let with = |wanted| best.iter().filter(|(_, it)| **it == wanted).map(|(action, _)| action.clone()).collect();
+        Ok(Denials { certain: with(Verdict::Denied), unsure: with(Verdict::Unsure) })
     }
 
     /// The simulator wants a session's role, whose path STS leaves out.
@@ -80,7 +109,7 @@ impl Aws {
     }
 
     /// The simulator refuses a batch whose actions take different kinds of resource.
-    async fn simulate_all(&self, trial: Trial<'_>, actions: Vec<String>) -> Result<Vec<(String, bool)>, Fault> {
+    async fn simulate_all(&self, trial: Trial<'_>, actions: Vec<String>) -> Result<Vec<(String, Verdict)>, Fault> {
         let batch = |actions| self.simulate(&trial, actions);
         match batch(actions.clone()).await {
             Err(fault) if fault.kind == FaultKind::Invalid && actions.len() > 1 => {
@@ -90,7 +119,7 @@ impl Aws {
         }
     }
 
-    async fn simulate(&self, trial: &Trial<'_>, actions: Vec<String>) -> Result<Vec<(String, bool)>, Fault> {
+    async fn simulate(&self, trial: &Trial<'_>, actions: Vec<String>) -> Result<Vec<(String, Verdict)>, Fault> {
         let Trial { principal, resource, context } = trial;
         let request =
             self.clients.iam().simulate_principal_policy().policy_source_arn(*principal).resource_arns(resource);
@@ -100,9 +129,24 @@ impl Aws {
             .await?;
         Ok(results
             .into_iter()
-            .map(|it| (it.eval_action_name, it.eval_decision == PolicyEvaluationDecisionType::Allowed))
+            .map(|it| {
+                let verdict = match it.eval_decision {
+                    PolicyEvaluationDecisionType::Allowed => Verdict::Allowed,
+                    _ if is_unsure(&it) => Verdict::Unsure,
+                    _ => Verdict::Denied,
+                };
+                (it.eval_action_name, verdict)
+            })
             .collect())
     }
+}
+
+/// The simulator lists the keys that any policy of the caller's misses, so one counts only beside a denial that a
+/// condition can have caused.
+fn is_unsure(result: &EvaluationResult) -> bool {
+    let by_organisation = result.organizations_decision_detail().is_some_and(|it| !it.allowed_by_organizations);
+    let is_explicit = result.eval_decision == PolicyEvaluationDecisionType::ExplicitDeny;
+    (by_organisation || is_explicit) && !result.missing_context_values().is_empty()
 }
 
 #[cfg(test)]

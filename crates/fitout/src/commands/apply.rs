@@ -28,6 +28,9 @@ pub async fn apply(args: &cli::Apply) -> anyhow::Result<Exit> {
         if plan.entries.iter().any(|entry| entry.is_conflict()) {
             return Err("some of the file's resources belong to another owner".into());
         }
+        if plan.would_fail_from_the_start() {
+            return Err("part of the stack cannot be made as the file has it".into());
+        }
         let (stack, state) = (&plan.inputs.stack, plan.inputs.record.state.as_ref());
         // The renamed stack may still say `formerName`, and would then prune what is made under this name.
         if let Some(to) =

@@ -29,26 +29,39 @@ async fn examine(job: &Job, aws: &fitout_aws::Aws, store: &Store, plan: &Plan) -
     let mut findings = doctor::of_plan(plan);
     for result in checked {
         match result {
-            Ok(found) => findings.extend(found),
+            Ok(found) => {
+                // A check names the kind of problem, so its finding takes the place of the plan's.
+                findings.retain(|known| known.check != "plan" || found.iter().all(|it| it.message != known.message));
+                findings.extend(found);
+            }
             Err(fault) if findings.iter().any(|known| known.message == fault.message) => {}
             Err(fault) => findings.push(Finding::of_fault(&fault)),
         }
     }
     findings.extend(rights.unwrap_or_else(|fault| {
-        Some(Finding::new(
+        vec![Finding::new(
             Severity::Warning,
             "permissions",
             format!("the rights to write in AWS could not be checked: {fault}"),
-        ))
+        )]
     }));
     findings.sort();
     findings
 }
 
-async fn aws_rights(job: &Job, aws: &fitout_aws::Aws, store: &Store) -> Result<Option<Finding>, Fault> {
+async fn aws_rights(job: &Job, aws: &fitout_aws::Aws, store: &Store) -> Result<Vec<Finding>, Fault> {
     let caller = store.ask(|view| Ok(view.caller()?.arn.clone())).await?;
     let denied = aws.denied_actions(&caller, &fitout_plan::iam_policy(&job.file.stack, false).document).await?;
-    let actions = Vec::from_iter(denied).join(", ");
-    let message = format!("in AWS, {caller} may not use {actions}. Attach the policy that `fitout iam-policy` prints");
-    Ok((!actions.is_empty()).then(|| Finding::new(Severity::Error, "permissions", message)))
+    let (certain, unsure) = (denied.certain.join(", "), denied.unsure.join(", "));
+    let mut findings = Vec::new();
+    if !certain.is_empty() {
+        let message =
+            format!("in AWS, {caller} may not use {certain}. Attach the policy that `fitout iam-policy` prints");
+        findings.push(Finding::new(Severity::Error, "permissions", message));
+    }
+    if !unsure.is_empty() {
+        let message = format!("whether {caller} may use {unsure} hangs on conditions that IAM cannot simulate");
+        findings.push(Finding::new(Severity::Warning, "permissions", message));
+    }
+    Ok(findings)
 }

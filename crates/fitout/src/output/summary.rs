@@ -97,7 +97,7 @@ impl Summary {
             plan.entries.iter().filter_map(|entry| Some((&entry.address, entry.result.as_ref().ok()?)))
         {
             let remark = |message: &String| Remark { address: Some(address.clone()), message: message.clone() };
-            summary.warnings.extend(found.warnings.iter().map(remark));
+            summary.warnings.extend(found.warnings.iter().chain(&found.risks).map(remark));
             summary.notes.extend(found.notes.iter().map(remark));
             summary.retained.extend(found.retained.iter().map(remark));
             if !found.outputs.is_empty() {
@@ -197,7 +197,9 @@ impl Summary {
                 Ok(Health::Ready) => (Condition::Ready, None, Exit::Done),
                 Ok(Health::Pending(wait)) => (Condition::Pending, Some(wait.reason), Exit::Attention),
                 Ok(Health::Idle(reason)) => (Condition::Idle, Some(reason), Exit::Attention),
-                Ok(Health::Failed(reason)) => (Condition::Failed, Some(reason), Exit::Attention),
+                Ok(Health::Degraded(reason) | Health::Failed(reason)) => {
+                    (Condition::Failed, Some(reason), Exit::Attention)
+                }
                 Ok(Health::Missing) => (Condition::Missing, None, Exit::Attention),
                 Err(fault) => (Condition::Unknown, Some(fault.message), Exit::Failure),
             };

@@ -20,6 +20,8 @@ pub struct Assessment {
     pub conflict: bool,
     /// What may go wrong, although it stops nothing.
     pub warnings: Vec<String>,
+    /// Why one of its changes is likely to fail. They are warnings that `doctor` shows too.
+    pub risks: Vec<String>,
     /// What a reader of the plan should know.
     pub notes: Vec<String>,
     /// Why something that left the file stays.

@@ -325,6 +325,8 @@ pub enum Health {
     Pending(Wait),
     /// Not ready, and waiting will not help until there are nodes for it.
     Idle(String),
+    /// Part of it has failed, and the rest may be of use.
+    Degraded(String),
     /// It will not get better by itself, for this reason.
     Failed(String),
     /// It does not exist.

@@ -24,6 +24,8 @@ pub enum FaultKind {
     Unreachable,
     /// The caller lacks a right.
     Denied,
+    /// A lookup has shown that a creation would fail, so it is not tried.
+    Foreseen,
     /// The same call would fail again.
     Invalid,
 }

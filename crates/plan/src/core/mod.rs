@@ -9,6 +9,7 @@ mod change;
 mod context;
 pub mod document;
 mod fault;
+mod foresight;
 pub(crate) mod import;
 mod intent;
 mod kind;
@@ -34,6 +35,7 @@ pub use change::{Action, Change, Cost, Destination, Difference, Health, Impact, 
 pub use context::Context;
 pub(crate) use context::{ignored_fields, is_ignored};
 pub use fault::{Fault, FaultKind};
+pub(crate) use foresight::Foresight;
 pub use import::Imported;
 pub use intent::Intent;
 pub(crate) use kind::Kind;

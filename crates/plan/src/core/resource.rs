@@ -43,17 +43,24 @@ pub struct Edge {
     pub address: Address,
     /// It must be healthy, and not merely written.
     pub ready: bool,
+    /// Degraded is healthy enough.
+    pub accepts_degraded: bool,
 }
 
 impl Edge {
     /// Waits until the resource is written.
     pub fn exists(address: Address) -> Self {
-        Self { address, ready: false }
+        Self { address, ready: false, accepts_degraded: false }
     }
 
     /// Waits until it is healthy too.
     pub fn ready(address: Address) -> Self {
-        Self { address, ready: true }
+        Self { address, ready: true, accepts_degraded: false }
+    }
+
+    /// Waits until it is healthy, or has settled as degraded.
+    pub fn settled(address: Address) -> Self {
+        Self { address, ready: true, accepts_degraded: true }
     }
 }
 

@@ -54,9 +54,10 @@ impl Finding {
 pub type Check = fn(&PassInputs, &Context) -> Known<Vec<Finding>>;
 
 /// Each stands alone, so that one that cannot read hides no other.
-pub const CHECKS: [Check; 8] = [
+pub const CHECKS: [Check; 9] = [
     rights::kubernetes_rights,
     node_groups::subnet_room,
+    node_groups::cni,
     storage::mount_zones,
     node_groups::version_skew,
     node_groups::ami_types,
@@ -69,7 +70,8 @@ pub const CHECKS: [Check; 8] = [
 pub fn of_plan(plan: &Plan) -> Vec<Finding> {
     let refusals = |found: &Assessment| {
         let check = if found.conflict { "conflict" } else { "plan" };
-        found.refusals.iter().map(|reason| Finding::new(Severity::Error, check, &**reason)).collect()
+        let risks = found.risks.iter().map(|risk| Finding::new(Severity::Warning, "plan", &**risk));
+        found.refusals.iter().map(|reason| Finding::new(Severity::Error, check, &**reason)).chain(risks).collect()
     };
     let mut findings: Vec<_> = plan
         .entries
@@ -80,7 +82,9 @@ pub fn of_plan(plan: &Plan) -> Vec<Finding> {
             found.into_iter().chain(obstacles).map(|finding| finding.at(&entry.address))
         })
         .collect();
-    if let (Pruning::Incomplete(cause), true) = (&plan.pruning, findings.is_empty()) {
+    if let (Pruning::Incomplete(cause), true) =
+        (&plan.pruning, findings.iter().all(|it| it.severity != Severity::Error))
+    {
         findings.push(Finding::new(Severity::Error, "plan", cause.to_string()));
     }
     findings

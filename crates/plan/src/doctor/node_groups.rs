@@ -39,7 +39,7 @@ impl<'a> Group<'a> {
         let ids = match self.live {
             _ if !self.spec.subnets.is_empty() => self.spec.subnets.clone(),
             Some(live) => live.settings.subnets.clone(),
-            None => subnets::for_nodes(cx, &self.spec.zones)?,
+            None => return subnets::for_nodes(cx, &self.spec.zones, self.spec.subnet_type.unwrap_or_default()),
         };
         Ok(cx
             .view
@@ -68,18 +68,21 @@ pub fn subnet_room(inputs: &PassInputs, cx: &Context) -> Known<Vec<Finding>> {
             );
             findings.push(Finding::new(severity, "subnets", message).at(&group.address));
         }
-        for subnet in subnets.into_iter().filter(|subnet| !subnet.maps_public_ip) {
-            if !subnets::is_private(cx, subnet)? {
-                let message = format!(
-                    "{0} is public but gives instances no public address, which EKS refuses. Use a private subnet, or \
-                     run `aws ec2 modify-subnet-attribute --subnet-id {0} --map-public-ip-on-launch`",
-                    subnet.id
-                );
-                findings.push(Finding::new(Severity::Error, "subnets", message).at(&group.address));
-            }
+        for subnet in subnets {
+            let problem = subnets::lack_of_public_address(cx, subnet)?;
+            findings.extend(problem.map(|it| Finding::new(Severity::Error, "subnets", it).at(&group.address)));
         }
     }
     Ok(findings)
+}
+
+/// A plan lets a group start without a CNI where one may yet come. As the cluster is now, the apply would fail.
+pub fn cni(inputs: &PassInputs, cx: &Context) -> Known<Vec<Finding>> {
+    let starts_nodes =
+        |group: &Group| group.live.is_none() && group.spec.scaling.desired.unwrap_or(group.spec.scaling.min) > 0;
+    let Some(first) = Group::all(inputs, cx)?.into_iter().find(starts_nodes) else { return Ok(Vec::new()) };
+    let lack = node_group::lack_of_cni(cx)?;
+    Ok(Vec::from_iter(lack.map(|lack| Finding::new(Severity::Error, "cni", lack).at(&first.address))))
 }
 
 fn minor(version: &str) -> u64 {

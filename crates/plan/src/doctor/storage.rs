@@ -35,13 +35,16 @@ pub fn mount_zones(inputs: &PassInputs, cx: &Context) -> Known<Vec<Finding>> {
         let is_it = |live: &&live::FileSystem| {
             Some(&live.id) == spec.id.as_ref() || cx.target.owned_as(&live.tags) == Some(name)
         };
+        let mut fix = "Add a subnet of that zone to its `subnets`".to_owned();
         if let Some(live) = cx.view.file_systems()?.iter().find(is_it) {
+            if let Some(only) = &live.zone {
+                fix = format!("It is a One Zone file system, so keep the pods that mount it in {only}");
+            }
             covered.retain(|zone| live.zone.as_ref().is_none_or(|only| only == *zone));
             covered.extend(cx.view.mount_targets(&live.id)?.iter().map(|target| &target.zone));
         }
         for zone in node_zones.difference(&covered) {
-            let message =
-                format!("nodes in {zone} will have no mount target. Add a subnet of that zone to its `subnets`");
+            let message = format!("nodes in {zone} will have no mount target. {fix}");
             findings.push(
                 Finding::new(Severity::Warning, "mountTargets", message).at(&Address::new(KindId::MountTargets, name)),
             );

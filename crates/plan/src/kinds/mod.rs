@@ -8,8 +8,10 @@ pub mod access_point;
 pub mod addon;
 pub mod association;
 pub mod cluster;
+pub mod compute;
 pub mod file_system;
 mod in_use;
+pub mod kms_key;
 pub mod launch_template;
 mod list;
 pub mod mount_targets;
@@ -27,6 +29,8 @@ kinds! {
     read_only:
         Cluster in cluster,
         Network in network,
+        Compute in compute,
+        KmsKey in kms_key,
     ;
     in_aws:
         NodeGroup in node_group,

@@ -11,7 +11,7 @@ use std::sync::Arc;
 
 pub use self::hold::Hold;
 use crate::KindId;
-use crate::core::{Action, Address, Assessment, Change, Fault, Impact, Query, Resource, names};
+use crate::core::{Action, Address, Assessment, Change, Fault, FaultKind, Impact, Query, Resource, names};
 use crate::inputs::PassInputs;
 
 /// One resource in a plan.
@@ -117,6 +117,13 @@ impl Plan {
     /// Whether a resource or the survey has one.
     pub fn has_errors(&self) -> bool {
         matches!(self.pruning, Pruning::Incomplete(_)) || self.entries.iter().any(|entry| !entry.errors().is_empty())
+    }
+
+    /// Whether this would be the stack's first write, and part of it is certain to fail. Nothing runs on the stack
+    /// yet, so nothing is gained by making the rest.
+    pub fn would_fail_from_the_start(&self) -> bool {
+        let is_foreseen = |entry: &Entry| entry.result.as_ref().is_err_and(|fault| fault.kind == FaultKind::Foreseen);
+        self.inputs.has_record() && self.inputs.record.state.is_none() && self.entries.iter().any(is_foreseen)
     }
 
     /// Stands for the file and every difference. Notes are left out, as they count pods.

@@ -1,13 +1,13 @@
 //! A stack under construction that remembers where each setting came from, so that none is lost unreported.
 
+mod finish;
+
 use std::collections::HashSet;
 
 use serde_json::{Value, json};
 
-use super::{Imported, reasons};
-use crate::problem::Step;
 use crate::tree::Node;
-use crate::{API_VERSION, Errors, Escaped, KeyPath, Problem, free_form, load, shape};
+use crate::{KeyPath, free_form, shape};
 
 /// A value in the eksctl file.
 #[derive(Clone)]
@@ -21,10 +21,36 @@ impl Source<'_> {
         self.node.text().unwrap_or_default()
     }
 
+    /// The text under a key, without taking responsibility for it.
+    pub(super) fn text_of(&self, key: &str) -> &str {
+        self.node.get(key).filter(|node| !node.is_null()).and_then(Node::text).unwrap_or_default()
+    }
+
+    /// Whether the key holds anything. To eksctl an empty value is an absent one, and its `--dry-run` writes many.
+    pub(super) fn gives(&self, key: &str) -> bool {
+        self.node.get(key).is_some_and(|node| !is_empty(node))
+    }
+
     /// The value as text throughout. The loader gives it its type.
     pub(super) fn value(&self) -> Value {
         free_form::textual(self.node)
     }
+}
+
+fn is_empty(node: &Node) -> bool {
+    node.is_null()
+        || node.text() == Some("")
+        || node.list().is_some_and(<[_]>::is_empty)
+        || node.map().is_some_and(|entries| entries.is_empty())
+}
+
+/// An entry that must not be in the stack without one of its settings.
+struct Requirement {
+    entry: KeyPath,
+    /// `None` for what no stack file can say.
+    setting: Option<KeyPath>,
+    /// What would happen otherwise.
+    effect: &'static str,
 }
 
 /// The least that is kept or dropped as one. A policy is a single setting, as dropping a part could widen it.
@@ -43,7 +69,9 @@ pub(super) struct Draft {
     taken: HashSet<KeyPath>,
     /// Paths whose children are accounted for one by one.
     entered: HashSet<KeyPath>,
+    /// Paths in the stack at or under which something is set.
     targets: HashSet<KeyPath>,
+    requirements: Vec<Requirement>,
 }
 
 impl Draft {
@@ -62,6 +90,11 @@ impl Draft {
     /// Looks at a key and takes responsibility for it.
     pub(super) fn take<'a>(&mut self, parent: &Source<'a>, key: &str) -> Option<Source<'a>> {
         self.get(parent, key).inspect(|child| self.accept(child))
+    }
+
+    /// Takes a key, and returns it unless it is empty.
+    pub(super) fn given<'a>(&mut self, parent: &Source<'a>, key: &str) -> Option<Source<'a>> {
+        self.take(parent, key).filter(|source| !is_empty(source.node))
     }
 
     pub(super) fn accept(&mut self, source: &Source) {
@@ -91,6 +124,13 @@ impl Draft {
         self.flag(parent, key).and_then(|(source, on)| on.then_some(source))
     }
 
+    /// Takes a flag of which a stack can only be `usual`, and lists its other value.
+    pub(super) fn only_if(&mut self, parent: &Source, key: &str, usual: bool, reason: &str) {
+        if let Some((source, _)) = self.flag(parent, key).filter(|(_, value)| *value != usual) {
+            self.skip(&source, reason);
+        }
+    }
+
     pub(super) fn items<'a>(&mut self, parent: &Source<'a>, key: &str) -> Vec<Source<'a>> {
         let Some(list) = self.get(parent, key) else { return Vec::new() };
         let Some(items) = list.node.list() else {
@@ -115,13 +155,17 @@ impl Draft {
         self.targets.contains(to)
     }
 
+    fn aim_at(&mut self, to: &KeyPath) {
+        self.targets.extend((1..=to.0.len()).map(|length| KeyPath(to.0[..length].to_vec())));
+    }
+
     pub(super) fn set(&mut self, from: &Source, to: KeyPath, value: impl Into<Value>) {
-        self.targets.insert(to.clone());
+        self.aim_at(&to);
         self.settings.push(Setting { from: from.path.clone(), to, value: value.into(), is_list_item: false });
     }
 
     pub(super) fn push(&mut self, from: &Source, to: KeyPath, value: impl Into<Value>) {
-        self.targets.insert(to.clone());
+        self.aim_at(&to);
         self.settings.push(Setting { from: from.path.clone(), to, value: value.into(), is_list_item: true });
     }
 
@@ -136,6 +180,16 @@ impl Draft {
         is_new
     }
 
+    /// Keeps the entry only if the setting is kept too.
+    pub(super) fn require(&mut self, entry: &KeyPath, setting: KeyPath, effect: &'static str) {
+        self.requirements.push(Requirement { entry: entry.clone(), setting: Some(setting), effect });
+    }
+
+    /// Leaves the entry out, with all that is set under it.
+    pub(super) fn withdraw(&mut self, entry: &KeyPath, effect: &'static str) {
+        self.requirements.push(Requirement { entry: entry.clone(), setting: None, effect });
+    }
+
     /// A free and valid entry name that resembles `wanted`.
     pub(super) fn entry_path(&self, section: &str, wanted: &str) -> KeyPath {
         let plain = wanted.chars().map(|c| if c.is_ascii_alphanumeric() || c == '_' { c } else { '-' }).take(56);
@@ -148,7 +202,7 @@ impl Draft {
     /// Carries keys over under new names.
     pub(super) fn copy_all(&mut self, parent: &Source, to: &KeyPath, keys: &[(&str, &str)]) {
         for (theirs, ours) in keys {
-            if let Some(source) = self.take(parent, theirs).filter(|source| source.node.text() != Some("")) {
+            if let Some(source) = self.given(parent, theirs) {
                 self.set(&source, to.key(ours), source.value());
             }
         }
@@ -165,99 +219,6 @@ impl Draft {
         for (name, member) in self.members(parent, key) {
             self.accept(&member);
             self.set(&member, to.key(name), member.value());
-        }
-    }
-
-    /// The stack file so far, and where each setting stands in it.
-    fn assemble(&self) -> (Value, Vec<KeyPath>) {
-        let mut document = json!({"apiVersion": API_VERSION, "cluster": {}});
-        let mut places = Vec::new();
-        for setting in &self.settings {
-            let keys = setting.to.0.iter().filter_map(|step| if let Step::Key(key) = step { Some(key) } else { None });
-            let slot = keys.fold(&mut document, |parent, key| &mut parent[key]);
-            if setting.is_list_item {
-                let mut items = slot.take().as_array_mut().map(std::mem::take).unwrap_or_default();
-                places.push(setting.to.index(items.len()));
-                items.push(setting.value.clone());
-                *slot = items.into();
-            } else {
-                places.push(setting.to.clone());
-                *slot = setting.value.clone();
-            }
-        }
-        (document, places)
-    }
-
-    /// The settings to blame for a problem: those at or under its path, or else the closest above.
-    fn culprits(&self, places: &[KeyPath], problem: &KeyPath) -> Vec<usize> {
-        let under = |index: &usize| match problem.0.split_last() {
-            Some((Step::Item(text), list)) => {
-                self.settings[*index].to.0 == list && self.settings[*index].value == *text
-            }
-            _ => places[*index].0.starts_with(&problem.0),
-        };
-        let found: Vec<_> = (0..places.len()).filter(under).collect();
-        if !found.is_empty() {
-            return found;
-        }
-        let above = (0..places.len()).filter(|index| problem.0.starts_with(&places[*index].0));
-        above.max_by_key(|index| places[*index].0.len()).into_iter().collect()
-    }
-
-    /// Drops and reports whatever keeps the stack from being valid.
-    pub(super) fn finish(mut self, file: &Source) -> Result<Imported, Errors> {
-        let stack = loop {
-            let (document, places) = self.assemble();
-            let (stack, problems) = load::interpret(&Node::from_json(&document, file.node));
-            if problems.is_empty() {
-                break stack;
-            }
-            let (mut dropped, mut fatal) = (Vec::new(), Vec::new());
-            for (path, message) in problems.iter() {
-                let hint = if message.contains("${") {
-                    "; fill in the variables first, with envsubst for example"
-                } else {
-                    ""
-                };
-                let culprits = self.culprits(&places, path);
-                let essential = ["name", "region"].into_iter().find(|key| *path == ["cluster", key].into());
-                if essential.is_some() || culprits.is_empty() || path.0.is_empty() {
-                    let at = essential.map(|key| KeyPath::from(["metadata", key])).unwrap_or_default();
-                    fatal.push(Problem::new(file.node.nearest(&at).location(), &at, format!("{message}{hint}")));
-                }
-                for index in culprits {
-                    self.note(self.settings[index].from.clone(), format!("{path}: {message}{hint}"));
-                    dropped.push(&places[index]);
-                }
-            }
-            if !fatal.is_empty() {
-                return Err(Errors::sorted(fatal));
-            }
-            let mut kept = places.iter().map(|place| !dropped.iter().any(|gone| place.0.starts_with(&gone.0)));
-            self.settings.retain(|_| kept.next().unwrap_or(true));
-        };
-        self.sweep(file);
-        self.skipped.sort_by_cached_key(|(path, _)| file.node.nearest(path).location());
-        let printable = |text: &str| Escaped(text).to_string();
-        let mut skipped: Vec<_> =
-            self.skipped.iter().map(|(path, reason)| (printable(&path.to_string()), printable(reason))).collect();
-        skipped.dedup();
-        Ok(Imported { stack, skipped })
-    }
-
-    /// Reports everything that nothing took.
-    fn sweep(&mut self, source: &Source) {
-        if self.taken.contains(&source.path) {
-            return;
-        }
-        if !self.entered.contains(&source.path) {
-            return self.skip(source, reasons::left_out(source.path.last_key()));
-        }
-        for (key, node) in source.node.map().into_iter().flatten() {
-            self.sweep(&Source { node, path: source.path.key(key) });
-        }
-        for (index, node) in source.node.list().into_iter().flatten().enumerate() {
-            self.sweep(&Source { node, path: source.path.index(index) });
         }
     }
 }

@@ -1,10 +1,22 @@
 //! Turns an eksctl `ClusterConfig` into a stack, and lists what it leaves behind.
 
+mod accounts;
+mod addons;
+mod cluster;
 mod draft;
-mod iam;
+mod image;
+mod instances;
+mod network;
 mod node_groups;
+mod node_role;
 mod reasons;
+mod roles;
+mod template;
+mod user_data;
+mod variables;
+mod well_known;
 
+use cluster::Cluster;
 use draft::{Draft, Source};
 
 use crate::tree::{self, Node};
@@ -38,12 +50,9 @@ pub fn import(origin: &str, text: &str) -> Result<Imported, Errors> {
     let mut draft = Draft::default();
     draft.take(&file, "apiVersion");
     draft.take(&file, "kind");
-    if let Some(metadata) = draft.get(&file, "metadata") {
-        let cluster = KeyPath::from(["cluster"]);
-        draft.copy_all(&metadata, &cluster, &[("name", "name"), ("region", "region"), ("accountID", "accountId")]);
-        draft.copy_members(&metadata, "tags", &["tags"].into());
-    }
-    node_groups::carry(&mut draft, &file);
-    iam::carry(&mut draft, &file);
-    draft.finish(&file)
+    let cluster = Cluster::read(&mut draft, file);
+    node_groups::carry(&mut draft, &cluster);
+    accounts::carry(&mut draft, &cluster);
+    addons::carry(&mut draft, &cluster);
+    draft.finish(&cluster.file)
 }

@@ -6,32 +6,40 @@ const REASONS: [(&str, &str); 9] = [
         "version availabilityZones localZones vpc kubernetesNetworkConfig privateCluster cloudWatch secretsEncryption \
          outpost zonalShiftConfig autoModeConfig remoteNetworkConfig upgradePolicy deletionProtection serviceRoleARN \
          serviceRolePermissionsBoundary authenticationMode bootstrapClusterCreatorAdminPermissions identityProviders \
-         vpcResourceControllerPolicy controlPlaneScalingConfig",
+         vpcResourceControllerPolicy controlPlaneScalingConfig kubeAPIServerConfig kubeControllerManagerConfig \
+         kubeSchedulerConfig rollbackConfig",
         "belongs to the control plane or its network, which fitout never changes",
     ),
     ("nodeGroups", "self-managed groups are not supported; describe a managed group under `nodeGroups` instead"),
     (
-        "fargateProfiles fargatePodExecutionRoleARN fargatePodExecutionRolePermissionsBoundary karpenter gitops git",
+        "fargateProfiles fargatePodExecutionRoleARN fargatePodExecutionRolePermissionsBoundary karpenter gitops git \
+         capabilities",
         "fitout does not manage this; it stays as it is",
     ),
     ("iamIdentityMappings", "fitout does not edit aws-auth; use `accessEntries`"),
-    ("instanceSelector", "fitout does not search for instance types; list them under `instanceTypes`"),
-    ("overrideBootstrapCommand", "fitout writes the node's configuration itself; see `kubelet` and `scripts`"),
-    ("publicKey publicKeyPath", "fitout uploads no key; give the name of the EC2 key pair as `sshKey`"),
-    ("sourceSecurityGroupIds", "fitout opens no SSH port; add a group that does to `securityGroups`"),
+    ("allow deny neuron_devices", "fitout's selector has no such filter; name `instanceTypes` instead"),
+    ("instanceMarketOptions", "fitout does not launch into Capacity Blocks"),
+    ("subjectPattern", "the role trusts only this service account; add the others under its `extraTrust`"),
     (
-        "additionalVolumes addonsConfig annotations asgSuspendProcesses autoApplyPodIdentityAssociations \
-         capacityReservation containerRuntime disableSessionTags ebsOptimized efaEnabled enableAdminContainer \
-         enableDetailedMonitoring forceUpdateVersion instanceMarketOptions instanceName instancePrefix \
-         instanceProfileARN kubeletExtraConfig maxParallelNodesRepairedCount maxParallelNodesRepairedPercentage \
-         maxUnhealthyNodeThresholdCount maxUnhealthyNodeThresholdPercentage namespaceConfig nodeRepairConfigOverrides \
-         outpostARN owners placement propagateASGTags publishers resolveConflicts targetRoleARN types volumeName \
-         withLocal withShared",
+        "maxParallelNodesRepairedCount maxParallelNodesRepairedPercentage maxUnhealthyNodeThresholdCount \
+         maxUnhealthyNodeThresholdPercentage nodeRepairConfigOverrides",
+        "`nodeRepair` is only on or off, with EKS's own limits",
+    ),
+    (
+        "annotations asgSuspendProcesses containerRuntime forceUpdateVersion instanceProfileARN kubeletExtraConfig \
+         namespaceConfig outpostARN owners publishers resolveConflicts snapshotID spreadLevel status types",
         "a stack file has no such setting",
     ),
 ];
 
+fn reason(key: &str) -> Option<&'static str> {
+    REASONS.iter().find(|(keys, _)| keys.split(' ').any(|known| known == key)).map(|(_, reason)| *reason)
+}
+
+pub(super) fn is_known(key: &str) -> bool {
+    reason(key).is_some()
+}
+
 pub(super) fn left_out(key: &str) -> &'static str {
-    let known = REASONS.iter().find(|(keys, _)| keys.split(' ').any(|known| known == key));
-    known.map_or("unknown key, or a value of an unexpected form", |(_, reason)| reason)
+    reason(key).unwrap_or("unknown key, or a value of an unexpected form")
 }

@@ -10,6 +10,14 @@ const ENTRY_TYPES: [&str; 7] =
     ["STANDARD", "EC2", "EC2_LINUX", "EC2_WINDOWS", "FARGATE_LINUX", "HYBRID_LINUX", "HYPERPOD_LINUX"];
 const RESERVED_USERS: [&str; 5] = ["system:", "eks:", "aws:", "amazon:", "iam:"];
 
+impl AccessEntry {
+    /// Why EKS would refuse the user name. It is an error only of a plan that would send it.
+    pub fn username_problem(&self) -> Option<&'static str> {
+        let (before, _) = self.username.as_ref()?.split_once("{{SessionName")?;
+        (!before.contains(':')).then_some("EKS wants a colon before the session's name, as in `dev:{{SessionName}}`")
+    }
+}
+
 impl Checker<'_> {
     pub(super) fn service_accounts(&mut self) {
         let at = KeyPath::from(["serviceAccounts"]);
@@ -77,6 +85,9 @@ impl Checker<'_> {
                 name,
                 &format!("a user name that EKS takes: it reserves {}", RESERVED_USERS.join(" ")),
             );
+        }
+        if let Some(problem) = entry.username_problem() {
+            self.problems.warn(at.key("username"), problem);
         }
         for group in &entry.groups {
             let what =

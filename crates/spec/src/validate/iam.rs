@@ -3,6 +3,7 @@
 use serde_json::Value;
 
 use crate::check::{self, expect, is_like};
+use crate::problem::shortened;
 use crate::{KeyPath, Problems, Role};
 
 /// IAM's limit for all inline policies of a role together, without white space.
@@ -41,6 +42,10 @@ pub fn role(problems: &mut Problems, at: &KeyPath, role: &Role) {
     if let Some(name) = &role.name {
         let what = "a valid role name: use up to 64 letters, digits and `_+=,.@-`";
         expect(problems, &at.key("name"), is_like!(r"[\w+=,.@-]{1,64}", name), name, what);
+    }
+    if let Some(path) = &role.path {
+        let ok = path.len() <= 512 && is_like!(r"/([\w+=,.@-]+/)*", path);
+        expect(problems, &at.key("path"), ok, path, "a path with a `/` at each end, such as `/` or `/teams/`");
     }
     for arn in &role.policy_arns {
         policy_arn(problems, &at.key("policyArns").item(arn), arn);
@@ -128,6 +133,18 @@ fn statement(problems: &mut Problems, at: &KeyPath, statement: &Value, on_resour
     }
     for key in ["Principal", "NotPrincipal"].into_iter().filter(|key| !on_resource && fields.contains_key(*key)) {
         problems.add(at.key(key), "a role's own policy names no principal; use `extraTrust` to let others assume it");
+    }
+    for variable in statement.to_string().split("${").skip(1).filter_map(|rest| Some(rest.split_once('}')?.0)) {
+        // Each of IAM's own has a service's prefix, but for three escapes.
+        if !variable.contains(':') && !["*", "?", "$"].contains(&variable) {
+            problems.warn(
+                at,
+                format!(
+                    "`${{{}}}` is no IAM variable, and fitout fills nothing in; write the value",
+                    shortened(variable)
+                ),
+            );
+        }
     }
     if statement.to_string().chars().any(|c| c > '\u{ff}') {
         problems.add(at, "AWS accepts only Latin-1 characters in a policy; look for a typographic quote or dash");

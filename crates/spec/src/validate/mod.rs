@@ -1,9 +1,13 @@
 //! Everything that can be checked without a call to AWS or Kubernetes.
 
 mod access;
+mod capacity;
+mod disk;
 mod file_system;
 pub(crate) mod iam;
 mod node_group;
+mod node_repair;
+mod user_data;
 
 use std::collections::BTreeMap;
 

@@ -2,17 +2,28 @@
 
 use std::collections::BTreeSet;
 
-use serde_json::Value;
-
 use super::Checker;
 use crate::check::{self, is_like};
 use crate::problem::shortened;
 use crate::{Accelerator, AmiFamily, Architecture, KeyPath, NodeGroup, NodeVersion};
 
 /// The settings that end up in the launch template that fitout makes.
-const TEMPLATE_KEYS: [&str; 8] =
-    ["disk", "securityGroups", "sshKey", "metadata", "cpuCredits", "kubelet", "scripts", "bottlerocket"];
-const MAX_USER_DATA: usize = 16 * 1024;
+const TEMPLATE_KEYS: [&str; 14] = [
+    "disk",
+    "additionalVolumes",
+    "securityGroups",
+    "sshKey",
+    "metadata",
+    "cpuCredits",
+    "detailedMonitoring",
+    "efa",
+    "placementGroup",
+    "capacityReservation",
+    "nodeConfig",
+    "kubelet",
+    "scripts",
+    "bottlerocket",
+];
 
 /// Labels under the Kubernetes domains that a kubelet may put on its own node.
 const KUBELET_LABELS: [&str; 10] = [
@@ -35,14 +46,6 @@ fn is_reserved_label(key: &str) -> bool {
     under("eks.amazonaws.com") || ((under("kubernetes.io") || under("k8s.io")) && !allowed)
 }
 
-fn holds_null(value: &Value) -> bool {
-    match value {
-        Value::Array(items) => items.iter().any(holds_null),
-        Value::Object(fields) => fields.values().any(holds_null),
-        other => other.is_null(),
-    }
-}
-
 impl Checker<'_> {
     pub(super) fn node_groups(&mut self) {
         let at = KeyPath::from(["nodeGroups"]);
@@ -54,7 +57,9 @@ impl Checker<'_> {
             self.size_and_place(&at, group);
             self.image(&at, group);
             self.labels_and_taints(&at, group);
-            self.disk(&at.key("disk"), group);
+            self.disks(&at, group);
+            self.capacity(&at, group);
+            self.node_repair(&at.key("nodeRepairLimits"), group);
             self.template(&at, group);
             self.user_data(&at, group);
             self.tags(at.key("tags"), &group.tags);
@@ -79,7 +84,7 @@ impl Checker<'_> {
 
     fn instance_types(&mut self, at: &KeyPath, group: &NodeGroup) {
         let (at, types) = (at.key("instanceTypes"), &group.instance_types);
-        let missing = types.is_empty() && group.launch_template.is_none();
+        let missing = types.is_empty() && group.launch_template.is_none() && group.instance_selector.is_none();
         self.refuse_if(missing, at.clone(), "name at least one instance type, such as `[m6i.large]`");
         self.refuse_if(types.len() > 20, at.clone(), "EKS takes at most 20 instance types");
         let (mut valid, mut seen) = (Vec::new(), BTreeSet::new());
@@ -95,7 +100,9 @@ impl Checker<'_> {
                 .add(&at, format!("`{x86}` is x86 and `{arm}` is Arm, but a group has one AMI; use two groups"));
         } else if let (Some(first), Some(ami)) = (valid.first(), &group.ami.type_) {
             let other = if Architecture::of(first) == Architecture::Arm64 { "x86_64" } else { "ARM_64" };
-            if ami.contains(other) {
+            // A family with a word in its name follows no rule, so there the AMI type decides.
+            let is_regular = first.split('.').next().is_some_and(|family| !family.contains('-'));
+            if ami.contains(other) && is_regular {
                 self.problems.add(&at, format!("`{first}` cannot run the AMI type `{}`", shortened(ami)));
             }
         }
@@ -141,6 +148,16 @@ impl Checker<'_> {
             self.expect(&at.key("version"), is_like!(r"1\.[1-9]\d", minor), minor, what);
         }
         let (ami, here) = (&group.ami, at.key("ami"));
+        if ami.joins_by_script {
+            let is_usable = ami.id.is_some() && !group.scripts.is_empty();
+            self.refuse_if(!is_usable, here.key("joinsByScript"), "needs `ami.id` and `scripts`");
+            self.refuse_keys(
+                at,
+                group,
+                &["kubelet", "nodeConfig"],
+                "has no effect with `ami.joinsByScript`; set it in the script",
+            );
+        }
         if let Some(id) = &ami.id {
             check::aws_id(&mut self.problems, &here.key("id"), id, "ami");
             let message = "a custom AMI decides this itself; remove this or `ami.id`";
@@ -207,38 +224,12 @@ impl Checker<'_> {
         for (index, taint) in group.taints.iter().enumerate() {
             let at = at.key("taints").index(index);
             check::label_key(&mut self.problems, &at.key("key"), &taint.key);
+            if taint.key.len() > 63 && check::is_label_key(&taint.key) {
+                self.problems.warn(at.key("key"), "EKS may refuse a taint's key of more than 63 characters");
+            }
             check::label_value(&mut self.problems, &at.key("value"), &taint.value);
             let repeated = !seen.insert((&taint.key, taint.effect));
             self.refuse_if(repeated, at.key("effect"), "an earlier taint has the same key and effect; keep one");
-        }
-    }
-
-    fn disk(&mut self, at: &KeyPath, group: &NodeGroup) {
-        let disk = &group.disk;
-        let kind = disk.type_.as_deref().unwrap_or("gp3");
-        check::one_of(&mut self.problems, &at.key("type"), kind, &["gp3", "gp2", "io1", "io2", "standard"]);
-        let largest = match kind {
-            "standard" => 1024,
-            "gp2" | "io1" => 16_384,
-            _ => 65_536,
-        };
-        self.in_range(at.key("size"), disk.size, 1, largest);
-        match kind {
-            "gp3" => self.in_range(at.key("iops"), disk.iops, 3000, 80_000),
-            "io1" | "io2" => {
-                self.refuse_if(disk.iops.is_none(), at.key("iops"), "is required for `io1` and `io2`");
-                self.in_range(at.key("iops"), disk.iops, 100, if kind == "io1" { 64_000 } else { 256_000 });
-            }
-            _ => self.refuse_if(disk.iops.is_some(), at.key("iops"), "only `gp3`, `io1` and `io2` take IOPS"),
-        }
-        self.refuse_if(
-            kind != "gp3" && disk.throughput.is_some(),
-            at.key("throughput"),
-            "only `gp3` takes a throughput",
-        );
-        self.in_range(at.key("throughput"), disk.throughput, 125, 2000);
-        if let Some(key) = &disk.kms_key {
-            check::kms_key(&mut self.problems, &at.key("kmsKey"), key);
         }
     }
 
@@ -256,6 +247,10 @@ impl Checker<'_> {
             at.key("metadata").key("tags"),
             "EC2 launches no instance that serves a tag whose key has a `/` or a space; rename that tag, or remove this",
         );
+        if group.metadata.tags == Some(true) && !unservable {
+            self.problems
+                .warn(at.key("metadata").key("tags"), "EKS is reported to ignore or refuse this on a managed group");
+        }
         if let Some(key) = &group.ssh_key {
             let ok = key.len() <= 255
                 && is_like!("[ -~]+", key)
@@ -292,37 +287,5 @@ impl Checker<'_> {
             self.expect(&at.key("name"), (3..=128).contains(&name.len()) && is_like!(r"[\w()./-]+", name), name, what);
         }
         self.refuse_if(template.version < 1, at.key("version"), "a template's versions count from 1");
-    }
-
-    /// No message here quotes a value: user data may hold secrets.
-    fn user_data(&mut self, at: &KeyPath, group: &NodeGroup) {
-        if group.ami_family() == AmiFamily::Bottlerocket {
-            self.refuse_keys(
-                at,
-                group,
-                &["kubelet", "scripts"],
-                "Bottlerocket does not take this; use the `bottlerocket` settings",
-            );
-        } else {
-            self.refuse_keys(at, group, &["bottlerocket"], "needs `ami: {family: bottlerocket}`");
-        }
-        for (key, value) in &group.bottlerocket {
-            let at = at.key("bottlerocket").key(key);
-            self.refuse_if(key == "settings", at.clone(), "leave out the `settings` level");
-            self.refuse_if(holds_null(value), at, "holds a key without a value, which TOML cannot express");
-        }
-        for (index, script) in group.scripts.iter().enumerate() {
-            self.refuse_if(script.trim().is_empty(), at.key("scripts").index(index), "this script is empty");
-        }
-        let settings =
-            group.kubelet.iter().chain(&group.bottlerocket).map(|(key, value)| key.len() + value.to_string().len());
-        let size: usize = settings.chain(group.scripts.iter().map(String::len)).sum();
-        if size > MAX_USER_DATA {
-            let at = if group.scripts.is_empty() { at.clone() } else { at.key("scripts") };
-            self.problems.add(
-                at,
-                format!("scripts and settings come to {size} bytes, and EC2 takes {MAX_USER_DATA} of user data"),
-            );
-        }
     }
 }

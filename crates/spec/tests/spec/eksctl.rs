@@ -1,3 +1,7 @@
+mod addons;
+mod node_groups;
+mod roles;
+
 use fitout_spec::eksctl::{Imported, import};
 use fitout_spec::{Scaling, TaintEffect};
 
@@ -19,6 +23,11 @@ fn group(settings: &str) -> Imported {
 
 fn paths(imported: &Imported) -> Vec<&str> {
     imported.skipped.iter().map(|(path, _)| path.as_str()).collect()
+}
+
+/// A part of a stack as its file has it.
+fn written(part: &impl serde::Serialize) -> serde_json::Value {
+    serde_json::to_value(part).unwrap()
 }
 
 #[test]
@@ -67,7 +76,17 @@ fn a_setting_that_cannot_be_carried_is_listed_and_the_rest_stays() {
         ("disableIMDSv1: false", "disableIMDSv1"),
         ("labels: [a]", "labels"),
         ("subnets: [unnamed]", "subnets[0]"),
-        ("ssh: {publicKeyPath: ~/.ssh/id.pub}", "ssh.publicKeyPath"),
+        ("ssh: {publicKeyName: ops}", "ssh.allow"),
+        ("propagateASGTags: true", "propagateASGTags"),
+        ("instanceType: m3.xlarge, ebsOptimized: true", "ebsOptimized"),
+        ("efaEnabled: true, availabilityZones: [us-east-1a]", "placement"),
+        ("instanceSelector: {vCPUs: 2, deny: 't.*'}", "instanceSelector.deny"),
+        ("instanceSelector: {vCPUs: 2, memory: 0.5}", "instanceSelector.memory"),
+        ("additionalVolumes: [{volumeName: /dev/sdf, snapshotID: snap-1}]", "additionalVolumes[0].snapshotID"),
+        ("overrideBootstrapCommand: echo hello", "overrideBootstrapCommand"),
+        ("placement: {groupName: '${GROUP}'}", "placement.groupName"),
+        ("iam: {withAddonPolicies: {xray: true}}", "iam.withAddonPolicies.xray"),
+        ("iam: {withAddonPolicies: {efsCSIController: true}}", "iam.withAddonPolicies.efsCSIController"),
         ("taints: [{key: a, effect: NoSchedule, timeAdded: now}]", "taints[0].timeAdded"),
         (
             "iam: {attachPolicy: {Statement: [{Effect: Allow, Action: a, Resource: b, Conditon: {}}]}}",
@@ -82,9 +101,9 @@ fn a_setting_that_cannot_be_carried_is_listed_and_the_rest_stays() {
 
 #[test]
 fn a_group_that_cannot_be_made_valid_is_listed_whole() {
-    let result = group("instanceSelector: {vCPUs: 2}");
+    let result = group("instanceSelector: {neuron_devices: 2}");
     assert!(result.stack.node_groups.is_empty());
-    assert_eq!(paths(&result), ["managedNodeGroups[0]", "managedNodeGroups[0].instanceSelector"]);
+    assert_eq!(paths(&result), ["managedNodeGroups[0]", "managedNodeGroups[0].instanceSelector.neuron_devices"]);
 }
 
 #[test]

@@ -11,7 +11,7 @@ from urllib.parse import unquote
 
 from botocore.validate import validate_parameters
 
-from sandbox.aws import backend, machines, nodegroups, paging, policies, rights, scenery
+from sandbox.aws import backend, machines, makers, nodegroups, paging, policies, rights, scenery
 from sandbox.aws.api import Call
 from sandbox.aws.errors import AwsError
 from sandbox.aws.front import Fault, Front
@@ -27,7 +27,21 @@ from sandbox.kube.kubelet import Kubelet
 from sandbox.kube.webhooks import Webhook, Webhooks
 from sandbox.server import HttpReply, HttpRequest, Json, Server, json_reply
 
-HANDLER_MODULES = ("access", "addons", "ec2", "efs", "eks", "iam", "nodegroups", "simulate", "ssm", "sts", "templates")
+HANDLER_MODULES = (
+    "access",
+    "addons",
+    "compute",
+    "ec2",
+    "efs",
+    "eks",
+    "iam",
+    "kms",
+    "nodegroups",
+    "simulate",
+    "ssm",
+    "sts",
+    "templates",
+)
 POLICY_FIELDS = ("AssumeRolePolicyDocument", "PolicyDocument", "Document")
 
 
@@ -57,6 +71,7 @@ class Control:
         server.serve(self.respond)
         plane.start_controllers()
         eks_objects.bind_access_policies(plane.client)
+        eks_objects.install_cni(plane.client)
         self.webhooks = Webhooks(plane, lambda review: eks_objects.admit_pod(self.world, plane.client, review))
         eks_objects.register_identity_webhook(plane.client, self.webhooks.address("identity"))
         plane.wait_for("the controllers", self.controllers_have_run)
@@ -194,6 +209,9 @@ class Control:
     def do_add_cluster(self, at: Json) -> None:
         with self.world.lock:
             scenery.add_cluster(self.root_call(at), at["name"], at["version"], at["authentication_mode"])
+
+    def do_set_scenery(self, at: Json, scenery: str) -> None:
+        makers.SCENERIES[scenery](self.root_call(at), self.cluster(at))
 
     def do_delete_cluster(self, at: Json) -> None:
         self.world.settle()

@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 
 use fitout_plan::kinds::*;
 use fitout_plan::live::*;
-use fitout_plan::{Answer, AwsOp, AwsQuery, Fault, Receipt, TagEdit, marks};
+use fitout_plan::{Answer, AwsOp, AwsQuery, Fault, FaultKind, Receipt, TagEdit, marks};
 
 use super::{CLUSTER, IAM, Storage, World, conflict};
 
@@ -13,7 +13,7 @@ fn subnets() -> Vec<Subnet> {
         id: format!("subnet-{zone}"),
         zone: format!("us-east-1{zone}"),
         free_addresses: 1000,
-        maps_public_ip: false,
+        ..Subnet::default()
     };
     ["a", "b"].map(subnet).into()
 }
@@ -151,6 +151,11 @@ impl World {
             Q::Addon(addon::Read::Names {}) => addon::Answer::Names(Vec::new()).into(),
             Q::AccessEntry(access_entry::Read::For { .. }) => access_entry::Answer::For(None).into(),
             Q::PodIdentityAssociation(association::Read::All {}) => association::Answer::All(Vec::new()).into(),
+            // The lookups before a change, which the first release's policy does not allow.
+            Q::Compute(_) | Q::KmsKey(_) | Q::Network(_) | Q::IamRole(role::Read::Policy { .. }) => {
+                return Err(Fault::new(FaultKind::Denied, "the lookup was denied"));
+            }
+            Q::Addon(addon::Read::Named { .. }) => addon::Answer::Named(None).into(),
             other => panic!("nothing in these stacks needs {other:?}"),
         })
     }
@@ -223,12 +228,18 @@ impl World {
 
             AwsOp::LaunchTemplate(launch_template::Write::Create { name, description, data, tags }) => {
                 ensure_new(self.templates.values().all(|(it, _)| it.name != name), &name)?;
-                let (id, first) = (self.new_id("lt"), TemplateVersion { number: 1, description, data });
+                let (id, first) =
+                    (self.new_id("lt"), TemplateVersion { number: 1, description, data, ..Default::default() });
                 add(&mut self.templates, id.clone(), (LaunchTemplate { id, name, tags }, vec![first]))?;
             }
             AwsOp::LaunchTemplate(launch_template::Write::CreateVersion { id, description, data }) => {
                 let versions = &mut at(&mut self.templates, &id)?.1;
-                versions.push(TemplateVersion { number: versions.len() as i64 + 1, description, data });
+                versions.push(TemplateVersion {
+                    number: versions.len() as i64 + 1,
+                    description,
+                    data,
+                    ..Default::default()
+                });
             }
             AwsOp::LaunchTemplate(launch_template::Write::Delete { id }) => _ = self.templates.remove(&id),
 
@@ -275,7 +286,14 @@ impl World {
                     (self.new_id("fsmt"), Some([at(&mut self.security_groups, &group)?.id.clone()].into()));
                 let targets = &mut at(&mut self.storage, &file_system)?.targets;
                 assert!(targets.iter().all(|it| it.zone != zone), "{file_system} has a target in {zone} already");
-                targets.push(MountTarget { id, subnet, zone, state: "available".into(), groups });
+                targets.push(MountTarget {
+                    id,
+                    subnet,
+                    vpc_id: "vpc-1".into(),
+                    zone,
+                    state: "available".into(),
+                    groups,
+                });
             }
             AwsOp::MountTargets(mount_targets::Write::SetGroups { file_system, id, groups }) => {
                 let targets = &mut at(&mut self.storage, &file_system)?.targets;

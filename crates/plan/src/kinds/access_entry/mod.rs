@@ -34,6 +34,12 @@ fn rights(rights: &mut Rights) {
         .on_cluster_part(PART);
     rights.at(MARKED).allow("eks", "DeleteAccessEntry").shorten_to("eks:*AccessEntry eks:*AccessPolicy");
     if !rights.stack.access_entries.is_empty() {
+        // Each principal is looked up before its entry is made. IAM judges a missing one by its name alone.
+        let (scope, entries) = (rights.scope, rights.stack.access_entries.values());
+        rights.at(READ).on([scope.iam("role/*")]);
+        if entries.into_iter().any(|entry| entry.principal_arn.contains(":user/")) {
+            rights.at(READ).allow("iam", "GetUser").on([scope.iam("user/*")]);
+        }
         rights.at(CLUSTER).allow("eks", "CreateAccessEntry TagResource").on_cluster_part(PART);
         rights
             .at(MARKED)

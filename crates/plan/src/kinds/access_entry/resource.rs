@@ -8,11 +8,11 @@ use super::Write;
 use crate::KindId;
 use crate::core::names::Names;
 use crate::core::{
-    Action, Address, Assessment, Builder, Context, Cost, Edge, Health, Known, Resource, Section, Shown, assess_tags,
-    exists, fail, merged,
+    Action, Address, Assessment, Builder, Context, Cost, Edge, Foresight, Health, Known, Resource, Section, Shown,
+    assess_tags, exists, fail, merged,
 };
 use crate::kinds::cluster::is_caller;
-use crate::kinds::role::{Role, RoleRef};
+use crate::kinds::role::{self, Role, RoleRef};
 use crate::live::{self, AccessEntrySettings, AccessPolicies, Tags};
 
 pub struct AccessEntry {
@@ -58,6 +58,28 @@ impl AccessEntry {
         let role = cx.view.role(Arn::name_in(&live.settings.principal))?.as_ref();
         let remade = cx.did(|op| matches!(op, Write::Create { .. })).is_some();
         Ok(!remade && role.is_none_or(|role| live.created_at.as_second() < role.created_at.as_second()))
+    }
+
+    fn foresee_creation(&self, cx: &Context, principal: &str) -> Known<Foresight> {
+        let mut ahead = Foresight::default();
+        if let Some(problem) = self.spec.username_problem() {
+            ahead.fails(format!("username: {problem}"));
+        }
+        // Another account's principal cannot be looked up.
+        if cx.looks_ahead() && self.own_role(cx).is_none() && Arn::account_in(principal) == Some(&cx.target.account) {
+            if Arn::role_in(principal).is_some() {
+                role::check_exists(cx, principal, &mut ahead)?;
+            } else if let Some(found) =
+                ahead.look(&format!("the user {principal}"), cx.view.user_arn(Arn::name_in(principal)))?
+                && found.as_deref() != Some(principal)
+            {
+                let fix = found
+                    .as_ref()
+                    .map_or("Make it first, or correct the ARN".into(), |arn| format!("Write it as {arn}"));
+                ahead.fails(format!("there is no user {principal}. {fix}"));
+            }
+        }
+        Ok(ahead)
     }
 
     fn settings(&self, principal: &str) -> AccessEntrySettings {
@@ -111,7 +133,9 @@ impl AccessEntry {
                 change.run(Write::AssociatePolicy { principal, arn, namespaces });
             }
         }
-        if standard {
+        if let Some(problem) = self.spec.username_problem().filter(|_| renamed && !out.ignores("username")) {
+            out.refuse(format!("username: {problem}"));
+        } else if standard {
             let username = settings.username.clone().or_else(|| live.settings.username.clone());
             let cost = if loses_groups || renamed { out.revocation() } else { Cost::Safe };
             let mut settings = AccessEntrySettings { username, ..settings };
@@ -159,6 +183,7 @@ impl Resource for AccessEntry {
         super::claim(&principal, out);
         let (live, policies) = (cx.view.access_entry(&principal), cx.view.access_policies(&principal));
         let Some(live) = live? else {
+            self.foresee_creation(cx, &principal)?.before_creation(out)?;
             let change = out.create().set("principalArn", &principal).set("type", &settings.entry_type);
             change
                 .set("username", &settings.username)

@@ -15,6 +15,8 @@ aws_reads! {
     Update addon_update(name, id) -> Update;
     /// What EKS offers of it for a Kubernetes version.
     Versions addon_versions(name, kubernetes) -> Vec<AddonVersion>;
+    /// The service accounts to which this version can give a role through Pod Identity.
+    Accounts pod_identity_accounts(name, version) -> Vec<String>;
 }
 
 writes! {
@@ -22,7 +24,8 @@ writes! {
     Create { name: String, settings: AddonSettings, overwrite: bool, tags: Tags }
         touches [Topics::Named.of(name), Topics::Updates.of(name), Topics::Names.all()];
     /// Starts an update, which overwrites conflicting edits.
-    Update { name: String, settings: AddonSettings } touches [Topics::Named.of(name), Topics::Updates.of(name)];
+    Update { name: String, settings: AddonSettings, had_associations: bool }
+        touches [Topics::Named.of(name), Topics::Updates.of(name)];
     /// Changes its tags.
     Retag { name: String, arn: String, edit: TagEdit } touches [Topics::Named.of(name)];
     /// Deletes one. With `preserve`, the software stays in the cluster.

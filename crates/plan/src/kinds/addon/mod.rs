@@ -1,6 +1,7 @@
 //! EKS managed add-ons.
 
 mod calls;
+mod foresight;
 mod import;
 pub mod live;
 mod removal;
@@ -11,13 +12,15 @@ pub use calls::{Answer, Read, Topics, Write};
 use fitout_spec::{Identity, Stack};
 
 use crate::KindId;
-use crate::core::rights::{CLUSTER, LIST, MARKED, READ};
+use crate::core::rights::{CLUSTER, LIST, MARKED, READ, Sid};
 use crate::core::{Address, Assessment, Kind, Rights};
 use crate::kinds::role;
 use crate::record::Memo;
 
 /// The add-on that hands pods their Pod Identity credentials.
 pub(crate) const POD_IDENTITY_AGENT: &str = "eks-pod-identity-agent";
+
+const ASSOCIATIONS: Sid = Sid { position: 65, name: "AddonIdentities" };
 
 pub(super) const KIND: Kind = Kind {
     declare: resource::declare,
@@ -56,7 +59,13 @@ fn rights(rights: &mut Rights) {
     rights.at(READ).allow("eks", "DescribeAddon DescribeUpdate ListAddons ListUpdates").on_cluster_part("addon");
     rights.at(MARKED).allow("eks", "DeleteAddon").shorten_to("eks:*Addon");
     if is_in(rights.stack) {
-        rights.at(LIST).allow("eks", "DescribeAddonVersions");
+        rights
+            .at(LIST)
+            .allow("eks", "DescribeAddonConfiguration DescribeAddonVersions")
+            .shorten_to("eks:DescribeAddon*");
+        // These calls are judged against an add-on's associations too, which carry no marks.
+        let associations = rights.scope.in_cluster(&["podidentityassociation"]).pop();
+        rights.at(ASSOCIATIONS).allow("eks", "DeleteAddon DeletePodIdentityAssociation UpdateAddon").on(associations);
         rights.at(CLUSTER).allow("eks", "CreateAddon TagResource").on_cluster_part("addon");
         rights.at(MARKED).allow("eks", "UntagResource UpdateAddon");
     }

@@ -6,7 +6,7 @@ use crate::core::{Assessment, Context, Known, Owned, Phase, Query, RestOfPlan, S
 use crate::kinds::association;
 use crate::kinds::cluster::is_caller;
 use crate::kinds::in_use::guards_driver;
-use crate::live::Issue;
+use crate::live::{self, Issue};
 use crate::record::Memo;
 
 pub fn survey(cx: &Context) -> Known<Vec<Owned>> {
@@ -53,9 +53,21 @@ pub fn remove(cx: &Context, orphan: &Owned, rest: &RestOfPlan, out: &mut Assessm
         "DELETE_FAILED" if deleted_now || cx.intent.is_unattended() => {
             Step::Fail(format!("{}: {}", wait.reason, Issue::list(&live.issues)))
         }
-        _ => Step::run(Write::Delete { name: name.into(), preserve }),
+        _ => deletion(cx, name, live, preserve)?,
     };
     Ok(())
+}
+
+/// With `preserve`, EKS would leave the add-on's associations behind. They are unmarked, and would block a later add-on
+/// of this name, so they go first.
+pub fn deletion(cx: &Context, name: &str, live: &live::Addon, preserve: bool) -> Known<Step> {
+    let mut ops = Vec::new();
+    if preserve && !live.settings.pod_identities.is_empty() {
+        let own = cx.view.associations()?.iter().filter(|it| it.owner_arn.as_ref() == Some(&live.arn));
+        ops.extend(own.map(|it| association::Write::Delete { id: it.id.clone() }.into()));
+    }
+    ops.push(Write::Delete { name: name.into(), preserve }.into());
+    Ok(Step::Run(ops))
 }
 
 /// The service accounts that will still need the agent.

@@ -34,7 +34,7 @@ pub fn declare(builder: &mut Builder) {
         let (mut section, mut after) = (Section::BeforeNodes, Vec::new());
         if !comes_before_nodes(name) {
             section = Section::AfterNodes;
-            after.extend(stack.node_groups.keys().map(|group| Edge::ready(node_group::address(group))));
+            after.extend(stack.node_groups.keys().map(|group| Edge::settled(node_group::address(group))));
         }
         let identity = spec.identity.unwrap_or(stack.identity);
         let role = spec.role.as_ref().zip(spec.service_account(name)).map(|(role, (namespace, account))| {
@@ -56,7 +56,11 @@ impl Addon {
     /// `None` when the file leaves the version to EKS, or a moving one is already met.
     fn version(&self, cx: &Context, live: Option<&String>) -> Known<Option<String>> {
         let Some(wanted) = &self.spec.version else { return Ok(None) };
-        if Some(wanted) == live {
+        // A version without its build stands for any build of it.
+        let is_build_of = |version: &String| {
+            version == wanted || version.split_once("-eksbuild.").is_some_and(|(it, _)| it == wanted)
+        };
+        if live.is_some_and(is_build_of) {
             return Ok(None);
         }
         let kubernetes = &cx.target.live_cluster()?.version;
@@ -65,7 +69,7 @@ impl Addon {
         let found = match wanted.as_str() {
             "default" => offered.iter().find(|offer| offer.default),
             "latest" => offered.iter().max_by_key(|offer| numbers(&offer.version)),
-            pinned => offered.iter().find(|offer| offer.version == pinned),
+            _ => offered.iter().filter(|offer| is_build_of(&offer.version)).max_by_key(|offer| numbers(&offer.version)),
         };
         let Some(found) = found else {
             return fail(format!(
@@ -132,6 +136,9 @@ impl Addon {
     /// The updates that are due, each with all that it has to send.
     fn differences(&self, cx: &Context, live: &live::Addon, out: &mut Assessment) -> Known<Vec<(Cost, AddonSettings)>> {
         let (have, want) = (&live.settings, self.settings(cx, live.settings.version.as_ref())?);
+        if !self.foresee(cx, have, &want)?.allows_change(out) {
+            return Ok(Vec::new());
+        }
         let upgrades = want.version.is_some() && !out.ignores("version");
         let values = Comparison::of(have.configuration.as_ref(), want.configuration.as_ref(), out);
         let disrupts =
@@ -234,7 +241,11 @@ impl Addon {
         }
         for (cost, settings) in updates {
             let why_retry_would_fail = self.why_retry_would_fail(cx, live, &settings)?;
-            let change = out.change(Action::Update, cost).run(Write::Update { name: name(), settings });
+            let change = out.change(Action::Update, cost).run(Write::Update {
+                name: name(),
+                settings,
+                had_associations: !live.settings.pod_identities.is_empty(),
+            });
             change.needs_person = why_retry_would_fail.map(|reason| format!("{reason}; `fitout apply` tries again"));
         }
         Ok(())
@@ -284,6 +295,7 @@ impl Resource for Addon {
                 ));
             }
             let settings = self.settings(cx, None)?;
+            self.foresee(cx, &AddonSettings::default(), &settings)?.before_creation(out)?;
             out.create()
                 .show("version", Shown::Absent, Shown::output(settings.version.as_ref()))
                 .show("configurationValues", Shown::Absent, Shown::secret(settings.configuration.as_ref()))
@@ -311,7 +323,7 @@ impl Resource for Addon {
                     change.wait(self.wait(live));
                 } else {
                     // It may have failed on objects that others run, so those have to stay.
-                    change.run(Write::Delete { name, preserve: true });
+                    change.step = super::removal::deletion(cx, &name, live, true)?;
                     change.needs_person = Some(format!("{}; `fitout apply` makes it again", self.wait(live).reason));
                 }
             }

@@ -7,8 +7,8 @@ use serde_json::Value;
 use super::Write;
 use crate::KindId;
 use crate::core::{
-    Address, Assessment, Builder, Context, Edge, Health, Known, Resource, Section, Shown, assess_tags, exists, marks,
-    names,
+    Address, Assessment, Builder, Context, Edge, Foresight, Health, Known, Resource, Section, Shown, assess_tags,
+    exists, marks, names,
 };
 use crate::kinds::cluster::is_caller;
 use crate::kinds::role::RoleRef;
@@ -97,7 +97,12 @@ impl Resource for Association {
         let (live, role_arn) = (live?, role_arn?);
         let tags = cx.target.marked(&self.key(), &self.tags);
         super::claim(&self.key(), out);
+        let mut ahead = Foresight::default();
+        if cx.looks_ahead() && live.is_none_or(|live| live.role_arn != role_arn && !out.ignores("roleArn")) {
+            self.role.check_for_pod_identity(cx, &mut ahead)?;
+        }
         let Some(live) = live else {
+            ahead.before_creation(out)?;
             let (namespace, service_account) = (self.namespace.clone(), self.service_account.clone());
             out.create().show("roleArn", Shown::Absent, Shown::output(self.role.arn(cx)?)).run(Write::Create {
                 namespace,
@@ -126,8 +131,9 @@ impl Resource for Association {
                 "fitout itself runs as {}. Change this association from another identity",
                 live.role_arn
             ));
-        } else if let Some(change) =
-            out.differ(out.revocation(), "roleArn", Shown::of(&live.role_arn), Shown::of(&role_arn))
+        } else if ahead.allows_change(out)
+            && let Some(change) =
+                out.differ(out.revocation(), "roleArn", Shown::of(&live.role_arn), Shown::of(&role_arn))
         {
             change.run(Write::Update { id: live.id.clone(), role_arn });
         }

@@ -5,6 +5,8 @@ use std::fmt;
 
 use jiff::Timestamp;
 
+use crate::core::Tags;
+
 /// An EKS control plane.
 #[derive(Clone, Debug, Default)]
 pub struct Cluster {
@@ -22,6 +24,10 @@ pub struct Cluster {
     pub endpoint: String,
     /// Whether that can be reached from outside the VPC.
     pub public_endpoint: bool,
+    /// The ranges from which it can, if so.
+    pub public_ranges: Vec<String>,
+    /// Whether it has an address inside the VPC.
+    pub private_endpoint: bool,
     /// Base64 of the PEM bundle, as EKS gives it.
     pub certificate_authority: String,
     /// The URL of its OIDC issuer.
@@ -34,6 +40,12 @@ pub struct Cluster {
     pub security_group: String,
     /// The IPv4 or IPv6 range, whichever the cluster uses.
     pub service_cidr: String,
+    /// Whether pods and services get IPv6 addresses.
+    pub ipv6: bool,
+    /// Whether EKS Auto Mode runs nodes in it.
+    pub auto_mode: bool,
+    /// As whoever made the cluster set them.
+    pub tags: Tags,
     /// `CONFIG_MAP`, `API_AND_CONFIG_MAP` or `API`.
     pub authentication_mode: String,
 }

@@ -6,11 +6,12 @@ use serde_json::{Value, json};
 
 use super::{Read, Write};
 use crate::KindId;
-use crate::core::document::{normal, statements};
+use crate::core::document::{normal, statements, texts};
 use crate::core::{
-    Action, Address, Assessment, Builder, Context, Cost, Edge, Health, Input, Key, Known, Resource, Section, Shown,
-    Wait, all, assess_tags, fail, marks, merged,
+    Action, Address, Assessment, Builder, Context, Cost, Edge, Foresight, Health, Input, Key, Known, Resource, Section,
+    Shown, Wait, all, assess_tags, fail, marks, merged,
 };
+use crate::kinds::kms_key;
 use crate::kinds::{mount_targets, object};
 use crate::live::{self, Lifecycle, ObjectKind, Tags, Throughput};
 use crate::record::Memo;
@@ -140,7 +141,11 @@ impl FileSystem {
         for (index, statement) in wanted.iter_mut().filter_map(Value::as_object_mut).enumerate() {
             statement.entry("Sid").or_insert_with(|| format!("fitout{index}").into());
             if !statement.contains_key("NotResource") {
-                statement.entry("Resource").or_insert_with(|| arn.into());
+                let resource = statement.entry("Resource").or_insert_with(|| arn.into());
+                // The policy covers this file system alone, and EFS may spell that out.
+                if texts(resource) == ["*"] {
+                    *resource = arn.into();
+                }
             }
         }
         let id = self.spec.policy.as_ref().and_then(|policy| policy["Id"].as_str()).unwrap_or("fitout");
@@ -195,6 +200,12 @@ impl FileSystem {
                  with --adopt, or apply to make a new, empty one"
             ));
         }
+        let mut ahead = Foresight::default();
+        // AWS makes its own key on first use.
+        if let Some(key) = self.spec.kms_key.as_ref().filter(|key| cx.looks_ahead() && !key.contains("alias/aws/")) {
+            kms_key::check_usable(cx, key, &mut ahead)?;
+        }
+        ahead.before_creation(out)?;
         let cost = if earlier.is_some() { Cost::ATTENDED } else { Cost::Safe };
         if let Some(id) = &earlier {
             self.claim(id, out);

@@ -4,14 +4,12 @@ use super::live::*;
 use crate::core::{TagEdit, Tags, aws_reads, writes};
 
 aws_reads! {
-    /// Those whose `fitout:cluster` tag is this ARN.
+    /// Those whose `fitout:cluster` tag is this ARN, but for the copies that EKS keeps, whose loss ends a group.
     Marked marked_templates(cluster_arn) -> Vec<LaunchTemplate>;
     /// The one of this name.
     Named template_named(name) -> Option<LaunchTemplate>;
     /// Empty when the template is gone.
     Versions template_versions(id) -> Vec<TemplateVersion>;
-    /// The root device of an AMI.
-    RootDevice root_device(image) -> Option<String>;
 }
 
 writes! {

@@ -16,7 +16,7 @@ pub struct LaunchTemplate {
 }
 
 /// One version, which never changes once it is made.
-#[derive(Clone, Debug)]
+#[derive(Clone, Debug, Default)]
 pub struct TemplateVersion {
     /// From 1.
     pub number: i64,
@@ -24,6 +24,10 @@ pub struct TemplateVersion {
     pub description: String,
     /// What instances are launched with.
     pub data: TemplateData,
+    /// The instance type, which only a user's own template sets.
+    pub instance_type: Option<String>,
+    /// The fields that it sets although EKS forbids them, in EC2's spelling.
+    pub forbidden: Vec<&'static str>,
 }
 
 /// The launch template fields that fitout sets. What is empty or `None` is not sent.
@@ -31,7 +35,7 @@ pub struct TemplateVersion {
 pub struct TemplateData {
     /// A custom AMI; `None` leaves the image to EKS.
     pub image_id: Option<String>,
-    /// The block device mappings.
+    /// The block device mappings, the system's first.
     pub disks: Vec<Disk>,
     /// Their ids. Any at all replace the cluster's group.
     pub security_groups: BTreeSet<String>,
@@ -45,6 +49,14 @@ pub struct TemplateData {
     pub metadata_tags: bool,
     /// `standard` or `unlimited`, for burstable types.
     pub cpu_credits: Option<String>,
+    /// Whether CloudWatch gets metrics each minute.
+    pub detailed_monitoring: bool,
+    /// How many Elastic Fabric Adapters, one on each network card.
+    pub efa_interfaces: u32,
+    /// By name.
+    pub placement_group: Option<String>,
+    /// Which reserved capacity is used.
+    pub capacity_reservation: Option<fitout_spec::CapacityReservation>,
     /// Plain text; base64 is the wire's business.
     pub user_data: Option<Sensitive>,
     /// Put on each instance.

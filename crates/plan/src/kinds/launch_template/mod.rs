@@ -32,9 +32,6 @@ fn rights(rights: &mut Rights) {
         .allow("ec2", "DescribeLaunchTemplates DescribeLaunchTemplateVersions")
         .shorten_to("ec2:DescribeLaunchTemplate*");
     rights.at(MARKED).allow("ec2", "DeleteLaunchTemplate").shorten_to("ec2:*LaunchTemplate*");
-    if groups.values().any(|group| group.ami.id.is_some()) {
-        rights.at(LIST).allow("ec2", "DescribeImages");
-    }
     if groups.values().any(|group| group.launch_template.is_none()) {
         rights.at(MARKED).allow("ec2", "CreateLaunchTemplateVersion CreateTags DeleteTags");
         rights.at(CREATE_MARKED).allow("ec2", "CreateLaunchTemplate");

@@ -9,6 +9,8 @@ pub struct MountTarget {
     pub id: String,
     /// The subnet's id.
     pub subnet: String,
+    /// The VPC of that subnet. All of a file system's targets are in one.
+    pub vpc_id: String,
     /// The zone's name. A file system has at most one target in each.
     pub zone: String,
     /// Such as `creating` or `available`.

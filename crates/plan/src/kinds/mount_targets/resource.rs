@@ -5,7 +5,10 @@ use std::sync::Arc;
 
 use super::{Placement, Read, Write};
 use crate::KindId;
-use crate::core::{Action, Address, Assessment, Builder, Context, Cost, Edge, Health, Known, Resource, Shown, Wait};
+use crate::core::{
+    Action, Address, Assessment, Builder, Context, Cost, Edge, Foresight, Health, Known, Resource, Shown, Wait,
+    is_ignored,
+};
 use crate::kinds::network::subnets;
 use crate::kinds::security_group::SecurityGroup;
 use crate::live::{self, MountTarget};
@@ -43,6 +46,24 @@ fn claim(target: &MountTarget, out: &mut Assessment) {
 }
 
 impl MountTargets {
+    /// A file system has its targets in one VPC. A stack that already runs with another's may reach it by peering.
+    fn check_vpc(&self, cx: &Context, id: &str, needs_more: bool, out: &mut Assessment) -> Known<()> {
+        let vpc = &cx.target.live_cluster()?.vpc_id;
+        let elsewhere = cx.view.mount_targets(id)?.iter().find(|it| !it.vpc_id.is_empty() && it.vpc_id != *vpc);
+        let Some(target) = elsewhere.filter(|_| !is_ignored(cx.stack, self.address().as_str())) else { return Ok(()) };
+        let mut ahead = Foresight::default();
+        ahead.finds(
+            needs_more || !cx.has_applied(),
+            format!(
+                "{id} has its mount targets in {}, so pods in the cluster's {vpc} cannot mount it by name. Delete those \
+                 targets, or if the VPCs are peered and DNS is set up, list {} under `ignore`",
+                target.vpc_id,
+                self.address()
+            ),
+        );
+        ahead.before_creation(out)
+    }
+
     fn assess_own(
         &self,
         cx: &Context,
@@ -99,6 +120,9 @@ impl Resource for MountTargets {
         let group = group.map(|group| &group.id);
         let parent = self.placement.file_system.locate(cx)?;
         let id = parent.map(|parent| parent.id.clone());
+        if let Some(id) = &id {
+            self.check_vpc(cx, id, !uncovered.is_empty(), out)?;
+        }
         for (zone, candidates) in uncovered {
             let subnet = self.placement.choose(cx, &candidates)?.id.clone();
             let change = out.create().set(format!("{zone}.subnet"), &subnet);

@@ -2,6 +2,8 @@
 
 use std::collections::BTreeSet;
 
+use crate::core::Tags;
+
 /// A subnet of the cluster's VPC.
 #[derive(Clone, Debug, Default)]
 pub struct Subnet {
@@ -13,6 +15,10 @@ pub struct Subnet {
     pub free_addresses: i32,
     /// Whether instances get a public address by default.
     pub maps_public_ip: bool,
+    /// Whether instances get an IPv6 address by default.
+    pub assigns_ipv6: bool,
+    /// They may say that it is meant for Kubernetes.
+    pub tags: Tags,
 }
 
 /// Tells public subnets from private ones.
@@ -24,4 +30,17 @@ pub struct RouteTable {
     pub subnets: BTreeSet<String>,
     /// A route to one makes its subnets public.
     pub has_internet_gateway: bool,
+    /// Whether `0.0.0.0/0` leads anywhere, as through a NAT gateway.
+    pub has_default_route: bool,
+    /// Whether any route leads to another network, which might hold a proxy or shared endpoints.
+    pub leaves_vpc: bool,
+}
+
+/// Nodes need both.
+#[derive(Clone, Copy, Debug)]
+pub struct VpcDns {
+    /// Whether the VPC's resolver answers.
+    pub resolves: bool,
+    /// Whether instances get host names.
+    pub has_hostnames: bool,
 }

@@ -210,6 +210,16 @@ impl NodeGroup {
         {
             safe.node_repair = Some(repair);
         }
+        if let Some(limits) = &self.spec.node_repair_limits {
+            let shown = |limits: &fitout_spec::NodeRepairLimits| {
+                Shown::of(crate::core::document::normal(&serde_json::json!(limits)))
+            };
+            let differs =
+                out.differ(Cost::Safe, "nodeRepairLimits", shown(&have.node_repair_limits), shown(limits)).is_some();
+            if differs || safe.node_repair.is_some() {
+                (safe.node_repair, safe.node_repair_limits) = (Some(repair), limits.clone());
+            }
+        }
 
         for (cost, config) in [(Cost::Safe, safe), (Cost::ROLL, evicting)] {
             if config == NodeGroupConfig::default() {

@@ -4,8 +4,10 @@ use fitout_spec::Arn;
 use jiff::SignedDuration;
 use serde_json::json;
 
+use super::placement::Placement;
 use super::replace::Leaving;
-use super::template::{self, Wanted};
+use super::template::Wanted;
+use super::template_fields;
 use super::{INSTANCE_TYPES, NodeGroup, Write, config};
 use crate::core::{Action, Assessment, Change, Context, Cost, Destination, Known, Shown, fail};
 use crate::kinds::role::RoleRef;
@@ -19,11 +21,26 @@ impl NodeGroup {
     pub(super) fn assess_creation(&self, cx: &Context, leaving: &Leaving, out: &mut Assessment) -> Known<()> {
         self.check_no_misfit_was_made(cx, leaving)?;
         let name = self.successor_name(cx)?;
-        let (subnets, template) = (self.subnets(cx), self.template_for(cx, &name, out));
-        let (subnets, Some(template)) = (subnets?, template?) else { return Ok(()) };
-        let settings = NodeGroupSettings { name, subnets, ..self.new_settings(cx, leaving, &template)? };
+        // Asked now, so that the read goes out with those of the subnets.
+        let _ = self
+            .spec
+            .launch_template
+            .is_none()
+            .then(|| cx.view.template_named(cx.target.names().launch_template(&name)));
+        let Placement { types, subnets } = self.placement(cx)?;
+        let Some(template) = self.template_for(cx, &name, &types, out)? else { return Ok(()) };
+        let subnets = subnets.iter().map(|subnet| subnet.id.clone()).collect();
+        let settings =
+            NodeGroupSettings { name, subnets, instance_types: types, ..self.new_settings(cx, leaving, &template)? };
 
         let replaces_nothing = leaving.is_empty() || (leaving.nothing_runs() && leaving.differences.is_empty());
+        let ahead = self.foresee_creation(cx, &settings, &template)?;
+        if replaces_nothing {
+            ahead.before_creation(out)?;
+        } else if !ahead.allows_change(out) {
+            out.draining.extend(leaving.all_names().cloned());
+            return Ok(());
+        }
         let change = if replaces_nothing {
             self.plan_first_group(cx, &settings, &template, out)?
         } else {
@@ -48,7 +65,7 @@ impl NodeGroup {
         fail(format!("EKS made {name} with another {fields} than the file asks for"))
     }
 
-    /// All that the new group is made with, but for its name and subnets.
+    /// All that the new group is made with, but for its name, types and subnets.
     fn new_settings(&self, cx: &Context, leaving: &Leaving, template: &Wanted) -> Known<NodeGroupSettings> {
         let role_arn = self.role.eventual_arn(cx)?;
         // With a custom AMI, EKS refuses all three of type, version and release.
@@ -68,7 +85,6 @@ impl NodeGroup {
         let mut tags = self.marked(cx, None);
         tags.insert(INSTANCE_TYPES.into(), self.types_hash());
         Ok(NodeGroupSettings {
-            instance_types: self.spec.instance_types.clone(),
             capacity_type: self.spec.capacity_type.as_aws().into(),
             ami_type,
             version,
@@ -79,6 +95,7 @@ impl NodeGroup {
             taints: self.taints(),
             update_config: Some(self.update_config()),
             node_repair: self.spec.node_repair,
+            node_repair_limits: self.spec.node_repair_limits.clone().unwrap_or_default(),
             tags,
             role_arn,
             ..NodeGroupSettings::default()
@@ -108,7 +125,7 @@ impl NodeGroup {
             .set("labels", &settings.labels)
             .set("taints", Some(config::describe(&settings.taints)).filter(|taints| !taints.is_empty()))
             .show("launchTemplate", Shown::Absent, Shown::output(template.reference.as_ref().map(|it| &it.id)));
-        for (field, to) in template::describe(&template.data) {
+        for (field, to) in template_fields::describe(&self.spec, &template.data) {
             change.show(field, Shown::Absent, to);
         }
         change.destination = Some(Destination::presence(true));

@@ -2,7 +2,7 @@
 
 use std::collections::BTreeSet;
 
-use fitout_spec::{AmiFamily, Arn, CapacityType};
+use fitout_spec::{AmiFamily, Arn, CapacityType, SubnetType};
 use serde_json::json;
 
 use super::template::Origin;
@@ -10,7 +10,7 @@ use super::{INSTANCE_TYPES, NodeGroup, in_cluster};
 use crate::core::{Context, Difference, Known, Shown, names};
 use crate::kinds::network::subnets;
 use crate::kinds::role;
-use crate::live::{self};
+use crate::live;
 
 /// Whether a group has this name, or one that was derived from it while it was taken.
 pub fn is_generation_of(live: &str, name: &str) -> bool {
@@ -29,23 +29,35 @@ impl NodeGroup {
         types
     }
 
+    /// Stands for the types as the file asks for them, by name or by size.
     pub(super) fn types_hash(&self) -> String {
-        names::hash(&[&self.in_order(&self.spec.instance_types).join(",")], 12)
+        match &self.spec.instance_selector {
+            Some(selector) => names::hash(&[&json!(selector).to_string()], 12),
+            None => names::hash(&[&self.in_order(&self.spec.instance_types).join(",")], 12),
+        }
+    }
+
+    /// Whether `ignore` names this field, or one that holds it.
+    pub(super) fn ignores(&self, field: &str) -> bool {
+        self.ignored.iter().any(|ignored| field == ignored || field.starts_with(&format!("{ignored}.")))
     }
 
     /// Hashes only what was typed, so that neither discovery nor a new default can move a name.
     pub(super) fn generation_name(&self, cx: &Context, attempt: usize) -> String {
         let spec = &self.spec;
-        let fixed = json!([
-            self.in_order(&spec.instance_types),
-            spec.capacity_type.as_aws(),
-            spec.subnets,
-            spec.zones,
-            spec.ami.type_,
-            spec.ami_family() == AmiFamily::Bottlerocket,
-            spec.ami.id.is_some(),
-        ]);
-        cx.target.names().node_group(spec.name.as_ref().unwrap_or(&self.key.name), &fixed.to_string(), attempt)
+        let mut fixed = vec![
+            json!(self.in_order(&spec.instance_types)),
+            json!(spec.capacity_type.as_aws()),
+            json!(spec.subnets),
+            json!(spec.zones),
+            json!(spec.ami.type_),
+            json!(spec.ami_family() == AmiFamily::Bottlerocket),
+            json!(spec.ami.id.is_some()),
+        ];
+        // Later keys count only where they are set, so that earlier names stay.
+        fixed.extend(spec.instance_selector.iter().map(|selector| json!(selector)));
+        fixed.extend(spec.subnet_type.filter(|kind| *kind == SubnetType::Public).map(|kind| json!(kind)));
+        cx.target.names().node_group(spec.name.as_ref().unwrap_or(&self.key.name), &json!(fixed).to_string(), attempt)
     }
 
     pub(super) fn successor_name(&self, cx: &Context) -> Known<String> {
@@ -63,16 +75,20 @@ impl NodeGroup {
         let made_here = matches!(origin, Origin::Own(_));
         let mut found = Vec::new();
         let mut compare = |field: &str, from: Shown, to: Shown| {
-            let holds = |ignored: &String| field == ignored || field.starts_with(&format!("{ignored}."));
-            if from != to && !self.ignored.iter().any(holds) {
+            if from != to && !self.ignores(field) {
                 found.push(Difference { field: field.into(), from, to });
             }
         };
         if let Some(name) = spec.name.as_ref().filter(|name| !is_generation_of(&have.name, name)) {
             compare("name", Shown::of(&have.name), Shown::of(name));
         }
-        if have.instance_types.is_empty() {
-            if have.tags.get(INSTANCE_TYPES).is_some_and(|hash| *hash != self.types_hash()) {
+        let made_with_others = have.tags.get(INSTANCE_TYPES).is_some_and(|hash| *hash != self.types_hash());
+        if let Some(selector) = &spec.instance_selector {
+            if made_with_others {
+                compare("instanceSelector", Shown::of(&have.instance_types), Shown::of(selector));
+            }
+        } else if have.instance_types.is_empty() {
+            if made_with_others {
                 compare("instanceTypes", Shown::of("others"), Shown::of(&spec.instance_types));
             }
         } else if !spec.instance_types.is_empty() {
@@ -98,6 +114,15 @@ impl NodeGroup {
         } else if !spec.zones.is_empty() {
             let zones: BTreeSet<_> = subnets::by_ids(cx, &have.subnets)?.iter().map(|subnet| &subnet.zone).collect();
             compare("zones", Shown::of(zones), Shown::of(&spec.zones));
+        }
+        if let Some(wanted) = spec.subnet_type {
+            let mut are_private = subnets::by_ids(cx, &have.subnets)?.into_iter().map(|it| subnets::is_private(cx, it));
+            let is_private = are_private.try_fold(true, |all, one| one.map(|one| all && one))?;
+            compare(
+                "subnetType",
+                Shown::of(if is_private { SubnetType::Private } else { SubnetType::Public }),
+                Shown::of(wanted),
+            );
         }
         let role_arn = self.role.eventual_arn(cx)?;
         let live_role = Arn::name_in(&have.role_arn);

@@ -44,6 +44,8 @@ fn describe(live: &live::NodeGroup) -> NodeGroup {
             ..Update::default()
         },
         node_repair: have.node_repair.filter(|on| *on),
+        node_repair_limits: Some(have.node_repair_limits.clone())
+            .filter(|it| have.node_repair == Some(true) && *it != Default::default()),
         launch_template: have.template.as_ref().map(|it| LaunchTemplate {
             id: Some(it.id.clone()),
             name: None,

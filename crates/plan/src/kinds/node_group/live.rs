@@ -3,6 +3,7 @@
 use std::collections::{BTreeMap, BTreeSet};
 use std::fmt;
 
+use fitout_spec::NodeRepairLimits;
 use jiff::Timestamp;
 
 use crate::core::Tags;
@@ -56,6 +57,8 @@ pub struct NodeGroupSettings {
     pub update_config: Option<UpdateConfig>,
     /// Whether EKS replaces unhealthy nodes.
     pub node_repair: Option<bool>,
+    /// Within which it does.
+    pub node_repair_limits: NodeRepairLimits,
     /// With the marks, if it is a stack's.
     pub tags: Tags,
 }
@@ -125,6 +128,8 @@ pub struct NodeGroupConfig {
     pub update_config: Option<UpdateConfig>,
     /// Switches the replacing of unhealthy nodes.
     pub node_repair: Option<bool>,
+    /// Sent along with that.
+    pub node_repair_limits: NodeRepairLimits,
 }
 
 /// One UpdateNodegroupVersion. What is `None` is not sent.

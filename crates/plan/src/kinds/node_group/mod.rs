@@ -7,21 +7,27 @@
 mod calls;
 mod config;
 mod creation;
+mod degraded;
 pub(crate) mod drain;
+mod foresight;
 mod generation;
 mod import;
 pub mod live;
 mod lookup;
+mod placement;
 mod removal;
 mod replace;
 mod resource;
 mod roll;
 mod successor;
 mod template;
+mod template_data;
+mod template_fields;
 mod user_data;
 mod waits;
 
 pub use calls::{Answer, Read, Topics, Write};
+pub(crate) use foresight::cni::lack_of_cni;
 use lookup::group_of;
 pub(crate) use lookup::{in_cluster, nodes_of, owned};
 use resource::{Generations, NodeGroup};

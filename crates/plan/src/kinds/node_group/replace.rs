@@ -128,6 +128,9 @@ impl NodeGroup {
             if leaving.differences.is_empty() {
                 leaving.differences = self.mismatches(cx, group)?;
             }
+            if leaving.differences.is_empty() && runs(group) {
+                leaving.differences = self.due_for_roll(cx, group)?;
+            }
             let nodes = nodes_of(cx, &group.settings.name)?;
             // Once a drain has begun, it is seen through although the pods have left.
             let begun = record.drains.get(&group.settings.name).is_some_and(|note| !note.evicted.is_empty());

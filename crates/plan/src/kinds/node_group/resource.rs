@@ -1,19 +1,19 @@
 //! Sorts an entry's generations out, and hands each part of the comparison to its module.
 
 use std::cmp::Reverse;
-use std::collections::BTreeSet;
 
 use fitout_spec::Arn;
 
 use super::config::Part;
 use super::drain::cordon;
-use super::{generation, in_cluster, replace, until_free_for_update, until_nodes_ready, until_settled, user_data};
+use super::{
+    degraded, generation, in_cluster, replace, until_free_for_update, until_nodes_ready, until_settled, user_data,
+};
 use crate::KindId;
 use crate::core::{
     Address, Assessment, Builder, Context, Edge, Health, Key, Known, Mistake, Resource, Section, Step, all, fail,
     ignored_fields, marks, merged,
 };
-use crate::kinds::network::subnets;
 use crate::kinds::role::RoleRef;
 use crate::kinds::{addon, role};
 use crate::live::{self, Tags};
@@ -96,15 +96,16 @@ impl NodeGroup {
         groups.sort_by_key(|group| (failed_at(group), group.created_at));
         let mismatches = all(groups.iter().map(|group| self.mismatches(cx, group)))?;
         let fits = |at: &usize| mismatches[*at].is_empty() && !groups[*at].status.starts_with("DELET");
-        let current = (0..groups.len()).find(fits).map(|at| groups.remove(at));
-        Ok(Generations { current, old: groups })
-    }
-
-    pub(super) fn subnets(&self, cx: &Context) -> Known<BTreeSet<String>> {
-        if self.spec.subnets.is_empty() {
-            return subnets::for_nodes(cx, &self.spec.zones);
+        let fitting: Vec<_> = (0..groups.len()).filter(fits).collect();
+        let mut current = None;
+        for (rank, &at) in fitting.iter().enumerate() {
+            let has_successor = fitting[rank + 1..].iter().any(|&later| replace::runs(groups[later]));
+            if !self.gives_way(cx, groups[at], has_successor)? {
+                current = Some(groups.remove(at));
+                break;
+            }
         }
-        Ok(subnets::by_ids(cx, &self.spec.subnets)?.iter().map(|subnet| subnet.id.clone()).collect())
+        Ok(Generations { current, old: groups })
     }
 }
 
@@ -176,6 +177,7 @@ impl Resource for NodeGroup {
         Ok(match until_free_for_update(cx, group)? {
             Some(Step::Wait(wait)) => Health::Pending(wait),
             Some(Step::Fail(reason)) => Health::Failed(reason),
+            _ if group.status == "DEGRADED" => Health::Degraded(degraded::explain(group)),
             _ if group.status != "ACTIVE" || !group.issues.is_empty() => Health::Failed(until_settled(group).reason),
             _ => {
                 let wanted = group.settings.scaling.desired.unwrap_or_default();

@@ -4,11 +4,11 @@ use fitout_spec::NodeVersion;
 
 use super::drain::{Departure, Evictor, turn};
 use super::template::{self, Origin, Wanted};
-use super::{NodeGroup, Read, Write, nodes_of, until_free_for_update};
+use super::{NodeGroup, Read, Write, nodes_of, template_fields, until_free_for_update, user_data};
 use crate::core::{
     Action, Assessment, Change, Context, Cost, Destination, Difference, Known, Shown, Step, fail, numbers,
 };
-use crate::live::{self, Issue, RollTarget, Update};
+use crate::live::{self, Issue, RollTarget, TemplateData, Update};
 use crate::record::DrainNote;
 
 pub fn explain(group: &str, update: &Update) -> String {
@@ -79,13 +79,22 @@ impl NodeGroup {
             version.clone_from(running);
         }
         let control_plane = &cx.target.live_cluster()?.version;
+        if version != *running && version != *control_plane {
+            out.refuse(format!(
+                "EKS rolls a group only to the control plane's {control_plane}, and the file says {version}. \
+                 Set `version: {control_plane}`, or keep {running}"
+            ));
+            version.clone_from(running);
+        }
         if numbers(&version) < numbers(control_plane) {
             out.warnings.push(format!(
                 "runs {version} and trails the control plane's {control_plane}; `version: cluster` follows it"
             ));
         }
         let kept = have.release.clone().filter(|_| version == *running);
-        let asked = if out.ignores("ami.release") { None } else { self.release(cx, ami_type, &version)? };
+        let is_refused =
+            self.version(cx)?.is_some_and(|wanted| numbers(&wanted) > numbers(&version)) && !out.ignores("version");
+        let asked = if out.ignores("ami.release") || is_refused { None } else { self.release(cx, ami_type, &version)? };
         let release = match asked {
             Some(latest) if self.spec.ami.release.as_deref() == Some("latest") => {
                 kept.into_iter().chain([latest]).max_by_key(|release| numbers(release))
@@ -116,18 +125,32 @@ impl NodeGroup {
             (None, _) => return Ok(None),
         };
         let have = template::version_of(cx, running)?.map(|version| version.data.clone()).unwrap_or_default();
-        let wanted = template::keeping(wanted, &have, |field| out.ignores(field));
-        let differences = template::differences(&have, &wanted);
+        let wanted = template_fields::keeping(&self.spec, wanted, &have, |field| out.ignores(field));
+        let differences = template_fields::differences(&self.spec, &have, &wanted);
         let fields: Vec<_> = differences.iter().map(|it| &it.field).filter(|field| !out.ignores(field)).collect();
         if fields.is_empty() {
             return Ok(None);
         }
-        let only_tags = fields.iter().all(|field| field.starts_with("instanceTags."));
-        if only_tags && !rolls_anyway && !self.spec.update.roll_for_tags {
-            out.notes.push("its instances get the new tags at the next roll; update.rollForTags starts one".into());
+        let can_wait = self.can_wait_for_roll(cx, &have)?;
+        if !rolls_anyway && fields.iter().all(|field| can_wait(field)) {
+            if fields.iter().any(|field| field.starts_with("instanceTags.")) {
+                out.notes.push("its instances get the new tags at the next roll; update.rollForTags starts one".into());
+            }
+            if fields.iter().any(|field| *field == "userData") {
+                out.warnings.push("a script is not ASCII, and may not have run as written. The next roll sends it encoded, and any edit of it starts one".into());
+            }
             return Ok(None);
         }
-        Ok(Some((Self::version_with(cx, &running.id, wanted)?, differences)))
+        Ok(Some((self.version_with(cx, &running.id, &group.settings.instance_types, wanted)?, differences)))
+    }
+
+    /// Tells the fields in which a running template may differ without a roll of their own.
+    pub(super) fn can_wait_for_roll(&self, cx: &Context, have: &TemplateData) -> Known<impl Fn(&str) -> bool + use<>> {
+        let only_encoding = user_data::is_unencoded(have.user_data.as_ref(), &self.spec, cx.target.live_cluster()?);
+        let rolls_for_tags = self.spec.update.roll_for_tags;
+        Ok(move |field: &str| {
+            (field.starts_with("instanceTags.") && !rolls_for_tags) || (field == "userData" && only_encoding)
+        })
     }
 
     /// Plans a roll if the group runs another version, release or template version than the file asks for.
@@ -143,6 +166,11 @@ impl NodeGroup {
         let moves = target.version.is_some() && (target.version != have.version || target.release != have.release);
         let (template, differences) = self.template_target(cx, group, moves, out)?.unzip();
         if !moves && template.is_none() {
+            return Ok(());
+        }
+        if let Some(template) = template.as_ref().filter(|_| group.status != "UPDATING")
+            && !self.foresee_roll(cx, have, template)?.allows_change(out)
+        {
             return Ok(());
         }
         let (updates, nodes) = (cx.view.node_group_updates(name), nodes_of(cx, name)?);

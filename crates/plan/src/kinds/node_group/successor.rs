@@ -40,7 +40,11 @@ impl NodeGroup {
         settings.labels.retain(|key, _| !marks::lists(&settings.tags, marks::LABEL_KEYS, key));
         settings.labels.extend(self.labels());
         let (mut place, spec) = (places::of_group(cx, &settings)?, &self.spec);
-        if spec.launch_template.is_some() || !spec.scripts.is_empty() || !spec.bottlerocket.is_empty() {
+        if spec.launch_template.is_some()
+            || !spec.scripts.is_empty()
+            || spec.node_config.contains_key("kubelet")
+            || !spec.bottlerocket.is_empty()
+        {
             place.inherit(like);
         }
         Ok(Some(place))

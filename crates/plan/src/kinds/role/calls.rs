@@ -12,6 +12,8 @@ aws_reads! {
     Named role(name) -> Option<Role>;
     /// The names of the instance profiles that hold the role.
     InstanceProfiles instance_profiles(role) -> Vec<String>;
+    /// Whether there is a managed policy of this ARN.
+    Policy has_policy(arn) -> bool;
 }
 
 writes! {

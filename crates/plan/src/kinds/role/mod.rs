@@ -3,8 +3,10 @@
 mod accounts;
 mod calls;
 mod declare;
+mod foresight;
 mod import;
 pub mod live;
+mod load_balancer_policy;
 mod node_access;
 mod permissions;
 mod policies;
@@ -16,6 +18,7 @@ pub(crate) mod trust;
 pub(crate) use accounts::{Account, accounts, uses};
 pub use calls::{Answer, Read, Topics, Write};
 pub(crate) use declare::declare_for_nodes;
+pub(crate) use foresight::check_exists;
 pub(crate) use import::{import_for_account, import_role};
 pub(crate) use removal::{is_guarded, owned};
 use resource::Trust;

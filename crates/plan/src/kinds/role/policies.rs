@@ -3,10 +3,12 @@
 use fitout_spec::Preset;
 use serde_json::{Value, json};
 
+use super::load_balancer_policy;
 use crate::core::TargetCluster;
 use crate::core::document::document;
 
-pub const NODE: [&str; 3] = ["AmazonEKSWorkerNodePolicy", "AmazonEC2ContainerRegistryPullOnly", "AmazonEKS_CNI_Policy"];
+pub const CNI: &str = "AmazonEKS_CNI_Policy";
+pub const NODE: [&str; 3] = ["AmazonEKSWorkerNodePolicy", "AmazonEC2ContainerRegistryPullOnly", CNI];
 pub const SSM: &str = "AmazonSSMManagedInstanceCore";
 pub const EBS_CSI: &str = "AmazonEBSCSIDriverPolicyV2";
 pub const EFS_CSI: &str = "service-role/AmazonEFSCSIDriverPolicy";
@@ -19,12 +21,14 @@ pub enum Builtin {
     VolumeKeys(Vec<String>),
     /// Stands in for AWS's EFS driver policy, which forbids tags of the user's own.
     EfsWithTags,
+    /// What the VPC CNI needs in an IPv6 cluster, for which AWS publishes no policy.
+    CniForIpv6,
 }
 
 /// What an add-on's role needs, where AWS publishes that.
 pub fn for_addon(name: &str) -> Option<&'static str> {
     match name {
-        "vpc-cni" => Some("AmazonEKS_CNI_Policy"),
+        "vpc-cni" => Some(CNI),
         "aws-ebs-csi-driver" => Some(EBS_CSI),
         "aws-efs-csi-driver" => Some(EFS_CSI),
         "amazon-cloudwatch-observability" => Some("CloudWatchAgentServerPolicy"),
@@ -47,8 +51,10 @@ impl Builtin {
             Self::Preset(Preset::ClusterAutoscaler) => "fitout-cluster-autoscaler",
             Self::Preset(Preset::ExternalDns) => "fitout-external-dns",
             Self::Preset(Preset::CertManager) => "fitout-cert-manager",
+            Self::Preset(Preset::AwsLoadBalancerController) => "fitout-load-balancer-controller",
             Self::VolumeKeys(_) => "fitout-volume-keys",
             Self::EfsWithTags => "fitout-efs-csi",
+            Self::CniForIpv6 => "fitout-cni-ipv6",
         }
     }
 
@@ -78,8 +84,10 @@ impl Builtin {
                 ),
                 allow(&["route53:ListHostedZonesByName"], "*"),
             ],
+            Self::Preset(Preset::AwsLoadBalancerController) => load_balancer_policy::statements(&target.partition),
             Self::VolumeKeys(keys) => keys.iter().flat_map(|key| volume_key(target, key)).collect(),
             Self::EfsWithTags => efs_with_tags(),
+            Self::CniForIpv6 => vec![allow(&["ec2:AssignIpv6Addresses"], "*")],
         })
     }
 }

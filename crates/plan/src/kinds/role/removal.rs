@@ -40,10 +40,25 @@ pub fn owned<'a>(cx: &Context<'a>) -> Known<Vec<&'a live::Role>> {
         // An adopted role lies outside the stack's path, and the record that lists it may be gone.
         names.extend(roles_in(cx.stack).filter_map(|role| role.name.as_deref()));
     }
+    // So do those that were made under another path, or under none.
+    let derived = if cx.searches_all() { derived_elsewhere(cx) } else { Vec::new() };
+    names.extend(derived.iter().map(String::as_str));
     let roles = all(names.into_iter().map(|name| cx.view.role(name)))?.into_iter().flatten();
     // IAM ignores case, so two of the names may be one role.
     let mut seen = BTreeSet::new();
     Ok(roles.filter(|role| cx.target.owned_as(&role.tags).is_some() && seen.insert(&role.arn)).collect())
+}
+
+/// The derived names of the file's roles that may lie outside the stack's path.
+fn derived_elsewhere(cx: &Context) -> Vec<String> {
+    let is_pathless = cx.target.live.is_some() && !cx.target.has_access_entries();
+    let of_nodes = cx.stack.node_groups.iter().map(|(name, group)| match &group.role {
+        Some(role) => (format!("nodes-{name}"), role),
+        None => ("nodes".into(), &cx.stack.node_role),
+    });
+    let of_nodes = of_nodes.filter(|(_, role)| is_pathless || role.path.is_some()).map(|(key, _)| key);
+    let of_accounts = super::accounts(cx.stack).into_iter().filter(|it| it.spec.path.is_some()).map(|it| it.key.name);
+    of_nodes.chain(of_accounts).map(|key| cx.target.names().role(&key)).collect()
 }
 
 pub fn survey(cx: &Context) -> Known<Vec<Owned>> {

@@ -50,9 +50,7 @@ impl RoleRef {
     pub fn eventual_arn(&self, cx: &Context) -> Known<String> {
         Ok(match (self.arn(cx)?, self) {
             (Some(arn), _) => arn,
-            (None, Self::Own(role)) => {
-                cx.target.iam_arn(&format!("role{}{}", cx.target.names().role_path(), role.name(cx)))
-            }
+            (None, Self::Own(role)) => cx.target.iam_arn(&format!("role{}{}", role.path(cx)?, role.name(cx))),
             (None, Self::Borrowed(arn)) => arn.clone(),
         })
     }
@@ -83,6 +81,26 @@ impl Input for RoleRef {
 impl Role {
     fn name(&self, cx: &Context) -> String {
         self.spec.name.clone().unwrap_or_else(|| cx.target.names().role(&self.key.name))
+    }
+
+    /// The path that it is made with.
+    fn path(&self, cx: &Context) -> Known<String> {
+        let is_for_nodes = matches!(self.trust, Trust::Nodes);
+        if is_for_nodes && cx.has_applied() {
+            // A group holds its role's whole ARN, so a role that was deleted has to come back where it was.
+            let (groups, name) = (node_group::owned(cx)?, self.name(cx));
+            let working = groups.iter().filter(|group| group.status != "CREATE_FAILED");
+            let mut roles = working.filter_map(|group| Arn::role_in(&group.settings.role_arn));
+            if let Some(role) = roles.find(|role| Arn::name_in(role) == name) {
+                return Ok(format!("/{}", &role[..role.len() - name.len()]));
+            }
+        }
+        Ok(match &self.spec.path {
+            Some(path) => path.clone(),
+            // A node signs in without its role's path, and aws-auth would hold the ARN with it.
+            None if is_for_nodes && !cx.target.has_access_entries() => "/".into(),
+            None => cx.target.names().role_path(),
+        })
     }
 
     fn locate<'a>(&self, cx: &Context<'a>) -> Known<Option<&'a live::Role>> {
@@ -134,12 +152,16 @@ impl Resource for Role {
         let boundary = self.boundary.as_ref().map(|policy| cx.target.policy_arn(policy));
         let tags = cx.target.marked(&self.key.name, &self.tags);
         let Some(live) = live else {
-            let (name, path) = (self.name(cx), cx.target.names().role_path());
+            let (name, path) = (self.name(cx), self.path(cx)?);
+            self.foresee_creation(cx, &trust)?.before_creation(out)?;
             super::claim(&name, out);
-            out.create().set("name", &name).set("trust", normal(&trust)).set("permissionsBoundary", &boundary);
+            out.create()
+                .set("name", &name)
+                .set("path", &path)
+                .set("trust", normal(&trust))
+                .set("permissionsBoundary", &boundary);
             out.create().run(Write::Create { name: name.clone(), path, trust, boundary, tags });
-            self.assess_policies(cx, &live::Role { name, ..Default::default() }, true, out);
-            return Ok(());
+            return self.assess_policies(cx, &live::Role { name, ..Default::default() }, true, out);
         };
         if !cx.may_change(&format!("the IAM role {}", live.name), &live.tags, out) {
             return Ok(());
@@ -151,10 +173,20 @@ impl Resource for Role {
 
         trust::assess(live, trust, out);
         let (from, to) = (Shown::of(&live.boundary), Shown::of(&boundary));
-        if let Some(change) = out.differ(out.revocation(), "permissionsBoundary", from, to) {
+        let new_boundary = boundary.as_ref().filter(|_| from != to && !out.ignores("permissionsBoundary"));
+        let ahead = new_boundary.map(|arn| self.foresee_policy(cx, arn)).transpose()?.unwrap_or_default();
+        if ahead.allows_change(out)
+            && let Some(change) = out.differ(out.revocation(), "permissionsBoundary", from, to)
+        {
             change.run(Write::SetBoundary { role, boundary });
         }
-        self.assess_policies(cx, live, false, out);
+        if let Some(path) =
+            self.spec.path.as_ref().filter(|path| !live.arn.ends_with(&format!(":role{path}{}", live.name)))
+        {
+            out.warnings
+                .push(format!("IAM cannot move {} to the path {path}. A new `name` makes a role there", live.arn));
+        }
+        self.assess_policies(cx, live, false, out)?;
         if matches!(self.trust, Trust::Nodes) && cx.target.has_access_entries() {
             node_access::assess(cx, live, out)?;
         }

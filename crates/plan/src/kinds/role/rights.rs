@@ -16,14 +16,21 @@ const ROLES: Sid = Sid { position: 40, name: "Roles" };
 const PASS_ROLES: Sid = Sid { position: 50, name: "PassRoles" };
 const NODE_ACCESS: Sid = Sid { position: 70, name: "NodeAccess" };
 
+/// How much of a derived name comes before its hash.
+const READABLE_NAME: usize = 55;
+
 type NameSet<'a> = BTreeSet<&'a str>;
 
 /// The roles that a stack uses.
 struct Roles<'a> {
     owns_any: bool,
+    /// Whether the file names managed policies, which are looked up.
+    names_policies: bool,
     /// Own roles that the file names, which may lie under any path.
     named: NameSet<'a>,
     named_for_nodes: NameSet<'a>,
+    /// The paths that the file gives to roles whose names are derived.
+    paths: NameSet<'a>,
     /// Each with its path.
     borrowed: NameSet<'a>,
     boundaries: NameSet<'a>,
@@ -40,9 +47,12 @@ impl<'a> Roles<'a> {
         let borrowed = roles.iter().filter_map(|role| role.arn.as_deref()).chain(passed_principals);
         let boundaries = roles.iter().map(|role| &role.permissions_boundary).chain([&stack.permissions_boundary]);
         Self {
+            names_policies: boundaries.clone().any(Option::is_some)
+                || roles.iter().any(|role| !role.policy_arns.is_empty()),
             owns_any: roles.iter().any(|role| role.arn.is_none()),
             named: roles.iter().filter_map(|role| role.name.as_deref()).collect(),
             named_for_nodes: for_nodes().filter_map(|role| role.name.as_deref()).collect(),
+            paths: roles.iter().filter(|role| role.name.is_none()).filter_map(|role| role.path.as_deref()).collect(),
             borrowed: borrowed.filter_map(Arn::role_in).collect(),
             boundaries: boundaries.filter_map(Option::as_deref).collect(),
         }
@@ -59,6 +69,9 @@ pub fn rights(rights: &mut Rights) {
         .on([scope.iam("role/fitout-*")])
         .on(usable_roles(scope, roles))
         .shorten_to("iam:GetRole* iam:List*RolePolicies");
+    if roles.names_policies {
+        rights.at(READ).allow("iam", "GetPolicy").on([scope.arn("iam", "", "*", "policy/*")]);
+    }
     allow_writes(rights, roles);
 
     let has_nodes = !stack.node_groups.is_empty();
@@ -107,7 +120,24 @@ fn own_roles(scope: Scope, roles: &Roles) -> Vec<String> {
     let paths = scope.stack_names().into_iter().map(|stack| format!("fitout/{region}/{cluster}/{stack}/*"));
     let named = scope.list(roles.named.iter().copied());
     let named = named.into_iter().flat_map(|name| [format!("*/{name}"), name]);
-    paths.chain(named).map(|role| scope.iam(&format!("role/{role}"))).collect()
+    paths.chain(named).chain(outside_own_path(scope, roles)).map(|role| scope.iam(&format!("role/{role}"))).collect()
+}
+
+/// Roles with derived names under the file's own paths, and node roles under none, as a cluster without access
+/// entries has them.
+fn outside_own_path(scope: Scope, roles: &Roles) -> BTreeSet<String> {
+    let (region, cluster) = (&scope.stack.cluster.region, scope.cluster());
+    let for_nodes = (!scope.stack.node_groups.is_empty()).then_some(("/", "nodes"));
+    let places: Vec<_> = roles.paths.iter().map(|path| (*path, "")).chain(for_nodes).collect();
+    let patterns = scope.stack_names().into_iter().flat_map(|stack| {
+        let stem = format!("fitout-{cluster}-{region}-{stack}-");
+        places.iter().map(move |(path, key)| {
+            // A long name is cut to make room for its hash.
+            let start: String = format!("{stem}{key}").chars().take(READABLE_NAME - 1).collect();
+            format!("{}{}*", &path[1..], start.trim_end_matches('*'))
+        })
+    });
+    patterns.collect()
 }
 
 fn usable_roles(scope: Scope, roles: &Roles) -> Vec<String> {

@@ -4,6 +4,11 @@ cluster:
   region: eu-central-1
 tags:
   team: platform
+nodeRole:
+  policyArns:
+    - AmazonEC2ContainerRegistryPullOnly
+    - AmazonEKSWorkerNodePolicy
+  defaultPolicies: false
 nodeGroups:
   general:
     name: general
@@ -13,17 +18,27 @@ nodeGroups:
       min: 2
       max: 6
       desired: 3
+    subnets:
+      - subnet-0aaaaaaaaaaaaaaaa
     labels:
+      alpha.eksctl.io/cluster-name: shop
+      alpha.eksctl.io/nodegroup-name: general
       role: general
+    tags:
+      Name: shop-general-Node
     disk:
       size: 50
       type: gp3
     ssm: true
     role:
       policyArns:
+        - AmazonEC2ContainerRegistryPullOnly
+        - AmazonEKSWorkerNodePolicy
         - CloudWatchAgentServerPolicy
+      defaultPolicies: false
       presets:
         - clusterAutoscaler
+        - awsLoadBalancerController
     update:
       maxUnavailable: 2
   rocket:
@@ -38,6 +53,11 @@ nodeGroups:
       - subnet-0aaaaaaaaaaaaaaaa
     ami:
       family: bottlerocket
+    labels:
+      alpha.eksctl.io/cluster-name: shop
+      alpha.eksctl.io/nodegroup-name: rocket
+    tags:
+      Name: shop-rocket-Node
     disk:
       size: 50
       type: gp3
@@ -58,12 +78,18 @@ nodeGroups:
     scaling:
       min: 0
       max: 20
+    subnetType: public
     zones:
       - eu-central-1a
+    labels:
+      alpha.eksctl.io/cluster-name: shop
+      alpha.eksctl.io/nodegroup-name: Spot-Batch
     taints:
       - key: batch
         value: "true"
         effect: NoSchedule
+    tags:
+      Name: shop-Spot-Batch-Node
     disk:
       size: 80
     sshKey: ops
@@ -88,14 +114,30 @@ serviceAccounts:
   dns/external-dns:
     identity: podIdentity
     role:
+      inlinePolicies:
+        external-dns:
+          Statement:
+            - Action:
+                - route53:ChangeResourceRecordSets
+              Effect: Allow
+              Resource: arn:aws:route53:::hostedzone/*
+            - Action:
+                - route53:ListHostedZones
+                - route53:ListResourceRecordSets
+                - route53:ListTagsForResource
+              Effect: Allow
+              Resource: "*"
+          Version: "2012-10-17"
+  kube-system/aws-load-balancer-controller:
+    role:
       presets:
-        - externalDns
-  kube-system/aws-load-balancer-controller: {}
+        - awsLoadBalancerController
   kube-system/cluster-autoscaler:
     labels:
       aws-usage: cluster-ops
     role:
       name: shop-autoscaler
+      path: /
       presets:
         - clusterAutoscaler
 accessEntries:
@@ -114,11 +156,13 @@ addons:
     role:
       policyArns:
         - arn:aws:iam::aws:policy/service-role/AmazonEBSCSIDriverPolicy
+      defaultPolicies: false
     serviceAccount: kube-system/ebs-csi-controller-sa
   coredns:
     configurationValues:
       replicaCount: 3
-  kube-proxy: {}
+  kube-proxy:
+    version: v1.31.0
   vpc-cni:
     version: latest
     configurationValues:
@@ -126,20 +170,18 @@ addons:
     role:
       policyArns:
         - AmazonEKS_CNI_Policy
+      defaultPolicies: false
 # metadata.version: belongs to the control plane or its network, which fitout never changes
 # metadata.tags.owners: tags.owners: `a,b` is not a valid tag value: use up to 256 letters, digits, spaces and `_.:/=+-@`
 # vpc: belongs to the control plane or its network, which fitout never changes
-# iam.serviceAccounts[0].wellKnownPolicies.awsLoadBalancerController: fitout has no such preset; give the policy under the role's `policy` or `policyArns`
 # iam.serviceAccounts[2].attachPolicyARNs[1]: serviceAccounts.default/reports.role.policyArns: `arn:aws:iam::${ACCOUNT_ID}:policy/reports` is not a policy ARN, or the name of an AWS-managed policy; fill in the variables first, with envsubst for example
 # accessConfig.authenticationMode: belongs to the control plane or its network, which fitout never changes
 # managedNodeGroups[0].labels.node-role.kubernetes.io/worker: nodeGroups.general.labels.node-role.kubernetes.io/worker: EKS refuses node labels under kubernetes.io, k8s.io and eks.amazonaws.com; use `node.kubernetes.io/` or your own prefix
-# managedNodeGroups[0].iam.withAddonPolicies.albIngress: fitout has no such preset; give the policy under the role's `policy` or `policyArns`
-# managedNodeGroups[2].privateNetworking: eksctl puts this group in public subnets and fitout's default is private ones; to keep those, list them under `subnets`
 # managedNodeGroups[2].ssh.allow: fitout opens no SSH port; add a group that does to `securityGroups`, or use SSM
-# managedNodeGroups[2].propagateASGTags: a stack file has no such setting
+# managedNodeGroups[2].propagateASGTags: fitout does not tag the Auto Scaling group; the cluster autoscaler reads labels and taints from EKS
 # managedNodeGroups[2].colour: unknown key, or a value of an unexpected form
 # managedNodeGroups[3]: fitout cannot configure this group's AMI; describe it with a `launchTemplate` of your own
 # nodeGroups: self-managed groups are not supported; describe a managed group under `nodeGroups` instead
 # addons[0].resolveConflicts: a stack file has no such setting
-# addons[2].version: addons.kube-proxy.version: `1.31.0` is not `default`, `latest` or a version such as `v1.19.2-eksbuild.1`
+# addons[2].version: is carried as v1.31.0, which names no build; add the one that runs, as in v1.31.0-eksbuild.1
 # cloudWatch: belongs to the control plane or its network, which fitout never changes

@@ -4,6 +4,7 @@ import re
 import secrets
 import time
 import uuid
+from contextlib import suppress
 
 from sandbox.aws import iam
 from sandbox.aws.api import Call, handles, require
@@ -84,12 +85,14 @@ def entry_of(call: Call) -> AccessEntry:
 
 
 def unique_id_of(call: Call, arn: str) -> str:
-    """Users are taken on trust; a role must exist."""
     if named := re.fullmatch(rf"arn:{call.partition}:iam::(\d{{12}}):(user|role)/.+", arn):
+        owner = Call(call.world, Caller(named[1], "root", ""), call.region)
         if named[2] == "user":
-            users = (each for each in call.world.callers.values() if each.principal_arn(call.partition) == arn)
-            return next((user.unique_id for user in users), "")
-        if role := iam.find_role(Call(call.world, Caller(named[1], "root", ""), call.region), arn):
+            with suppress(AwsError):
+                user = owner.make("iam", "GetUser", UserName=arn.rpartition("/")[2])["User"]
+                if user["Arn"] == arn:
+                    return str(user["UserId"])
+        elif role := iam.find_role(owner, arn):
             return str(role["RoleId"])
     raise AwsError(INVALID, f"The specified principalArn is invalid: invalid principalArn {arn}")
 
@@ -102,6 +105,8 @@ def check_identity(call: Call, kind: str) -> Json:
     for name in [*fields.get("kubernetesGroups", []), fields.get("username", "")]:
         reserved = name.startswith(("system:", "eks:", "aws:", "amazon:", "iam:"))
         require(not reserved, INVALID, f"The name {name} starts with a reserved prefix")
+    before, session, _ = fields.get("username", "").partition("{{SessionName")
+    require(not session or ":" in before, INVALID, "The username must have a colon before the session name")
     return fields
 
 

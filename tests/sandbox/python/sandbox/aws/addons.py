@@ -25,6 +25,7 @@ CATALOGUE = {
     "aws-efs-csi-driver": ("efs-csi-controller-sa", "2.2.0", "2.1.15", "2.1.13"),
     "amazon-cloudwatch-observability": ("cloudwatch-agent", "4.7.0", "4.6.0", "4.5.0"),
     "external-dns": ("external-dns", "0.20.0", "0.19.0", "0.18.0"),
+    "cert-manager": (None, "1.19.1", "1.18.2", "1.17.2"),
 }
 DAEMON_SETS_ONLY = ("vpc-cni", "kube-proxy", "eks-pod-identity-agent")
 NAMESPACES = {"amazon-cloudwatch-observability": "amazon-cloudwatch", "external-dns": "external-dns"}
@@ -82,7 +83,14 @@ def requested(call: Call, cluster: Cluster) -> Json:
     require(fields.get("serviceAccountRoleArn") != "", *denied)
     if role := fields.get("serviceAccountRoleArn"):
         require(iam.find_role(call, role), INVALID, f"The role {role} does not exist")
+    declared = CATALOGUE[call["addonName"]][0]
+    require(
+        declared or "podIdentityAssociations" not in call.params,
+        INVALID,
+        "Pod Identity feature is not supported for addon version",
+    )
     for each in call.get("podIdentityAssociations", []):
+        require(each["serviceAccount"] == declared, INVALID, "The service account is not supported for this addon")
         access.check_pod_role(call, each["roleArn"])
     try:
         values = yaml.safe_load(fields.get("configurationValues") or "{}")
@@ -186,7 +194,8 @@ def delete_addon(call: Call) -> Json:
         if view["addonName"] == "snapshot-controller" and not call.get("preserve"):
             eks_objects.remove_snapshot_crds(world.kubelet.plane.client)
         with world.lock:
-            set_associations(call, cluster, view, [])
+            if not call.get("preserve"):
+                set_associations(call, cluster, view, [])
             del cluster.addons[view["addonName"]]
 
     if view["status"] != "DELETING":

@@ -139,19 +139,3 @@ def describe_network_interfaces(call: Call) -> Json:
         "description": lambda each: [each.get("Description", "")],
     }
     return {"NetworkInterfaces": filtered(call, [found[each] for each in wanted], fields)}
-
-
-@handles("ec2")
-def describe_images(call: Call) -> Json:
-    """Every well-formed id names an image, except one of zeros alone."""
-    named = [value for rule in call.get("Filters", []) if rule["Name"] == "image-id" for value in rule["Values"]]
-    for image in call.get("ImageIds", []):
-        require(image_exists(image), "InvalidAMIID.NotFound", f"The image id '[{image}]' does not exist")
-    common = {"State": "available", "Architecture": "x86_64", "RootDeviceName": "/dev/xvda", "RootDeviceType": "ebs"}
-    return {
-        "Images": [{"ImageId": image} | common for image in call.get("ImageIds", []) + named if image_exists(image)]
-    }
-
-
-def image_exists(image: str) -> bool:
-    return bool(re.fullmatch(r"ami-(?!0+$)[0-9a-f]{8,17}", image))

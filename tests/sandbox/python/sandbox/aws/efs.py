@@ -5,7 +5,7 @@ import re
 import time
 import uuid
 
-from sandbox.aws import ec2, iam
+from sandbox.aws import ec2, iam, kms
 from sandbox.aws.api import Call, check_tags, handles, require, tag_list, tag_map
 from sandbox.aws.errors import AwsError
 from sandbox.aws.world import FileSystem, new_id
@@ -52,6 +52,8 @@ def check_throughput(mode: str, figure: float | None, performance: str) -> None:
 
 @handles("efs")
 def create_file_system(call: Call) -> Json:
+    usable = not call.get("KmsKeyId") or kms.is_usable(call, call["KmsKeyId"])
+    require(usable, BAD, "The KMS key was not found, or is not enabled")
     token = call["CreationToken"]
     require(0 < len(token) <= 64 and token.isascii(), BAD, "The creation token must be 1 to 64 ASCII characters")
     for existing, other in call.regional.file_systems.items():
@@ -174,6 +176,9 @@ def put_file_system_policy(call: Call) -> Json:
             {"Sid": f"efs-statement-{uuid.uuid4()}", "Resource": found.view["FileSystemArn"]} | statement
             for statement in iam.as_list(policy["Statement"])
         ]
+        for statement in policy["Statement"]:
+            if statement["Resource"] in ("*", ["*"]):
+                statement["Resource"] = found.view["FileSystemArn"]
     except (ValueError, KeyError, TypeError) as error:
         raise AwsError("InvalidPolicyException", "The policy is not a valid document") from error
     found.policy = json.dumps(

@@ -10,7 +10,7 @@ class AwsError(Exception):
 def throttled(service: str) -> AwsError:
     if service == "ec2":
         return AwsError("RequestLimitExceeded", "Request limit exceeded.", 503)
-    if service == "ssm":
+    if service in ("kms", "ssm"):
         return AwsError("ThrottlingException", "Rate exceeded")
     code, status = {"eks": ("TooManyRequestsException", 429), "efs": ("ThrottlingException", 429)}.get(
         service, ("Throttling", 400)

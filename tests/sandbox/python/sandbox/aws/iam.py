@@ -118,6 +118,17 @@ def get_role(call: Call) -> Json:
 
 
 @handles("iam")
+def get_user(call: Call) -> Json:
+    """Beside moto's users, there are those that the sandbox's identities sign in as."""
+    name = call["UserName"]
+    for caller in call.world.callers.values():
+        if (caller.account, caller.principal) == (call.account, f"user/{name}"):
+            own = {"UserId": caller.unique_id, "Arn": caller.principal_arn(call.partition), "CreateDate": 0}
+            return {"User": {"UserName": name, "Path": "/"} | own}
+    return call.forward()
+
+
+@handles("iam")
 def list_roles(call: Call) -> Json:
     omitted = ("Tags", "PermissionsBoundary", "RoleLastUsed")
     return {"Roles": [{key: role[key] for key in role if key not in omitted} for role in call.forward()["Roles"]]}
@@ -170,6 +181,8 @@ def delete_role(call: Call) -> Json:
 
 @handles("iam")
 def put_role_policy(call: Call) -> Json:
+    legacy = re.match(r'\s*\{\s*"Statement"\s*:\s*\{.*"Version"', call["PolicyDocument"], re.DOTALL)
+    require(not legacy, MALFORMED, "The policy failed legacy parsing")
     role = call.pick("RoleName")
     others = set(call.moto("iam", "ListRolePolicies", **role)["PolicyNames"]) - {call["PolicyName"]}
     kept = [unquote(call.moto("iam", "GetRolePolicy", **role, PolicyName=name)["PolicyDocument"]) for name in others]

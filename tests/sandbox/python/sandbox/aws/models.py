@@ -8,7 +8,7 @@ from botocore.model import ServiceModel
 
 from sandbox.server import Json
 
-SERVICES = ("ec2", "efs", "eks", "iam", "ssm", "sts")
+SERVICES = ("ec2", "efs", "eks", "iam", "kms", "ssm", "sts")
 LOADER = Loader()
 
 

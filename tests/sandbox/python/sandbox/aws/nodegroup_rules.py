@@ -3,7 +3,9 @@
 import base64
 import re
 
-from sandbox.aws import ec2, iam, templates
+from moto.ec2.models.instance_types import INSTANCE_TYPES
+
+from sandbox.aws import compute, ec2, iam, templates
 from sandbox.aws.api import Call, require
 from sandbox.aws.eks import INVALID, minor
 from sandbox.aws.errors import AwsError
@@ -91,7 +93,13 @@ def resolve_template(call: Call, given: Json) -> tuple[Json, Json]:
     require(not twice, INVALID, "Security groups go on the instance or on its interface, not on both")
     for group in security_groups(data):
         require(ec2.find_group(call, group), INVALID, f"The security group '{group}' does not exist")
-    require("ImageId" not in data or ec2.image_exists(data["ImageId"]), INVALID, "The image does not exist")
+    require("ImageId" not in data or compute.find_image(call, data["ImageId"]), INVALID, "The image does not exist")
+    tags_state = data.get("MetadataOptions", {}).get("InstanceMetadataTags")
+    require(
+        tags_state or not call.world.settings.metadata_tags_by_default,
+        INVALID,
+        "EKS's tag keys are not valid in instance metadata",
+    )
     names = {"id": version["LaunchTemplateId"], "name": version["LaunchTemplateName"]}
     return names | {"version": str(version["VersionNumber"])}, data
 
@@ -106,7 +114,21 @@ def latest_release(call: Call, ami_type: str, version: str) -> str:
     return f"1.{50 + newer}.0-4d3c2b1a" if ami_type.startswith("BOTTLEROCKET") else f"{version}.3-{20261201 + newer}"
 
 
+def check_disks(call: Call, ami_type: str, data: Json) -> None:
+    stock = "ami-0a1b2c3d" if ami_type.startswith("AL2") else ""
+    snapshots = (compute.find_image(call, data.get("ImageId", stock)) or {}).get("BlockDeviceMappings", [])
+    least = {each["DeviceName"]: each["Ebs"]["VolumeSize"] for each in snapshots}
+    for each in data.get("BlockDeviceMappings", []):
+        size, needed = each.get("Ebs", {}).get("VolumeSize"), least.get(each["DeviceName"], 0)
+        require(
+            size is None or size >= needed,
+            INVALID,
+            f"Volume of size {size}GB is smaller than snapshot, expect size >= {needed}GB",
+        )
+
+
 def resolve_image(call: Call, ami_type: str, version: str, data: Json) -> Json:
+    check_disks(call, ami_type, data)
     if "ImageId" in data:
         plain = ami_type == "CUSTOM" and not call.pick("version", "releaseVersion")
         require(
@@ -130,6 +152,7 @@ def check_instance_types(types: list[str], ami_type: str, data: Json) -> None:
     )
     require(len(types) <= 20, INVALID, "A node group can have at most 20 instance types")
     for each in types:
+        require(each in INSTANCE_TYPES, INVALID, f"The following supplied instance types do not exist: [{each}]")
         fits = ami_type == "CUSTOM" or is_arm(each) == ("ARM" in ami_type)
         require(fits, INVALID, f"[{each}] is not a valid instance type for requested amiType {ami_type}")
 

@@ -4,7 +4,7 @@ import json
 import re
 import uuid
 
-from sandbox.aws import access, ec2, machines
+from sandbox.aws import access, ec2, launching, machines
 from sandbox.aws import nodegroup_rules as rules
 from sandbox.aws.api import Call, handles, require
 from sandbox.aws.eks import (
@@ -18,10 +18,13 @@ from sandbox.aws.eks import (
     new_view,
     start_update,
 )
+from sandbox.aws.launching import JOIN_FAILURE
 from sandbox.aws.world import NodeGroup
 from sandbox.server import Json
 
-JOIN_FAILURE = {"code": "NodeCreationFailure", "message": "Instances failed to join the kubernetes cluster"}
+# The health issues that do not stop a version update.
+SHORTAGES = ("AsgInstanceLaunchFailures", "InstanceLimitExceeded", "InsufficientFreeAddresses")
+ROLLABLE = (*SHORTAGES, "ClusterUnreachable", "Ec2LaunchTemplateVersionMismatch")
 
 
 def set_health(group: NodeGroup, status: str, issue: Json | None) -> None:
@@ -76,6 +79,10 @@ def create_nodegroup(call: Call) -> Json:
     groups = rules.security_groups(data) or [cluster.view["resourcesVpcConfig"]["clusterSecurityGroupId"]]
     group.interface = ec2.add_interface(call, subnets[0], groups, f"Nodes of {name}")["NetworkInterfaceId"]
     problem = rules.user_data_problem(view["amiType"], data)
+    if view["scalingConfig"]["desiredSize"] > 0:
+        problem = problem or launching.problem(
+            call, cluster, role, view.get("instanceTypes", [instance_type]), subnets, data
+        )
     if not access.admit_node_role(call, cluster, role):
         problem = JOIN_FAILURE
     if code := world.settings.next_group_fails:
@@ -178,6 +185,7 @@ def roll_target(call: Call, view: Json) -> tuple[Json, Json]:
     version = call.get("version", view["version"] if view["amiType"] == "CUSTOM" else newest)
     require(minor(version) <= minor(newest), INVALID, f"Version {version} is newer than the cluster's, {newest}")
     require(minor(version) >= minor(view["version"]), INVALID, f"The node group cannot be downgraded to {version}")
+    require(version in (newest, view["version"]), INVALID, "The version must be the cluster's or the node group's own")
     rules.check_instance_types(view.get("instanceTypes", []), view["amiType"], data)
     return target | rules.resolve_image(call, view["amiType"], version, data), data
 
@@ -185,13 +193,18 @@ def roll_target(call: Call, view: Json) -> tuple[Json, Json]:
 @handles("eks")
 def update_nodegroup_version(call: Call) -> Json:
     group, world = updatable(call), call.world
+    others = [each["code"] for each in group.view["health"]["issues"] if each["code"] not in ROLLABLE]
+    require(not others, "InvalidRequestException", f"Nodegroup health has issues other than {list(ROLLABLE)}")
     target, data = roll_target(call, group.view)
     params = {"Version": target["version"], "ReleaseVersion": target["releaseVersion"]}
     if template := target.get("launchTemplate"):
         params |= {"LaunchTemplateName": template["name"], "LaunchTemplateVersion": template["version"]}
     update = start_update(call, group, "VersionUpdate", params)
     error = injected_error(call, update)
-    if problem := rules.user_data_problem(target["amiType"], data):
+    types = group.view.get("instanceTypes", [group.instance_type])
+    if problem := rules.user_data_problem(target["amiType"], data) or launching.template_problem(
+        call, types, group.zones, data
+    ):
         error = {"errorCode": "Unknown", "errorMessage": problem["message"], "resourceIds": []}
 
     def finish() -> None:

@@ -11,6 +11,7 @@ from typing import Any
 
 from moto.iam.models import iam_backends
 
+from sandbox.aws import kms
 from sandbox.aws.api import Call, tag_map
 from sandbox.aws.eks import tagged
 from sandbox.aws.errors import AwsError
@@ -57,16 +58,27 @@ def questions(call: Call) -> Iterator[tuple[str, Subject, dict[str, str]]]:
         call.get("Tags") or [tag for each in call.get("TagSpecifications", []) for tag in each.get("Tags", [])]
     )
     context = {f"aws:RequestTag/{key}": value for key, value in sent.items()}
-    finder = {"ec2": in_ec2, "efs": in_efs, "eks": in_eks, "iam": in_iam, "ssm": in_ssm}[call.service]
+    finder = {"ec2": in_ec2, "efs": in_efs, "eks": in_eks, "iam": in_iam, "kms": in_kms, "ssm": in_ssm}[call.service]
     subject = finder(call, context)
     yield f"{service}:{call.action}", subject, context
     if sent and call.action.startswith("Create") and call.action != "CreateTags":
         yield tagging_at_creation(call, service, subject, context)
+    if call.action in ("UpdateAddon", "DeleteAddon"):
+        yield from about_associations(call)
     if call.action == "CreateSecurityGroup":
         yield "ec2:CreateSecurityGroup", (call.arn("ec2", f"vpc/{call.get('VpcId')}"), {}), {}
     for holder in [call.params, *call.get("podIdentityAssociations", [])]:
         for name in PASSED_TO.keys() & holder.keys():
             yield "iam:PassRole", (holder[name], {}), {"iam:PassedToService": PASSED_TO[name]}
+
+
+def about_associations(call: Call) -> Iterator[tuple[str, Subject, dict[str, str]]]:
+    """An add-on's associations are further resources of a call about it, and go with the caller's rights."""
+    cluster = call.world.clusters.get((call.account, call.region, call["clusterName"]))
+    addon = cluster.addons.get(call["addonName"]) if cluster else None
+    for arn in addon.view.get("podIdentityAssociations", []) if addon else []:
+        yield f"eks:{call.action}", (arn, {}), {}
+        yield "eks:DeletePodIdentityAssociation", (arn, {}), {}
 
 
 def tagging_at_creation(
@@ -78,6 +90,11 @@ def tagging_at_creation(
         subject = (call.arn(service, "access-point/*"), {})
     action = call.action.replace("Create", "Tag") if service == "iam" else "TagResource"
     return f"{service}:{action}", subject, context
+
+
+def in_kms(call: Call, _: dict[str, str]) -> Subject:
+    key = kms.find(call, call["KeyId"])
+    return key.view["Arn"] if key else call.arn("kms", "key/missing"), {}
 
 
 def in_ssm(call: Call, _: dict[str, str]) -> Subject:
@@ -93,6 +110,10 @@ def in_iam(call: Call, context: dict[str, str]) -> Subject:
     store, prefix = iam_backends[call.account][call.partition], f"arn:{call.partition}:iam::{call.account}:"
     if principal := call.get("PolicySourceArn"):
         return principal, {}
+    if call.action == "GetPolicy":
+        return call["PolicyArn"], {}
+    if call.action == "GetUser":
+        return f"{prefix}user/{call['UserName']}", {}
     if profile := call.get("InstanceProfileName"):
         return f"{prefix}instance-profile/{profile}", {}
     if url := call.get("Url"):

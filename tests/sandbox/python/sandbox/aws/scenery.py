@@ -15,6 +15,7 @@ def build_network(call: Call) -> Json:
         return call.moto("ec2", action, **params)
 
     vpc = ec2("CreateVpc", CidrBlock="10.0.0.0/16")["Vpc"]["VpcId"]
+    ec2("ModifyVpcAttribute", VpcId=vpc, EnableDnsHostnames={"Value": True})
     blocks = iter(range(0, 256, 16))
 
     def subnet(zone: str, table: str) -> str:

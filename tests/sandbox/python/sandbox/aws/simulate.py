@@ -6,6 +6,13 @@ from sandbox.aws.front import READ_PREFIXES
 from sandbox.server import Json
 
 
+def missing_for_organisation(action: str, context: dict[str, str]) -> list[str]:
+    """The organisation limits regional services to the region, and writes to IAM to some addresses."""
+    service, _, name = action.partition(":")
+    keys = ["aws:RequestedRegion"] if service != "iam" else [] if name.startswith(READ_PREFIXES) else ["aws:SourceIp"]
+    return [key for key in keys if key not in context]
+
+
 @handles("iam")
 def simulate_principal_policy(call: Call) -> Json:
     """Only the caller's own user or role can be asked about."""
@@ -22,6 +29,9 @@ def simulate_principal_policy(call: Call) -> Json:
         if policy := call.caller.policy:
             resources = call.get("ResourceArns", ["*"])
             allowed = allowed and all(policies.allows(policy, action, arn, context) for arn in resources)
+        if call.world.settings.has_organisation_policy and (missing := missing_for_organisation(action, context)):
+            denial = {"EvalDecision": "explicitDeny", "OrganizationsDecisionDetail": {"AllowedByOrganizations": False}}
+            return {"EvalActionName": action, "MissingContextValues": missing} | denial
         return {"EvalActionName": action, "EvalDecision": "allowed" if allowed else "implicitDeny"}
 
     return {"EvaluationResults": [decide(action) for action in call["ActionNames"]], "IsTruncated": False}

@@ -14,7 +14,8 @@ from sandbox.aws.models import model
 from sandbox.server import HttpReply, HttpRequest, Json, json_reply
 
 REST_SERVICES = ("eks", "efs")
-JSON_SERVICES = (*REST_SERVICES, "ssm")
+RPC_SERVICES = ("kms", "ssm")
+JSON_SERVICES = (*REST_SERVICES, *RPC_SERVICES)
 
 
 def scalar(shape: Any, text: str) -> object:
@@ -78,7 +79,7 @@ def parse_rest(service: str, request: HttpRequest) -> tuple[str, Json]:
 
 
 def parse(service: str, request: HttpRequest) -> tuple[str, Json]:
-    if service == "ssm":
+    if service in RPC_SERVICES:
         return request.headers["x-amz-target"].partition(".")[2], json.loads(request.body)
     return (parse_rest if service in REST_SERVICES else parse_query)(service, request)
 
@@ -126,7 +127,7 @@ def success(service: str, action: str, result: Json) -> HttpReply:
 def failure(service: str, error: AwsError) -> HttpReply:
     if service in JSON_SERVICES:
         body = {"ErrorCode": error.code, "Message": error.message} if service == "efs" else {"message": error.message}
-        if service == "ssm":
+        if service in RPC_SERVICES:
             body["__type"] = error.code
         reply = json_reply(body | error.fields, error.status)
         reply.headers["x-amzn-errortype"] = error.code

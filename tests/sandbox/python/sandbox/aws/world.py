@@ -35,6 +35,8 @@ class Settings:
     next_update_fails: str | None = None
     new_nodes_ready: bool = True
     addons_keep_roles: bool = False
+    metadata_tags_by_default: bool = False
+    has_organisation_policy: bool = False
 
 
 @dataclass
@@ -125,11 +127,24 @@ class Template:
 
 
 @dataclass
+class Key:
+    view: Json
+    policy: str
+    aliases: set[str] = field(default_factory=set)
+    grants: list[Json] = field(default_factory=list)
+
+
+@dataclass
 class Regional:
     """One account's resources in one region."""
 
     network: Json | None = None
     interfaces: dict[str, Json] = field(default_factory=dict)
+    images: dict[str, Json] = field(default_factory=dict)
+    placement_groups: dict[str, Json] = field(default_factory=dict)
+    reservations: dict[str, Json] = field(default_factory=dict)
+    keys: dict[str, Key] = field(default_factory=dict)
+    default_volume_key: str = "alias/aws/ebs"
     templates: dict[str, Template] = field(default_factory=dict)
     file_systems: dict[str, FileSystem] = field(default_factory=dict)
     mount_targets: dict[str, Json] = field(default_factory=dict)

@@ -16,7 +16,7 @@ import urllib3
 from sandbox.server import Json
 
 WRITERS = 8
-RESTORED = ("namespaces", "serviceaccounts", "clusterrole", "role", "mutatingwebhookconfigurations")
+RESTORED = ("namespaces", "serviceaccounts", "clusterrole", "role", "mutatingwebhookconfigurations", "daemonsets")
 
 
 def encode(key: str) -> str:

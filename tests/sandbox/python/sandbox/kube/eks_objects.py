@@ -1,4 +1,4 @@
-"""What EKS puts into a cluster: rights for its access policies, the pod identity webhook, and snapshot CRDs."""
+"""What EKS puts into a cluster: rights for its access policies, a CNI, the pod identity webhook, and snapshot CRDs."""
 
 import base64
 import json
@@ -9,6 +9,7 @@ from sandbox.server import Json
 
 RBAC = "/apis/rbac.authorization.k8s.io/v1"
 CRDS = "/apis/apiextensions.k8s.io/v1/customresourcedefinitions"
+DAEMON_SETS, CNI = "/apis/apps/v1/namespaces/kube-system/daemonsets", "sandbox-cni"
 SNAPSHOT_GROUP = "snapshot.storage.k8s.io"
 SNAPSHOT_KINDS = {
     "volumesnapshotclasses": ("VolumeSnapshotClass", "Cluster"),
@@ -101,3 +102,23 @@ def install_snapshot_crds(client: Client) -> None:
 def remove_snapshot_crds(client: Client) -> None:
     for plural in SNAPSHOT_KINDS:
         client.send("DELETE", f"{CRDS}/{plural}.{SNAPSHOT_GROUP}", allow=(404,))
+
+
+def install_cni(client: Client) -> None:
+    """A stand-in that selects no node, so that it adds no pods to what tests count."""
+    labels = {"app": "sandbox-cni"}
+    pod = {
+        "nodeSelector": {"example.com/needs-cni-pod": "true"},
+        "containers": [{"name": "cni", "image": "example.com/cni"}],
+        "volumes": [{"name": "configuration", "hostPath": {"path": "/etc/cni/net.d"}}],
+    }
+    spec = {"selector": {"matchLabels": labels}, "template": {"metadata": {"labels": labels}, "spec": pod}}
+    client.send("POST", DAEMON_SETS, {"metadata": {"name": CNI}, "spec": spec})
+
+
+def has_cni(client: Client) -> bool:
+    return any(client.send("GET", f"{DAEMON_SETS}/{name}", allow=(404,)) for name in (CNI, "aws-node"))
+
+
+def remove_cni(client: Client) -> None:
+    client.send("DELETE", f"{DAEMON_SETS}/{CNI}", allow=(404,))

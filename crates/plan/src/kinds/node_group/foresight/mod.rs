@@ -1,0 +1,108 @@
+//! The lookups before a group is made or rolled. EKS accepts most of these mistakes, and fails the group many minutes
+//! later with little more than "instances failed to join".
+
+pub mod cni;
+mod instances;
+mod launch;
+mod network;
+mod node_role;
+
+use super::NodeGroup;
+use super::template::{self, Wanted};
+use crate::core::{Context, Foresight, Known, all};
+use crate::live::{NodeGroupSettings, TemplateData, TemplateVersion};
+
+/// A group as it would be launched.
+struct Launch<'a> {
+    cx: &'a Context<'a>,
+    group: &'a NodeGroup,
+    settings: &'a NodeGroupSettings,
+    data: &'a TemplateData,
+    /// The version of the user's own template, if the file names one.
+    users: Option<&'a TemplateVersion>,
+}
+
+type Check = fn(&Launch, &mut Foresight) -> Known<()>;
+
+/// What a new version of the template can get wrong.
+const OF_TEMPLATE: &[Check] = &[
+    launch::file_rules,
+    launch::users_template,
+    launch::image,
+    launch::key_pair,
+    launch::security_groups,
+    launch::volume_keys,
+    instances::types,
+    instances::placement_group,
+    instances::reservation,
+];
+
+/// What is fixed when a group is made.
+const OF_GROUP: &[Check] = &[
+    instances::offerings,
+    instances::quotas,
+    network::subnets,
+    network::way_out,
+    network::dns,
+    network::endpoint,
+    cni::check,
+    node_role::check,
+];
+
+impl Launch<'_> {
+    /// The group's, or else the one in its template.
+    fn types(&self) -> Vec<String> {
+        let in_template = self.users.and_then(|version| version.instance_type.clone());
+        if self.settings.instance_types.is_empty() {
+            Vec::from_iter(in_template)
+        } else {
+            self.settings.instance_types.clone()
+        }
+    }
+
+    /// Whether its nodes may be set up in ways that fitout cannot see, such as to use a proxy.
+    fn is_customised(&self) -> bool {
+        let spec = &self.group.spec;
+        self.data.image_id.is_some()
+            || self.users.is_some()
+            || !spec.scripts.is_empty()
+            || spec.bottlerocket.contains_key("network")
+    }
+}
+
+impl NodeGroup {
+    pub(super) fn foresee_creation(
+        &self,
+        cx: &Context,
+        settings: &NodeGroupSettings,
+        template: &Wanted,
+    ) -> Known<Foresight> {
+        self.foresee(cx, settings, template, &[OF_TEMPLATE, OF_GROUP].concat())
+    }
+
+    pub(super) fn foresee_roll(
+        &self,
+        cx: &Context,
+        settings: &NodeGroupSettings,
+        template: &Wanted,
+    ) -> Known<Foresight> {
+        self.foresee(cx, settings, template, OF_TEMPLATE)
+    }
+
+    fn foresee(
+        &self,
+        cx: &Context,
+        settings: &NodeGroupSettings,
+        template: &Wanted,
+        checks: &[Check],
+    ) -> Known<Foresight> {
+        let mut ahead = Foresight::default();
+        if cx.looks_ahead() {
+            let users = template.reference.as_ref().filter(|_| self.spec.launch_template.is_some());
+            let users = users.map(|reference| template::version_of(cx, reference)).transpose()?.flatten();
+            let launch = Launch { cx, group: self, settings, data: &template.data, users };
+            all(checks.iter().map(|check| check(&launch, &mut ahead)))?;
+        }
+        Ok(ahead)
+    }
+}
