@@ -18,6 +18,7 @@ metadata:
   namespace: fitout
   annotations:
     # Your role, with the policy that `fitout iam-policy` prints.
-    # Under Pod Identity, drop this and create an association instead.
+    # Under Pod Identity, drop this and create an association instead. To assume a
+    # cluster.roleArn, that role then needs sts:TagSession as well as sts:AssumeRole.
     eks.amazonaws.com/role-arn: arn:aws:iam::111122223333:role/fitout
 automountServiceAccountToken: false

@@ -22,6 +22,11 @@ const UNKNOWN_KEYS: &[&str] = &[
     "UnrecognizedClientException",
 ];
 
+/// How rustls begins to say that it does not trust a server.
+pub const UNTRUSTED: &str = "invalid peer certificate";
+pub const TRUST_THE_PROXY: &str =
+    "If a proxy inspects TLS, name a file with its authority in AWS_CA_BUNDLE or the profile's ca_bundle";
+
 /// A row of a service's table of errors: what one of its refusals means. The first row that matches counts.
 pub struct Refusal {
     codes: &'static [&'static str],
@@ -157,14 +162,21 @@ impl From<Failure> for Fault {
                 "{call}: AWS does not accept the credentials ({code}). Check AWS_PROFILE or the keys, and that the \
                  account has {region} enabled"
             ),
+            Denied if *action == "sts:AssumeRole" && failure.missing_action() == "sts:TagSession" => format!(
+                "cannot assume the role {resource}: {detail}. The caller's session has tags, as under Pod Identity, so \
+                 allow sts:TagSession beside sts:AssumeRole, in the caller's policy and in the role's trust policy"
+            ),
             Denied if *action == "sts:AssumeRole" => format!(
                 "cannot assume the role {resource}: {detail}. Check the ARN, allow sts:AssumeRole on it, and name the \
-                 caller in the role's trust policy"
+                 caller in the role's trust policy. Under Pod Identity, both must allow sts:TagSession too"
             ),
             Denied => format!(
                 "{call} was denied: {detail}. Allow {}; `fitout iam-policy` prints all that this stack needs",
                 failure.missing_action()
             ),
+            Unreachable if detail.contains(UNTRUSTED) => {
+                format!("{call}: cannot reach AWS in {region}: {detail}. {TRUST_THE_PROXY}")
+            }
             Unreachable => format!(
                 "{call}: cannot reach AWS in {region}: {detail}. Check the region, the network, HTTPS_PROXY and \
                  AWS_ENDPOINT_URL"

@@ -15,6 +15,7 @@ use parking_lot::{Mutex, MutexGuard};
 
 use crate::clients::Clients;
 use crate::errors::causes;
+use crate::profile;
 use crate::wire::subject;
 
 const RENEW_BEFORE_EXPIRY: Duration = Duration::from_secs(5 * 60);
@@ -152,11 +153,7 @@ pub async fn from_environment(http: SharedHttpClient, region: String) -> Result<
         Ok(Err(CredentialsError::CredentialsNotLoaded(_))) => "no AWS credentials were found. Set AWS_PROFILE, or \
             AWS_ACCESS_KEY_ID and AWS_SECRET_ACCESS_KEY, or run fitout with an instance or pod role"
             .to_owned(),
-        Ok(Err(error)) => format!(
-            "the AWS credentials could not be loaded: {}. Sign in again (`aws sso login`), or correct the profile \
-             that AWS_PROFILE names",
-            causes(&error)
-        ),
+        Ok(Err(error)) => profile::explain(&causes(&error)).await,
         Err(_) => format!(
             "the AWS credentials did not load within {} s. Check the profile's credential_process, and the network \
              path to STS or SSO",

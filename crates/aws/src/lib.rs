@@ -2,6 +2,7 @@
 
 #![deny(missing_docs)]
 
+mod ca_bundle;
 mod clients;
 mod ec2;
 mod efs;
@@ -10,6 +11,7 @@ mod errors;
 mod iam;
 mod identity;
 mod kms;
+mod profile;
 mod provider;
 mod shared;
 mod ssm;

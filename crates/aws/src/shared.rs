@@ -18,6 +18,7 @@ use fitout_spec::Arn;
 use parking_lot::Mutex;
 use tokio::sync::{OnceCell, Semaphore};
 
+use crate::ca_bundle;
 use crate::clients::{Clients, Meters, Service};
 use crate::identity::{self, Identity};
 
@@ -25,6 +26,9 @@ use crate::identity::{self, Identity};
 pub const ACCOUNT_CALLS: usize = 48;
 /// One stack's share of those, which leaves room for others while it is stuck.
 pub const STACK_CALLS: usize = 16;
+
+/// The certificate authorities that AWS is checked against.
+type Roots = Arc<OnceCell<tls::TlsContext>>;
 
 /// One per process.
 #[derive(Clone)]
@@ -49,9 +53,18 @@ impl Default for Shared {
 impl Shared {
     /// It connects to nothing until a stack asks.
     pub fn new() -> Self {
-        let http = http_client();
+        let roots = Roots::default();
+        let http = http_client(roots.clone());
         let for_credentials = http.clone();
-        Self::over(http, Identity::new(move |region| identity::from_environment(for_credentials.clone(), region)))
+        let base = Identity::new(move |region| {
+            let (http, roots) = (for_credentials.clone(), roots.clone());
+            async move {
+                // No call is made without credentials, so the roots are settled before the first connection.
+                roots.get_or_try_init(ca_bundle::load).await?;
+                identity::from_environment(http, region).await
+            }
+        });
+        Self::over(http, base)
     }
 
     pub(crate) fn over(http: SharedHttpClient, base: Arc<Identity>) -> Self {
@@ -131,14 +144,15 @@ pub async fn default_region() -> Option<String> {
 }
 
 /// One connection pool per set of timeouts. The SDK's own client parses the TLS roots again for every service client.
-fn http_client() -> SharedHttpClient {
+fn http_client(roots: Roots) -> SharedHttpClient {
     let pools = Cache::new();
     http_client_fn(move |settings, components| {
         pools.get((settings.connect_timeout(), settings.read_timeout()), || {
             let mut builder = Connector::builder().connector_settings(settings.clone());
             builder.set_sleep_impl(components.sleep_impl());
             let builder = builder.proxy_config(ProxyConfig::from_env());
-            SharedHttpConnector::new(builder.tls_provider(tls::Provider::Rustls(CryptoMode::AwsLc)).build())
+            let builder = builder.tls_provider(tls::Provider::Rustls(CryptoMode::AwsLc));
+            SharedHttpConnector::new(builder.tls_context(roots.get().cloned().unwrap_or_default()).build())
         })
     })
 }

@@ -169,7 +169,10 @@ async fn add_on_values_reach_no_fault_and_no_update() {
     });
     let aws = connect(&shared).await;
     let settings = AddonSettings { configuration: Some(Sensitive("token: hunter2".into())), ..Default::default() };
-    let fault = aws.write(&addon::Write::Update { name: "coredns".into(), settings, had_associations: false }.into()).await.unwrap_err();
+    let fault = aws
+        .write(&addon::Write::Update { name: "coredns".into(), settings, had_associations: false }.into())
+        .await
+        .unwrap_err();
     let update = aws.read(&addon::Read::Update { name: "coredns".into(), id: "1".into() }.into()).await.unwrap();
     let shown = format!("{fault} {update:?}");
     assert!(shown.contains("cannot parse") && shown.contains("cannot use") && !shown.contains("hunter2"), "{shown}");

@@ -22,7 +22,8 @@ use tokio_util::sync::CancellationToken;
 
 use crate::call::Call;
 use crate::failure::Failure;
-use crate::transport::{eks_client, load_kubeconfig};
+use crate::proxy::Proxy;
+use crate::transport::{eks_client, kubeconfig_client, load_kubeconfig};
 
 /// Longer than the 30 s that an admission webhook may take.
 const REPLY_TIMEOUT: Duration = Duration::from_secs(35);
@@ -37,22 +38,54 @@ pub enum Server {
     Kubeconfig { path: PathBuf, config: Arc<Config> },
 }
 
+impl Server {
+    /// The proxy that it is reached through, if there is one.
+    pub(crate) fn proxy(&self) -> Option<Proxy> {
+        match self {
+            Self::Eks { cluster, .. } => Proxy::of_environment(&cluster.endpoint.parse().ok()?),
+            Self::Kubeconfig { config, .. } => Proxy::of_kubeconfig(config),
+        }
+    }
+}
+
 /// A server and a pool of connections to it.
 pub(crate) struct Link {
     server: Server,
     client: Client,
+    /// It leaves out the proxy that the environment names.
+    is_direct: bool,
     dialled: AtomicBool,
     first_call_ended: CancellationToken,
 }
 
 impl Link {
     fn to(server: Server) -> Result<Arc<Self>, Fault> {
+        Self::open(server.clone(), false).or_else(|fault| {
+            let direct = Self::around_proxy(server).ok_or_else(|| fault.clone())?;
+            tracing::warn!("trying the cluster directly: {fault}");
+            Ok(direct)
+        })
+    }
+
+    /// Version 0.1.0 used `HTTPS_PROXY` for AWS alone, and a host that reached its cluster that way still has to.
+    fn around_proxy(server: Server) -> Option<Arc<Self>> {
+        server.proxy().filter(|proxy| !proxy.from_kubeconfig).and_then(|_| Self::open(server, true).ok())
+    }
+
+    fn open(server: Server, is_direct: bool) -> Result<Arc<Self>, Fault> {
+        let proxy = server.proxy().filter(|_| !is_direct);
         let client = match &server {
-            Server::Eks { cluster, .. } => eks_client(cluster)?,
-            Server::Kubeconfig { path, config } => Client::try_from(Config::clone(config))
+            Server::Eks { cluster, .. } => eks_client(cluster, proxy)?,
+            Server::Kubeconfig { path, config } => kubeconfig_client(config, proxy)
                 .map_err(|error| Fault::invalid(format!("kubeconfig {}: {error}", path.display())))?,
         };
-        Ok(Arc::new(Self { server, client, dialled: false.into(), first_call_ended: CancellationToken::new() }))
+        Ok(Arc::new(Self {
+            server,
+            client,
+            is_direct,
+            dialled: false.into(),
+            first_call_ended: CancellationToken::new(),
+        }))
     }
 
     async fn token(&self, rejected: Option<&str>) -> Result<Option<String>, Fault> {
@@ -70,7 +103,7 @@ pub struct Kubernetes {
 }
 
 impl Kubernetes {
-    /// Makes no call, and reads neither the ambient kubeconfig nor proxy variables.
+    /// Makes no call, and never reads the ambient kubeconfig.
     pub fn connect(cluster: &Cluster, tokens: Arc<dyn TokenSource>) -> Result<Self, Fault> {
         Self::at(Server::Eks { cluster: Arc::new(cluster.clone()), tokens })
     }
@@ -109,7 +142,8 @@ impl Kubernetes {
     /// Gives up on a link that has gone silent, since its pool would keep handing out the dead connection.
     pub(crate) fn redial(&self, silent: &Arc<Link>) {
         self.link.send_if_modified(|link| {
-            Arc::ptr_eq(link, silent) && Link::to(link.server.clone()).map(|fresh| *link = fresh).is_ok()
+            Arc::ptr_eq(link, silent)
+                && Link::open(link.server.clone(), link.is_direct).map(|fresh| *link = fresh).is_ok()
         });
     }
 
@@ -147,6 +181,7 @@ impl Kubernetes {
         Failure::of(call, &self.link().server, error)
     }
 
+    /// If the environment's proxy does not lead to the cluster and a direct connection does, that is kept.
     async fn exchange<T, Reply: Future<Output = kube::Result<T>>>(
         &self,
         limit: Duration,
@@ -154,6 +189,33 @@ impl Kubernetes {
         send: impl Fn(Client, Request<Vec<u8>>) -> Reply,
     ) -> Result<T, Failure> {
         let link = self.link();
+        let failure = match self.exchange_over(&link, limit, call, &send).await {
+            Err(failure)
+                if failure.fault.kind == FaultKind::Unreachable && call.method == Method::GET && !link.is_direct =>
+            {
+                failure
+            }
+            reply => return reply,
+        };
+        let Some(direct) = Link::around_proxy(link.server.clone()) else { return Err(failure) };
+        match self.exchange_over(&direct, limit, call, &send).await {
+            Err(again) if again.code().is_none() => Err(failure),
+            reply => {
+                if !self.link.send_replace(direct).is_direct {
+                    tracing::warn!("the cluster is reached directly, after this: {}", failure.fault);
+                }
+                reply
+            }
+        }
+    }
+
+    async fn exchange_over<T, Reply: Future<Output = kube::Result<T>>>(
+        &self,
+        link: &Arc<Link>,
+        limit: Duration,
+        call: &Call<'_>,
+        send: &impl Fn(Client, Request<Vec<u8>>) -> Reply,
+    ) -> Result<T, Failure> {
         let mut token = link.token(None).await?;
         let _first = if link.dialled.swap(true, Ordering::Relaxed) {
             let _ = timeout(HEAD_START, link.first_call_ended.cancelled()).await;
@@ -164,7 +226,7 @@ impl Kubernetes {
         let (mut may_resign, mut may_resend) = (token.is_some(), call.method == Method::GET);
         loop {
             let Ok(reply) = timeout(limit, send(link.client.clone(), request(call, token.as_deref())?)).await else {
-                self.redial(&link);
+                self.redial(link);
                 let message = format!("{call}: no reply within {} s", limit.as_secs());
                 return Err(Fault::new(FaultKind::Transient, message).into());
             };

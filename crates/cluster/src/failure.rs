@@ -199,13 +199,19 @@ fn breakdown(server: &Server, error: &kube::Error) -> (FaultKind, String) {
     if !while_connecting {
         return (FaultKind::Transient, format!("the connection to {endpoint} broke: {cause}"));
     }
+    if let Some(proxy) = server.proxy() {
+        let message = format!("cannot connect to {endpoint} through {proxy} ({cause}); {}", proxy.advice());
+        return (FaultKind::Unreachable, message);
+    }
     let fix = match server {
         Server::Eks { cluster, .. } if !cluster.public_endpoint => format!(
             "the endpoint is private, so fitout must run in {} or on a network connected to it, \
              and the cluster's security group must admit it on port 443",
             cluster.vpc_id
         ),
-        Server::Eks { .. } => "check the network, as fitout uses no proxy for this, and that the cluster's publicAccessCidrs admit this address".into(),
+        Server::Eks { .. } => {
+            "check the network and HTTPS_PROXY, and that the cluster's publicAccessCidrs admit this address".into()
+        }
         Server::Kubeconfig { path, .. } => format!("check the network and the server in {}", path.display()),
     };
     (FaultKind::Unreachable, format!("cannot connect to {endpoint} ({cause}); {fix}"))

@@ -8,6 +8,7 @@ mod discovery;
 mod event;
 mod failure;
 mod leases;
+mod proxy;
 mod read;
 mod recreate;
 mod reduce;

@@ -124,6 +124,9 @@ pub struct ImportCluster {
     /// Write add-on values into the file, although they may hold secrets
     #[arg(long)]
     pub show_sensitive: bool,
+    /// The output of `terraform show -json`, or - for standard input, to get `removed` blocks
+    #[arg(long, value_name = "PATH")]
+    pub terraform_state: Option<PathBuf>,
     #[command(flatten)]
     pub access: Access,
 }
@@ -150,6 +153,8 @@ pub enum PlanFormat {
     Json,
     /// For a pull request comment
     Markdown,
+    /// Only the `removed` blocks; needs --terraform-state
+    Terraform,
 }
 
 impl From<Format> for PlanFormat {
@@ -217,6 +222,9 @@ pub struct Plan {
     /// Plan to take over what others made under the file's names
     #[arg(long)]
     pub adopt: bool,
+    /// The output of `terraform show -json`, or - for standard input, to get `removed` blocks
+    #[arg(long, value_name = "PATH", requires = "adopt", required_if_eq("format", "terraform"))]
+    pub terraform_state: Option<PathBuf>,
     /// Show user data and add-on values, and not their digests
     #[arg(long)]
     pub show_sensitive: bool,

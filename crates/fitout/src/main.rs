@@ -3,11 +3,13 @@
 mod cli;
 mod commands;
 mod exit;
+mod handover;
 mod logging;
 mod output;
 mod session;
 mod signals;
 mod stacks;
+mod terraform;
 mod usage;
 
 use clap::Parser;

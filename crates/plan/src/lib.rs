@@ -4,13 +4,14 @@
 //! been read yet, the caller reads it and asks again.
 //!
 //! `core` has what every kind is built from, and [`kinds`] the kinds. The other modules put those together without
-//! knowing any one of them: `graph`, `prune`, `plan`, `import` and `policy`.
+//! knowing any one of them: `graph`, `prune`, `plan`, `import`, `holdings` and `policy`.
 
 #![deny(missing_docs)]
 
 mod core;
 pub mod doctor;
 mod graph;
+mod holdings;
 mod import;
 mod inputs;
 pub mod kinds;
@@ -21,6 +22,7 @@ mod prune;
 mod record;
 
 pub use graph::Graph;
+pub use holdings::holdings;
 pub use import::import;
 pub use inputs::{PassInputs, PassProgress};
 pub use kinds::{Answer, AwsOp, AwsQuery, KindId, live};

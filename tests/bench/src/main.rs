@@ -6,6 +6,7 @@ mod daemon;
 mod drift;
 mod fleet;
 mod measure;
+mod migration;
 mod process;
 mod report;
 mod rig;
@@ -53,6 +54,8 @@ enum Part {
     Fleet,
     /// The daemon under faults and drift
     Soak,
+    /// A move from Terraform, by the steps of docs/migrating.md
+    Migration,
 }
 
 fn main() -> Result<()> {
@@ -68,6 +71,7 @@ fn main() -> Result<()> {
             Part::Daemon => daemon::run(&rig, &options.daemon)?,
             Part::Fleet => fleet::run(&rig, &options.fleet)?,
             Part::Soak => soak::run(&rig, &options.soak)?,
+            Part::Migration => migration::run(&rig)?,
         }
     }
     Ok(())

@@ -40,9 +40,16 @@ impl Rig {
     }
 
     /// `args` is split at spaces.
-    pub fn fitout(&self, args: &str, stacks: &Path) -> Command {
+    pub fn command(&self, args: &str) -> Command {
         let mut command = self.sandbox.command(&self.binary);
-        command.args(args.split(' ')).arg("-f").arg(stacks);
+        command.args(args.split(' '));
+        command
+    }
+
+    /// The same, for these stacks.
+    pub fn fitout(&self, args: &str, stacks: &Path) -> Command {
+        let mut command = self.command(args);
+        command.arg("-f").arg(stacks);
         command
     }
 

@@ -1,7 +1,7 @@
 //! Installs Terraform, and sets it up for the same resources as a stack.
 
 use std::fs::{self, File};
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 use std::process::Command;
 
 use anyhow::{Context, Result};
@@ -23,11 +23,29 @@ pub struct Terraform<'a> {
 impl<'a> Terraform<'a> {
     /// Installed, and with `terraform init` done.
     pub fn new(sandbox: &'a Sandbox) -> Result<Self> {
-        let terraform = Self { sandbox, programs: install(sandbox)?, folder: sandbox.folder().join("terraform") };
-        fs::create_dir_all(&terraform.folder)?;
-        fs::write(terraform.folder.join("main.tf"), include_str!("../terraform/main.tf"))?;
-        process::output(terraform.command("init").arg("-plugin-dir").arg(terraform.programs.join("plugins")))?;
+        Self::with_files(sandbox, "terraform", &[("main.tf", include_str!("../terraform/main.tf"))])
+    }
+
+    /// The same in a folder of this name, for other files: each a path and its text.
+    pub fn with_files(sandbox: &'a Sandbox, name: &str, files: &[(&str, &str)]) -> Result<Self> {
+        let terraform = Self { sandbox, programs: install(sandbox)?, folder: sandbox.folder().join(name) };
+        for (path, text) in files {
+            let path = terraform.folder.join(path);
+            fs::create_dir_all(path.parent().context("a file has a folder")?)?;
+            fs::write(path, text)?;
+        }
+        terraform.init()?;
         Ok(terraform)
+    }
+
+    /// `terraform init`, from the installed providers.
+    pub fn init(&self) -> Result<()> {
+        process::output(self.command("init").arg("-plugin-dir").arg(self.programs.join("plugins"))).map(drop)
+    }
+
+    /// Where its commands run.
+    pub fn folder(&self) -> &Path {
+        &self.folder
     }
 
     /// Describes this stack in the sandbox's present network, with an empty state.
@@ -41,9 +59,14 @@ impl<'a> Terraform<'a> {
 
     /// `args` is split at spaces.
     pub fn command(&self, args: &str) -> Command {
+        self.bare_command(&format!("{args} -input=false -no-color"))
+    }
+
+    /// For the commands that never ask, and take no flag against it.
+    pub fn bare_command(&self, args: &str) -> Command {
         let mut command = self.sandbox.command(self.programs.join("bin/terraform"));
         process::remove_variables(&mut command, &["TF_", "KUBE"]);
-        command.args(args.split(' ')).args(["-input=false", "-no-color"]).current_dir(&self.folder);
+        command.args(args.split(' ')).current_dir(&self.folder);
         command.env("CHECKPOINT_DISABLE", "1").env("TF_CLI_CONFIG_FILE", "/dev/null");
         command
     }

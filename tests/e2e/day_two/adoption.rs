@@ -59,7 +59,7 @@ fn terraforms_role_group_and_file_system_are_adopted_in_place_and_what_they_lose
     );
     assert_conflict(&world, "Terraform");
 
-    let plan = world.run("plan --adopt -o json").exits(0).says("10.0.0.0/8").says("ReadOnlyAccess").says("state rm");
+    let plan = world.run("plan --adopt -o json").exits(0).says("10.0.0.0/8").says("ReadOnlyAccess").says("`removed`");
     assert!(plan.listed("changes").contains(&"SecurityGroup/shared adopt disruptive".into()));
     world.run("apply --yes --adopt --allow safe").exits(1);
     world.assert_no_writes();

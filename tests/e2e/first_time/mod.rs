@@ -12,7 +12,7 @@ use crate::harness::{World, stack};
 
 /// A group `main` of one node. `settings` go inside its braces, and may name other types.
 fn group(settings: &str) -> String {
-    let types = if settings.contains("instance") { "" } else { "instanceTypes: [m6i.large], " };
+    let types = if settings.starts_with("instance") { "" } else { "instanceTypes: [m6i.large], " };
     format!("nodeGroups: {{main: {{{types}scaling: {{min: 1, max: 2}}, {settings}}}}}")
 }
 

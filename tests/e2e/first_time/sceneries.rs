@@ -58,7 +58,7 @@ fn subnets_with_no_route_out_need_endpoints() {
         let endpoint = json!({ "VpcId": vpc, "ServiceName": format!("com.amazonaws.us-east-1.{service}") });
         world.aws("ec2", "CreateVpcEndpoint", endpoint);
     };
-    ["ec2", "s3"].map(add);
+    ["ec2", "s3"].into_iter().for_each(add);
     assert_foreseen(&world, &group(""), "no endpoint for ecr.api, ecr.dkr");
 
     world.inject(Fault::deny().on("ec2", "DescribeVpcEndpoints"));
@@ -66,7 +66,7 @@ fn subnets_with_no_route_out_need_endpoints() {
     world.run("apply --yes").exits(1).says("could not be checked").says("failed to join");
     world.clear_faults();
 
-    ["ecr.api", "ecr.dkr"].map(add);
+    ["ecr.api", "ecr.dkr"].into_iter().for_each(add);
     assert_works(&world, &group(""));
 }
 

@@ -1,7 +1,10 @@
-//! `doctor` and `import`.
+//! Getting in, `doctor`, `import` and leaving another tool.
 
+mod credentials;
 mod doctor;
 mod import;
+mod proxy;
+mod terraform;
 
 use serde_json::{Value, json};
 

@@ -1,21 +1,18 @@
 //! Launch templates and their versions.
 
 use async_trait::async_trait;
-use aws_sdk_ec2::types::{
-    self as sdk, Filter, LaunchTemplateHttpTokensState as Tokens, LaunchTemplateInstanceMetadataEndpointState,
-    LaunchTemplateInstanceMetadataTagsState as MetadataTags, RequestLaunchTemplateData, ResourceType,
-};
+use aws_sdk_ec2::types::{Filter, ResourceType};
 use base64::Engine;
 use base64::engine::general_purpose::STANDARD;
 use fitout_plan::kinds::launch_template::{Answer, Read, Write};
-use fitout_plan::live::{Disk, LaunchTemplate, Sensitive, Tags, TemplateData, TemplateVersion};
+use fitout_plan::live::{LaunchTemplate, Tags, TemplateData, TemplateVersion};
 use fitout_plan::{Fault, Reads, Receipt, Writes};
 
 use super::template_data::{forbidden_fields, read_data, write_data};
-use super::{CLUSTER_MARK, filter, read_tags, tags_at_creation, write_tags};
+use super::{CLUSTER_MARK, filter, read_tags, tags_at_creation};
 use crate::Aws;
 use crate::errors::{Failure, Outcome};
-use crate::wire::{filled, subject, text};
+use crate::wire::{subject, text};
 
 pub const GONE: &str = "InvalidLaunchTemplateId.NotFound";
 const LARGEST_PAGE: i32 = 200;

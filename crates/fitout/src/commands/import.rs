@@ -11,6 +11,8 @@ use jiff::Timestamp;
 
 use crate::cli::ImportCluster;
 use crate::exit::Exit;
+use crate::handover::Handover;
+use crate::terraform::State;
 use crate::{output, session};
 
 pub async fn run(args: &ImportCluster) -> anyhow::Result<Exit> {
@@ -23,16 +25,27 @@ pub async fn run(args: &ImportCluster) -> anyhow::Result<Exit> {
     if let Some((path, message)) = base.validate().iter().next() {
         bail!("{path}: {message}");
     }
-    let imported =
-        tokio::time::timeout(args.access.timeout, read(args, base)).await.context("timed out while reading")??;
+    let state = args.terraform_state.as_deref().map(State::read).transpose()?;
+    let (imported, handover) = tokio::time::timeout(args.access.timeout, read(args, base, state.as_ref()))
+        .await
+        .context("timed out while reading")??;
     for (what, reason) in &imported.skipped {
         output::warn(&format!("warning: left out {}", Escaped(&format!("{what}: {reason}"))));
+    }
+    match handover {
+        Ok(handover) => output::handover::show_aside(&handover),
+        Err(reason) if state.is_some() => bail!("{reason}"),
+        Err(reason) => output::warn(&format!("warning: {reason}")),
     }
     output::say(output::without_last_newline(&imported.stack.to_yaml()));
     Ok(Exit::Done)
 }
 
-async fn read(args: &ImportCluster, base: Stack) -> anyhow::Result<Imported> {
+async fn read(
+    args: &ImportCluster,
+    base: Stack,
+    state: Option<&State>,
+) -> anyhow::Result<(Imported, Result<Handover, String>)> {
     let store = session::open(&base, &args.access, &Shared::new(), false).await?.store;
     let intent = Intent::Apply { adopt: true, cluster_optional: false };
     let establish = async |stack: &Stack| fitout_engine::establish(&store, &Arc::new(stack.clone()), "", &intent).await;
@@ -61,5 +74,5 @@ async fn read(args: &ImportCluster, base: Stack) -> anyhow::Result<Imported> {
         .iter()
         .flat_map(|entry| entry.errors().into_iter().map(|error| (entry.address.to_string(), error.to_owned())));
     imported.skipped.extend(errors);
-    Ok(imported)
+    Ok((imported, Handover::of(&store, &adoption, state).await))
 }

@@ -4,9 +4,9 @@ use fitout_plan::Address;
 use fitout_spec::Escaped;
 
 use super::summary::Summary;
-use super::text;
+use super::{handover, text};
 
-/// GitHub takes 65,536 characters in a comment. Past this many, the field differences are left out.
+/// GitHub takes 65,536 characters in a comment. Past this many, the fields and the handover are left out.
 const MAX_CHARS: usize = 60_000;
 
 fn block(language: &str, lines: &[String]) -> String {
@@ -43,7 +43,7 @@ fn plan(summary: &Summary, with_fields: bool) -> String {
         ("Errors", text::remarks(&summary.errors)),
         ("Warnings", text::remarks(&summary.warnings)),
         ("Retained", text::remarks(&summary.retained)),
-        ("Notes", text::remarks(&summary.notes)),
+        ("Notes", text::notes(summary)),
         ("Paused or ignored", text::holds(summary)),
     ];
     parts.extend(
@@ -52,6 +52,14 @@ fn plan(summary: &Summary, with_fields: bool) -> String {
             .filter(|(_, lines)| !lines.is_empty())
             .map(|(title, lines)| format!("**{title}**\n\n{}", block("text", lines))),
     );
+    match summary.handover.as_ref().and_then(handover::text) {
+        None => {}
+        Some(list) if with_fields => parts.push(format!(
+            "<details><summary>What a former owner must not delete</summary>\n\n{}\n\n</details>",
+            block("text", &[list])
+        )),
+        Some(_) => parts.push("`fitout plan --adopt` lists what a former owner must not delete.".into()),
+    }
     let detailed = summary.changes.iter().filter(|change| !change.differences.is_empty());
     let fields: Vec<_> = detailed
         .flat_map(|it| {

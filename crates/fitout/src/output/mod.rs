@@ -1,6 +1,7 @@
 //! What commands print. Results go to stdout, everything else to stderr.
 
 mod findings;
+pub mod handover;
 mod markdown;
 mod progress;
 pub mod summary;
@@ -84,6 +85,9 @@ pub fn show_one(summary: &Summary, format: PlanFormat, among_others: bool) {
     {
         say(&text);
     }
+    if format == PlanFormat::Terraform {
+        handover::show_blocks_only(summary);
+    }
     if let Some(message) = &summary.error {
         let stack = summary.stack.as_ref().filter(|_| among_others).map(|stack| format!("{stack}: "));
         error(&format!("{}{message}", stack.unwrap_or_default()));
@@ -93,7 +97,7 @@ pub fn show_one(summary: &Summary, format: PlanFormat, among_others: bool) {
 /// Once all are.
 pub fn show_all(summaries: &[Summary], format: PlanFormat) {
     match format {
-        PlanFormat::Text => {}
+        PlanFormat::Text | PlanFormat::Terraform => {}
         PlanFormat::Json => say_json(summaries),
         PlanFormat::Markdown => say(&markdown::plans(summaries)),
     }

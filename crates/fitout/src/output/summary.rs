@@ -9,6 +9,7 @@ use jiff::Timestamp;
 use serde::Serialize;
 
 use crate::exit::Exit;
+use crate::handover::Handover;
 use crate::session::Failure;
 use crate::stacks::StackFile;
 
@@ -52,6 +53,9 @@ pub struct Summary {
     pub health: Vec<ResourceStatus>,
     pub findings: Vec<fitout_plan::doctor::Finding>,
     pub outputs: BTreeMap<Address, BTreeMap<&'static str, String>>,
+    /// From `plan --adopt`.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub handover: Option<Handover>,
 }
 
 #[derive(Clone, Debug, Serialize)]

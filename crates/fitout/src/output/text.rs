@@ -6,6 +6,7 @@ use fitout_plan::doctor::Severity;
 use fitout_plan::{Action, Address, Impact};
 use fitout_spec::Escaped;
 
+use super::handover;
 use super::summary::{ChangeSummary, DifferenceSummary, Remark, Subject, Summary};
 
 /// How many addresses are named when many have the same remark.
@@ -50,6 +51,15 @@ fn change(change: &ChangeSummary) -> Vec<String> {
 
 /// One line for each message, however many resources have it.
 pub fn remarks(remarks: &[Remark]) -> Vec<String> {
+    remarks_naming(NAMED, remarks)
+}
+
+/// Those of an adoption are work for a person, so they name every resource.
+pub fn notes(summary: &Summary) -> Vec<String> {
+    remarks_naming(if summary.handover.is_some() { usize::MAX } else { NAMED }, &summary.notes)
+}
+
+fn remarks_naming(most: usize, remarks: &[Remark]) -> Vec<String> {
     let mut grouped: Vec<(&str, Vec<&str>)> = Vec::new();
     for remark in remarks {
         match grouped.iter_mut().find(|(message, _)| *message == remark.message) {
@@ -59,8 +69,8 @@ pub fn remarks(remarks: &[Remark]) -> Vec<String> {
     }
     let line = |(message, addresses): (&str, Vec<&str>)| match addresses.len() {
         0 => message.to_owned(),
-        1..=NAMED => format!("{}: {message}", addresses.join(", ")),
-        count => format!("{} and {} more: {message}", addresses[..NAMED].join(", "), count - NAMED),
+        count if count <= most => format!("{}: {message}", addresses.join(", ")),
+        count => format!("{} and {} more: {message}", addresses[..most].join(", "), count - most),
     };
     grouped.into_iter().map(|group| Escaped(&line(group)).to_string()).collect()
 }
@@ -107,7 +117,7 @@ impl Page {
     fn findings(&mut self, summary: &Summary) {
         self.section("Held", summary.held.iter().flat_map(change));
         self.section("Retained", remarks(&summary.retained));
-        self.section("Notes", remarks(&summary.notes));
+        self.section("Notes", notes(summary));
         self.section("Warnings", remarks(&summary.warnings));
         let unfinished = summary.unfinished.iter().map(|it| Remark {
             address: Some(it.address.clone()),
@@ -133,6 +143,7 @@ pub fn remainder(summary: &Summary) -> String {
 pub fn plan(summary: &Summary) -> String {
     let mut page = Page::of(summary);
     page.section("Changes", summary.changes.iter().flat_map(change));
+    page.0.extend(summary.handover.as_ref().and_then(handover::text).map(|text| format!("\n{text}")));
     page.findings(summary);
     let count =
         if summary.changes.is_empty() { "No changes".into() } else { format!("Plan: {}", tally(&summary.changes)) };

@@ -1,6 +1,6 @@
 //! What the planner needs from each kind.
 
-use super::{Assessment, Builder, Context, Imported, Known, Owned, RestOfPlan, Rights};
+use super::{Assessment, Builder, Context, Holdings, Imported, Known, Owned, RestOfPlan, Rights};
 
 /// A kind's entry points. Each kind has one such constant, `KIND`, and can leave nothing out of it.
 pub(crate) struct Kind {
@@ -15,4 +15,6 @@ pub(crate) struct Kind {
     pub rights: fn(&mut Rights),
     /// Adds what the cluster already has of this kind to an imported stack file.
     pub import: fn(&Context, &mut Imported) -> Known<()>,
+    /// Lists what the stack owns or rests on, given the ids that the resources of this kind claim.
+    pub holdings: fn(&Context, &[&str], &mut Holdings) -> Known<()>,
 }

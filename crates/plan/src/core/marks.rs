@@ -60,6 +60,15 @@ pub fn lists(tags: &Tags, mark: &str, key: &str) -> bool {
     tags.get(mark).is_some_and(|list| list.as_bytes().chunks(KEY_DIGITS).any(|item| item == wanted.as_bytes()))
 }
 
+/// The namespace and name of the Helm release that an object is part of.
+pub(crate) fn helm_release(object: &Value) -> Option<(&str, &str)> {
+    let annotation = |key: &str| object["metadata"]["annotations"][key].as_str();
+    Some((annotation("meta.helm.sh/release-namespace").unwrap_or("default"), annotation("meta.helm.sh/release-name")?))
+}
+
+/// Forgetting only the adopted resource would leave Terraform to destroy its policies, rules and mount targets.
+const FORGET: &str = "apply the `removed` blocks that `fitout plan --adopt --terraform-state FILE` prints";
+
 /// Who made something that is not this stack's.
 #[derive(Clone, Debug, PartialEq)]
 pub enum OtherOwner {
@@ -89,7 +98,7 @@ impl OtherOwner {
     fn unknown() -> Self {
         Self::tool(
             "a person or another tool (it has no fitout marks)",
-            "if a tool manages it, make that tool forget it (Terraform: `terraform state rm ADDRESS`)",
+            format!("if a tool manages it, make that tool forget it. For Terraform, {FORGET}"),
         )
     }
 
@@ -106,7 +115,7 @@ impl OtherOwner {
             Some(stack) if eksctl => Self::tool(format!("eksctl (CloudFormation stack {stack})"), retain),
             Some(stack) => Self::tool(format!("CloudFormation stack {stack}"), retain),
             None if eksctl => Self::tool("eksctl", retain),
-            None if terraform => Self::tool("Terraform", "run `terraform state rm ADDRESS` and delete its block"),
+            None if terraform => Self::tool("Terraform", FORGET),
             None => Self::unknown(),
         }
     }
@@ -117,8 +126,7 @@ impl OtherOwner {
         if let Some(stack) = metadata["labels"][STACK_LABEL].as_str() {
             return Self::Stack(format!("fitout stack {stack}"));
         }
-        if let Some(release) = metadata["annotations"]["meta.helm.sh/release-name"].as_str() {
-            let namespace = metadata["annotations"]["meta.helm.sh/release-namespace"].as_str().unwrap_or("default");
+        if let Some((namespace, release)) = helm_release(object) {
             return Self::tool(
                 format!("Helm release {release}"),
                 format!(
@@ -133,7 +141,7 @@ impl OtherOwner {
             .or_else(|| metadata["managedFields"][0]["manager"].as_str().filter(|name| *name != MANAGER));
         match manager {
             Some(name) if name.to_lowercase().contains("terraform") || name == "HashiCorp" => {
-                Self::tool("Terraform", "run `terraform state rm ADDRESS` and delete its block")
+                Self::tool("Terraform", FORGET)
             }
             Some(name) => Self::tool(name, "take it out of those manifests with pruning off, and do not delete it"),
             None => Self::unknown(),

@@ -1,7 +1,8 @@
 //! The kinds of resource, a folder each, and the one list of them.
 //!
 //! A kind's folder has `mod.rs` with its entry points and rights, `live.rs` with what AWS holds, `calls.rs` with its
-//! reads and writes, `resource.rs` to compare the file with what is live, `removal.rs`, and `import.rs`.
+//! reads and writes, `resource.rs` to compare the file with what is live, `removal.rs`, `import.rs` and
+//! `holdings.rs`.
 
 pub mod access_entry;
 pub mod access_point;

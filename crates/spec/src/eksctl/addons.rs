@@ -73,16 +73,11 @@ fn addon(draft: &mut Draft, cluster: &Cluster, addon: &Source, all_by_pod_identi
     }
 }
 
-/// eksctl takes any part of a version, and installs the newest build that has it.
+/// eksctl also takes a version without its `v`.
 fn version(draft: &mut Draft, addon: &Source, to: &KeyPath) {
     let Some(source) = draft.given(addon, "version") else { return };
     let text = source.text();
     let version = if is_like!(r"\d+\.\d+\.\d+.*", text) { format!("v{text}") } else { text.to_owned() };
-    if is_like!(r"v\d+\.\d+\.\d+", &version) {
-        let reason =
-            format!("is carried as {version}, which names no build; add the one that runs, as in {version}-eksbuild.1");
-        draft.note(source.path.clone(), reason);
-    }
     draft.set(&source, to.key("version"), version);
 }
 

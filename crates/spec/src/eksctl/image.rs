@@ -12,6 +12,10 @@ enum Family {
     Al2,
     Bottlerocket,
     BottlerocketFips,
+    /// A custom AMI that `overrideBootstrapCommand` brings into the cluster.
+    Scripted {
+        is_ubuntu: bool,
+    },
 }
 
 pub(super) struct Image {
@@ -25,18 +29,24 @@ impl Image {
         let named = draft.given(group, "amiFamily").map(|family| family.text().to_lowercase());
         let is_custom = group.gives("ami") && !["auto", "auto-ssm", "static"].contains(&group.text_of("ami"));
         let has_node_config = user_data::node_config(group).is_some();
-        let joins_by_script = is_custom && group.gives("overrideBootstrapCommand") && !has_node_config;
+        let joins_by_script = is_custom && !group.text_of("overrideBootstrapCommand").is_empty() && !has_node_config;
         let family = match named.as_deref() {
-            _ if joins_by_script => Err("its AMI joins by a script, and fitout writes only a NodeConfig"),
+            _ if joins_by_script && user_data::needs_eksctl_files(group) => {
+                Err("its commands read files that only eksctl puts on a node; rewrite them without those, or")
+            }
+            // Before `amiFamily` was required here, its default was Amazon Linux 2.
+            None | Some("amazonlinux2") if joins_by_script => Ok(Family::Scripted { is_ubuntu: false }),
+            Some(name) if joins_by_script && name.starts_with("ubuntu") => Ok(Family::Scripted { is_ubuntu: true }),
+            _ if joins_by_script => Err("a script cannot bring this `amiFamily` into the cluster;"),
             None | Some("amazonlinux2023") => Ok(Family::Al2023),
             Some("amazonlinux2") if !is_custom => Ok(Family::Al2),
             Some("bottlerocket") => Ok(Family::Bottlerocket),
             Some("bottlerocketfips") => Ok(Family::BottlerocketFips),
-            Some(_) => Err("fitout cannot configure this group's AMI"),
+            Some(_) => Err("fitout cannot configure this group's AMI;"),
         };
-        let advice = "describe it with a `launchTemplate` of your own";
-        let family = family.inspect_err(|cause| draft.skip(group, format!("{cause}; {advice}"))).ok()?;
-        if is_custom && named.is_none() && !has_node_config {
+        let advice = "describe the group with a `launchTemplate` of your own";
+        let family = family.inspect_err(|cause| draft.skip(group, format!("{cause} {advice}"))).ok()?;
+        if is_custom && named.is_none() && !has_node_config && !joins_by_script {
             draft.note(group.path.key("amiFamily"), "is missing beside `ami`, which is taken for AL2023; check that");
         }
         Some(Self { family, is_custom })
@@ -48,6 +58,15 @@ impl Image {
 
     pub(super) fn takes_node_config(&self) -> bool {
         self.family == Family::Al2023
+    }
+
+    pub(super) fn joins_by_script(&self) -> bool {
+        matches!(self.family, Family::Scripted { .. })
+    }
+
+    /// On Ubuntu, eksctl hands each command to bash whatever its first line says.
+    pub(super) fn ignores_interpreter(&self) -> bool {
+        self.family == Family::Scripted { is_ubuntu: true }
     }
 
     pub(super) fn carry(&self, draft: &mut Draft, group: &Source, to: &KeyPath, hardware: Hardware) {
@@ -64,6 +83,11 @@ impl Image {
                 draft.set(&from, ami.key("type"), format!("BOTTLEROCKET_{}{gpu}_FIPS", architecture.as_aws()));
             }
             Family::Bottlerocket | Family::BottlerocketFips => draft.set(&from, ami.key("family"), "bottlerocket"),
+            Family::Scripted { .. } => {
+                draft.set(&from, ami.key("joinsByScript"), true);
+                draft.require(to, ami.key("id"), "its script is meant for its own AMI");
+                draft.require(to, ami.key("joinsByScript"), "its nodes would not join without their script");
+            }
         }
         // The words that `ami` takes in place of an id all mean AWS's own image.
         if let Some(id) = draft.given(group, "ami").filter(|_| self.is_custom) {

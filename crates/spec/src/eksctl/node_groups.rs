@@ -34,10 +34,22 @@ pub(super) fn carry(draft: &mut Draft, cluster: &Cluster) {
             let keys = ["maxUnavailable", "maxUnavailablePercentage"].map(|key| (key, key));
             draft.copy_all(&update, &to.key("update"), &keys);
         }
-        if let Some(repair) = draft.get(&group, "nodeRepairConfig") {
-            draft.copy_all(&repair, &to, &[("enabled", "nodeRepair")]);
-        }
+        repair(draft, &group, &to);
     }
+}
+
+fn repair(draft: &mut Draft, group: &Source, to: &KeyPath) {
+    let Some(repair) = draft.get(group, "nodeRepairConfig") else { return };
+    draft.copy_all(&repair, to, &[("enabled", "nodeRepair")]);
+    let keys = [
+        "maxUnhealthyNodeThresholdCount",
+        "maxUnhealthyNodeThresholdPercentage",
+        "maxParallelNodesRepairedCount",
+        "maxParallelNodesRepairedPercentage",
+    ];
+    let limits = to.key("nodeRepairLimits");
+    draft.copy_all(&repair, &limits, &keys.map(|key| (key, key)));
+    draft.copy_items(&repair, "nodeRepairConfigOverrides", &limits.key("overrides"));
 }
 
 fn size(draft: &mut Draft, group: &Source, to: &KeyPath) {

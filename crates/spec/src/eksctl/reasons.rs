@@ -1,7 +1,7 @@
 //! Why a key of eksctl's has no place in a stack file.
 
 /// Keys, separated by spaces, and their reason.
-const REASONS: [(&str, &str); 9] = [
+const REASONS: [(&str, &str); 8] = [
     (
         "version availabilityZones localZones vpc kubernetesNetworkConfig privateCluster cloudWatch secretsEncryption \
          outpost zonalShiftConfig autoModeConfig remoteNetworkConfig upgradePolicy deletionProtection serviceRoleARN \
@@ -20,11 +20,6 @@ const REASONS: [(&str, &str); 9] = [
     ("allow deny neuron_devices", "fitout's selector has no such filter; name `instanceTypes` instead"),
     ("instanceMarketOptions", "fitout does not launch into Capacity Blocks"),
     ("subjectPattern", "the role trusts only this service account; add the others under its `extraTrust`"),
-    (
-        "maxParallelNodesRepairedCount maxParallelNodesRepairedPercentage maxUnhealthyNodeThresholdCount \
-         maxUnhealthyNodeThresholdPercentage nodeRepairConfigOverrides",
-        "`nodeRepair` is only on or off, with EKS's own limits",
-    ),
     (
         "annotations asgSuspendProcesses containerRuntime forceUpdateVersion instanceProfileARN kubeletExtraConfig \
          namespaceConfig outpostARN owners publishers resolveConflicts snapshotID spreadLevel status types",

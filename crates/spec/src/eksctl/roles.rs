@@ -88,16 +88,11 @@ impl Keys {
             let Some(name) = self.known_switches.split(' ').find(|name| name.eq_ignore_ascii_case(key)) else {
                 continue;
             };
-            let Some(grant) = draft.switched_on(&switches, key).and(Grant::of(name, cluster.partition())) else {
-                continue;
-            };
-            if name == key {
+            if name != key {
+                // eksctl checks keys in any case but reads them in one, so `xray` passes and grants nothing.
+                draft.accept(&switch);
+            } else if let Some(grant) = draft.switched_on(&switches, key).and(Grant::of(name, cluster.partition())) {
                 grant.give(draft, &switch, &entry.key("role"));
-            } else {
-                draft.skip(
-                    &switch,
-                    format!("eksctl's switch is `{name}`; spell it so if the role is to have its rights"),
-                );
             }
         }
     }

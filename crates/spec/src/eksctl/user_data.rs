@@ -9,13 +9,14 @@ use crate::tree::{Node, Weight};
 use crate::{KeyPath, free_form};
 
 const OVERRIDE: &str = "overrideBootstrapCommand";
+const BASH: &str = "#!/bin/bash\n";
+const PRE_BOOTSTRAP: &str = "preBootstrapCommands";
+/// Where eksctl writes its helper script and the kubelet's settings for Ubuntu.
+const EKSCTL_FILES: [&str; 3] = ["/etc/eksctl", "/var/lib/cloud/scripts/eksctl", "bootstrap.helper.sh"];
 
 pub(super) fn carry(draft: &mut Draft, group: &Source, to: &KeyPath, image: &Image) {
-    for command in draft.items(group, "preBootstrapCommands") {
-        let Some(text) = command.node.text() else { continue };
-        draft.accept(&command);
-        let script = if text.starts_with("#!") { text.to_owned() } else { format!("#!/bin/bash\n{text}") };
-        draft.push(&command, to.key("scripts"), script);
+    for command in draft.items(group, PRE_BOOTSTRAP) {
+        script(draft, &command, to, image);
     }
     let max_pods = draft.given(group, "maxPodsPerNode").and_then(|source| {
         let pods = source.text().parse::<u32>().inspect_err(|_| draft.skip(&source, "is not a whole number")).ok();
@@ -26,11 +27,28 @@ pub(super) fn carry(draft: &mut Draft, group: &Source, to: &KeyPath, image: &Ima
     } else if let Some((source, pods)) = max_pods {
         draft.set(&source, to.key("kubelet").key("maxPods"), pods);
     }
+    if image.joins_by_script() {
+        return draft.get(group, OVERRIDE).into_iter().for_each(|command| script(draft, &command, to, image));
+    }
     let Some(source) = draft.given(group, OVERRIDE) else { return };
     match node_config(group).filter(|_| image.takes_node_config()) {
         Some(config) => nodeadm(draft, &source, &config, to),
         None => draft.skip(&source, "is no NodeConfig for AL2023; say what it does in `kubelet` and `scripts`"),
     }
+}
+
+fn script(draft: &mut Draft, command: &Source, to: &KeyPath, image: &Image) {
+    let Some(text) = command.node.text() else { return };
+    draft.accept(command);
+    let is_complete = if image.ignores_interpreter() { text.starts_with(BASH) } else { text.starts_with("#!") };
+    draft.push(command, to.key("scripts"), if is_complete { text.to_owned() } else { format!("{BASH}{text}") });
+}
+
+/// Whether one of the group's commands names a file that eksctl writes and fitout does not.
+pub(super) fn needs_eksctl_files(group: &Source) -> bool {
+    let earlier = group.node.get(PRE_BOOTSTRAP).and_then(Node::list).unwrap_or_default();
+    let mut commands = earlier.iter().chain(group.node.get(OVERRIDE)).filter_map(Node::text);
+    commands.any(|command| EKSCTL_FILES.iter().any(|file| command.contains(file)))
 }
 
 /// The `spec` of the NodeConfig that the group has in place of a bootstrap command.

@@ -85,7 +85,7 @@ fn a_setting_that_cannot_be_carried_is_listed_and_the_rest_stays() {
         ("additionalVolumes: [{volumeName: /dev/sdf, snapshotID: snap-1}]", "additionalVolumes[0].snapshotID"),
         ("overrideBootstrapCommand: echo hello", "overrideBootstrapCommand"),
         ("placement: {groupName: '${GROUP}'}", "placement.groupName"),
-        ("iam: {withAddonPolicies: {xray: true}}", "iam.withAddonPolicies.xray"),
+        ("nodeRepairConfig: {maxParallelNodesRepairedCount: 1}", "nodeRepairConfig.maxParallelNodesRepairedCount"),
         ("iam: {withAddonPolicies: {efsCSIController: true}}", "iam.withAddonPolicies.efsCSIController"),
         ("taints: [{key: a, effect: NoSchedule, timeAdded: now}]", "taints[0].timeAdded"),
         (

@@ -4,6 +4,7 @@ mod digest;
 mod eksctl;
 mod extends;
 mod generated;
+mod launching;
 mod reading;
 mod round_trip;
 mod rules;

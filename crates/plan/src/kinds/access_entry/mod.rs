@@ -1,12 +1,14 @@
 //! EKS access entries, with their access policies.
 
 mod calls;
+mod holdings;
 mod import;
 pub mod live;
 mod removal;
 mod resource;
 
 pub use calls::{Answer, Read, Topics, Write};
+pub(crate) use holdings::rest_on;
 
 use crate::KindId;
 use crate::core::rights::{CLUSTER, MARKED, READ};
@@ -19,6 +21,7 @@ pub(super) const KIND: Kind = Kind {
     remove: removal::remove,
     rights,
     import: import::import,
+    holdings: holdings::holdings,
 };
 
 fn claim(principal: &str, out: &mut Assessment) {

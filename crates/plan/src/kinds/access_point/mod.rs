@@ -1,6 +1,7 @@
 //! EFS access points. Only their tags can change, and those that the CSI driver makes carry no marks.
 
 mod calls;
+mod holdings;
 mod import;
 pub mod live;
 mod removal;
@@ -19,6 +20,7 @@ pub(super) const KIND: Kind = Kind {
     remove: removal::remove,
     rights,
     import: import::import,
+    holdings: holdings::holdings,
 };
 
 fn rights(rights: &mut Rights) {

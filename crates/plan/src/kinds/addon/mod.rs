@@ -2,6 +2,7 @@
 
 mod calls;
 mod foresight;
+mod holdings;
 mod import;
 pub mod live;
 mod removal;
@@ -28,6 +29,7 @@ pub(super) const KIND: Kind = Kind {
     remove: removal::remove,
     rights,
     import: import::import,
+    holdings: holdings::holdings,
 };
 
 /// The address of the add-on of this name.

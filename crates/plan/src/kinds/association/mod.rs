@@ -1,6 +1,7 @@
 //! Pod Identity associations.
 
 mod calls;
+mod holdings;
 pub mod live;
 mod removal;
 mod resource;
@@ -23,6 +24,7 @@ pub(super) const KIND: Kind = Kind {
     rights,
     // The file has no key for one. It comes with its service account, which the role's import adds.
     import: |_, _| Ok(()),
+    holdings: holdings::holdings,
 };
 
 /// `account` is `namespace/name`.

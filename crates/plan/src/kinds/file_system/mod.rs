@@ -1,6 +1,7 @@
 //! EFS file systems. They hold data, so nothing here ever replaces one.
 
 mod calls;
+mod holdings;
 mod import;
 pub mod live;
 mod removal;
@@ -31,6 +32,7 @@ pub(super) const KIND: Kind = Kind {
     remove: removal::remove,
     rights,
     import: import::import,
+    holdings: holdings::holdings,
 };
 
 fn rights(rights: &mut Rights) {

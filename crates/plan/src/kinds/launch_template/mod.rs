@@ -2,10 +2,12 @@
 //! only once its group has left the file.
 
 mod calls;
+mod holdings;
 pub mod live;
 mod removal;
 
 pub use calls::{Answer, Read, Topics, Write};
+pub(crate) use holdings::rest_on;
 
 use crate::KindId;
 use crate::core::names::{Names, with_hash};
@@ -19,6 +21,7 @@ pub(super) const KIND: Kind = Kind {
     rights,
     // An imported group names the template that it runs, which stays its owner's.
     import: |_, _| Ok(()),
+    holdings: holdings::holdings,
 };
 
 fn declare(builder: &mut Builder) {

@@ -4,6 +4,7 @@
 //! system, no other), or had it when the record was last written. Any other is borrowed.
 
 mod calls;
+mod holdings;
 mod import;
 pub mod live;
 mod placement;
@@ -11,6 +12,7 @@ mod removal;
 mod resource;
 
 pub use calls::{Answer, Read, Topics, Write};
+pub(crate) use holdings::rest_on;
 pub(crate) use placement::Placement;
 pub(crate) use removal::ours_and_others;
 
@@ -26,6 +28,7 @@ pub(super) const KIND: Kind = Kind {
     remove: removal::remove,
     rights,
     import: import::import,
+    holdings: holdings::holdings,
 };
 
 /// The address of the targets of this entry of `fileSystems`.

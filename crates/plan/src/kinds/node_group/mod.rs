@@ -11,6 +11,7 @@ mod degraded;
 pub(crate) mod drain;
 mod foresight;
 mod generation;
+mod holdings;
 mod import;
 pub mod live;
 mod lookup;
@@ -49,6 +50,7 @@ pub(super) const KIND: Kind = Kind {
     remove: removal::remove,
     rights,
     import: import::import,
+    holdings: holdings::holdings,
 };
 
 /// The address of this entry of `nodeGroups`.

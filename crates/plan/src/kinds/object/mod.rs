@@ -3,6 +3,7 @@
 mod carried;
 mod declare;
 mod fields;
+mod holdings;
 mod image;
 mod import;
 mod kept_accounts;
@@ -35,6 +36,7 @@ pub(super) const KIND: Kind = Kind {
     // Its rights are the cluster's own, in `config/deploy/rbac.yaml`.
     rights: |_| {},
     import: import::import,
+    holdings: holdings::holdings,
 };
 
 /// The address of an object.

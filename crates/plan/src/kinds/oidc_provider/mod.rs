@@ -1,6 +1,7 @@
 //! The cluster's IAM OIDC provider. There is one per cluster, so one that exists is reused as it is.
 
 mod calls;
+mod holdings;
 pub mod live;
 mod removal;
 mod resource;
@@ -23,6 +24,7 @@ pub(super) const KIND: Kind = Kind {
     rights,
     // The file has no key for it, and one that exists is used as it is.
     import: |_, _| Ok(()),
+    holdings: holdings::holdings,
 };
 
 /// The provider's address.

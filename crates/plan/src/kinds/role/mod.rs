@@ -4,6 +4,7 @@ mod accounts;
 mod calls;
 mod declare;
 mod foresight;
+mod holdings;
 mod import;
 pub mod live;
 mod load_balancer_policy;
@@ -19,6 +20,7 @@ pub(crate) use accounts::{Account, accounts, uses};
 pub use calls::{Answer, Read, Topics, Write};
 pub(crate) use declare::declare_for_nodes;
 pub(crate) use foresight::check_exists;
+pub(crate) use holdings::rest_on;
 pub(crate) use import::{import_for_account, import_role};
 pub(crate) use removal::{is_guarded, owned};
 use resource::Trust;
@@ -38,6 +40,7 @@ pub(super) const KIND: Kind = Kind {
     remove: removal::remove,
     rights: rights::rights,
     import: import::import,
+    holdings: holdings::holdings,
 };
 
 /// Keeps a role from being pruned. The record remembers it too, as an adopted one lies outside the stack's path.

@@ -1,12 +1,14 @@
 //! The security group of a file system's mount targets.
 
 mod calls;
+mod holdings;
 mod import;
 pub mod live;
 mod removal;
 mod resource;
 
 pub use calls::{Answer, Read, Topics, Write};
+pub(crate) use holdings::rest_on;
 pub(crate) use resource::SecurityGroup;
 
 use crate::core::names::Names;
@@ -21,6 +23,7 @@ pub(super) const KIND: Kind = Kind {
     remove: removal::remove,
     rights,
     import: import::import,
+    holdings: holdings::holdings,
 };
 
 fn rights(rights: &mut Rights) {

@@ -51,7 +51,7 @@ fn a_version_keeps_its_pin() {
     let pinned = addon("", "name: vpc-cni, version: 1.19.6-eksbuild.2");
     assert_eq!(pinned, (json!({"version": "v1.19.6-eksbuild.2"}), vec![]));
     let without_build = addon("", "name: vpc-cni, version: 1.19.6");
-    assert_eq!(without_build, (json!({"version": "v1.19.6"}), vec!["addons[0].version".to_owned()]));
+    assert_eq!(without_build, (json!({"version": "v1.19.6"}), vec![]));
 }
 
 #[test]

@@ -116,14 +116,59 @@ fn a_node_config_is_split_into_the_keys_that_hold_its_parts() {
     assert_eq!(paths(&result), NONE);
 }
 
+const JOINING: &str = "ami: ami-0123456789, overrideBootstrapCommand: /etc/eks/bootstrap.sh demo";
+
 #[test]
-fn an_image_that_joins_by_a_script_is_not_taken_for_al2023() {
-    for family in ["", "amiFamily: AmazonLinux2023,", "amiFamily: AmazonLinux2,"] {
-        let result = group(&format!("{family} ami: ami-0123456789, overrideBootstrapCommand: /etc/eks/bootstrap.sh x"));
-        assert!(result.stack.node_groups.is_empty(), "{family}");
-        assert_eq!(paths(&result), ["managedNodeGroups[0]"]);
+fn an_image_that_joins_by_a_script_runs_it_last() {
+    for (family, first) in [
+        ("", "#!/bin/sh\ndate"),
+        ("amiFamily: AmazonLinux2,", "#!/bin/sh\ndate"),
+        ("amiFamily: Ubuntu2204,", "#!/bin/bash\n#!/bin/sh\ndate"),
+    ] {
+        let result = group(&format!(r##"{family} {JOINING}, preBootstrapCommands: ["#!/bin/sh\ndate"]"##));
+        let only = &result.stack.node_groups["a"];
+        assert_eq!(written(&only.ami), json!({"id": "ami-0123456789", "joinsByScript": true}), "{family}");
+        assert_eq!(only.scripts, [first, "#!/bin/bash\n/etc/eks/bootstrap.sh demo"], "{family}");
+        assert_eq!(paths(&result), NONE, "{family}");
     }
+    assert_eq!(paths(&group(&format!("{JOINING}, maxPodsPerNode: 9"))), ["managedNodeGroups[0].maxPodsPerNode"]);
     assert_eq!(paths(&group("ami: ami-0123456789")), ["managedNodeGroups[0].amiFamily"]);
+}
+
+#[test]
+fn a_group_whose_nodes_could_not_join_is_left_out() {
+    for settings in [
+        "amiFamily: Ubuntu2204",
+        "ami: '${AMI}', overrideBootstrapCommand: /etc/eks/bootstrap.sh demo",
+        "ami: ami-0123456789, overrideBootstrapCommand: source /var/lib/cloud/scripts/eksctl/bootstrap.helper.sh",
+        &format!("{JOINING}, amiFamily: Ubuntu2204, preBootstrapCommands: [cat /etc/eksctl/kubelet.env]"),
+        &format!("{JOINING}, amiFamily: AmazonLinux2023"),
+        &format!("{JOINING}, amiFamily: WindowsServer2022CoreContainer"),
+    ] {
+        let result = group(settings);
+        assert!(result.stack.node_groups.is_empty(), "{settings}");
+        assert_eq!(paths(&result)[0], "managedNodeGroups[0]", "{settings}");
+    }
+}
+
+#[test]
+fn repair_keeps_its_limits_and_the_overrides_that_eks_takes() {
+    let one = |action| {
+        json!({"nodeMonitoringCondition": "A", "nodeUnhealthyReason": "B", "minRepairWaitTimeMins": 10,
+            "repairAction": action})
+    };
+    let config = json!({"enabled": true, "maxUnhealthyNodeThresholdPercentage": 20, "maxParallelNodesRepairedCount": 2,
+        "nodeRepairConfigOverrides": [one("Terminate"), one("Reboot")]});
+    let result = group(&format!("nodeRepairConfig: {config}"));
+    let limits = json!({"maxUnhealthyNodeThresholdPercentage": 20, "maxParallelNodesRepairedCount": 2,
+        "overrides": [one("Reboot")]});
+    assert_eq!(written(&result.stack.node_groups["a"].node_repair_limits), limits);
+    assert_eq!(paths(&result), ["managedNodeGroups[0].nodeRepairConfig.nodeRepairConfigOverrides[0]"]);
+}
+
+#[test]
+fn a_miscased_switch_grants_nothing_as_in_eksctl() {
+    assert_eq!(group("iam: {withAddonPolicies: {xray: true}}"), group(""));
 }
 
 #[test]

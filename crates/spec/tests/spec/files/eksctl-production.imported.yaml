@@ -180,8 +180,7 @@ addons:
 # managedNodeGroups[2].ssh.allow: fitout opens no SSH port; add a group that does to `securityGroups`, or use SSM
 # managedNodeGroups[2].propagateASGTags: fitout does not tag the Auto Scaling group; the cluster autoscaler reads labels and taints from EKS
 # managedNodeGroups[2].colour: unknown key, or a value of an unexpected form
-# managedNodeGroups[3]: fitout cannot configure this group's AMI; describe it with a `launchTemplate` of your own
+# managedNodeGroups[3]: fitout cannot configure this group's AMI; describe the group with a `launchTemplate` of your own
 # nodeGroups: self-managed groups are not supported; describe a managed group under `nodeGroups` instead
 # addons[0].resolveConflicts: a stack file has no such setting
-# addons[2].version: is carried as v1.31.0, which names no build; add the one that runs, as in v1.31.0-eksbuild.1
 # cloudWatch: belongs to the control plane or its network, which fitout never changes

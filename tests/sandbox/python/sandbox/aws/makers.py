@@ -51,7 +51,7 @@ def config_map(_: Call, cluster: Cluster) -> None:
 def auto_mode(call: Call, cluster: Cluster) -> None:
     without_cni(call, cluster)
     cluster.view |= {"computeConfig": {"enabled": True}, "accessConfig": {"authenticationMode": "API"}}
-    labels = {"kubernetes.io/os": "linux", "eks.amazonaws.com/compute-type": "auto"}
+    labels = {"kubernetes.io/os": "linux", "kubernetes.io/arch": "amd64", "eks.amazonaws.com/compute-type": "auto"}
     taints = [{"key": "CriticalAddonsOnly", "effect": "NoSchedule"}]
     name = "i-0a1b2c3d4e5f60789"
     call.world.kubelet.register(name, f"aws:///{call.region}a/{name}", labels, taints, cluster.view["version"], True)
