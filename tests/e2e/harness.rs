@@ -6,7 +6,7 @@ use std::process::{Command, Output, Stdio};
 use std::sync::Mutex;
 
 use fitout_sandbox::Sandbox;
-use serde_json::Value;
+use serde_json::{Value, json};
 use tempfile::TempDir;
 
 use crate::platform::audit::Audit;
@@ -82,6 +82,28 @@ impl World {
 
     pub fn run(&self, args: &str) -> Run {
         self.fitout(args).output().unwrap().into()
+    }
+
+    /// The ARN of a new KMS key that nodes' disks may use.
+    pub fn make_kms_key(&self) -> String {
+        let key = self.aws("kms", "CreateKey", json!({}))["KeyMetadata"]["Arn"].as_str().unwrap().to_owned();
+        let role =
+            "arn:aws:iam::123456789012:role/aws-service-role/autoscaling.amazonaws.com/AWSServiceRoleForAutoScaling";
+        self.aws(
+            "kms",
+            "CreateGrant",
+            json!({ "KeyId": key, "GranteePrincipal": role, "Operations": ["CreateGrant"] }),
+        );
+        key
+    }
+
+    pub fn make_key_pair(&self, name: &str) {
+        self.aws("ec2", "CreateKeyPair", json!({ "KeyName": name }));
+    }
+
+    pub fn route_table_of(&self, subnet: &str) -> Value {
+        let filters = json!({ "Filters": [{ "Name": "association.subnet-id", "Values": [subnet] }] });
+        self.aws("ec2", "DescribeRouteTables", filters)["RouteTables"][0].take()
     }
 
     /// The plan is empty, and an apply writes nothing anywhere.

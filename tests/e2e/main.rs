@@ -6,6 +6,7 @@ mod bootstrap;
 mod busy;
 mod daemon;
 mod day_two;
+mod drivers;
 mod edges;
 mod first_time;
 mod node_groups;

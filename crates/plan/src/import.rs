@@ -6,6 +6,7 @@ use fitout_spec::Stack;
 
 use crate::KindId;
 use crate::core::{Context, Impact, Imported, Known, all};
+use crate::kinds::object;
 use crate::plan::Plan;
 
 /// `base` names the cluster. Values that may hold secrets stay out unless `reveal` is set.
@@ -22,6 +23,7 @@ impl Imported {
     pub fn leave_alone(&mut self, adoption: &Plan) {
         let costly = adoption.changes().filter(|(_, change)| change.cost.impact() > Impact::Safe);
         let fields = costly.flat_map(|(entry, change)| change.differences.iter().map(|it| (&entry.address, &it.field)));
+        let fields = fields.filter_map(|(address, field)| Some((address, object::field_to_ignore(address, field)?)));
         for (address, field) in fields.collect::<BTreeSet<_>>() {
             self.ignore(address, field, "adopting it as written would change what runs");
         }

@@ -7,7 +7,7 @@ use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
 use crate::serde_util::{is_default, is_true, schemas};
-use crate::{Identity, Role, Tags};
+use crate::{EbsStorageClass, Identity, Role, Tags};
 
 /// A Kubernetes service account with an IAM role.
 #[derive(Clone, Debug, PartialEq, Deserialize, Serialize, JsonSchema)]
@@ -87,7 +87,7 @@ pub struct AccessPolicy {
 #[derive(Clone, Debug, Default, PartialEq, Deserialize, Serialize, JsonSchema)]
 #[serde(rename_all = "camelCase", deny_unknown_fields, default)]
 pub struct Addon {
-    /// A version to pin, such as `v1.19.2-eksbuild.1`, or `default` or `latest` to follow EKS.
+    /// A version to pin, such as `v1.19.2-eksbuild.1` or `v1.19.2`, or `default` or `latest` to follow EKS.
     #[serde(skip_serializing_if = "is_default")]
     pub version: Option<String>,
     /// The add-on's configuration, as YAML or a string of JSON. Output shows only its digest.
@@ -103,6 +103,9 @@ pub struct Addon {
     /// The `namespace/name` of the service account that uses the role. Known for the common add-ons.
     #[serde(skip_serializing_if = "is_default")]
     pub service_account: Option<String>,
+    /// StorageClasses, by name. Only `aws-ebs-csi-driver` takes them.
+    #[serde(skip_serializing_if = "is_default")]
+    pub storage_classes: BTreeMap<String, EbsStorageClass>,
     /// Tags, added to the stack's.
     #[serde(skip_serializing_if = "is_default")]
     pub tags: Tags,

@@ -219,6 +219,9 @@ pub struct EfsStorageClass {
     /// `Delete` or `Retain`.
     #[serde(skip_serializing_if = "is_default")]
     pub reclaim_policy: Option<String>,
+    /// Whether the class says that claims may grow. EFS has no sizes, so only charts that ask for it care.
+    #[serde(skip_serializing_if = "is_default")]
+    pub allow_volume_expansion: bool,
     /// Mount options, such as `tls`.
     #[serde(skip_serializing_if = "is_default")]
     pub mount_options: Vec<String>,
@@ -240,6 +243,7 @@ impl Default for EfsStorageClass {
             default: false,
             directory_perms: DIRECTORY_PERMS.to_owned(),
             reclaim_policy: None,
+            allow_volume_expansion: false,
             mount_options: Vec::new(),
             parameters: BTreeMap::new(),
         }

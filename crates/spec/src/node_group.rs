@@ -72,13 +72,16 @@ pub struct NodeGroup {
     /// Up to four security group ids, beside the cluster's own.
     #[serde(skip_serializing_if = "is_default")]
     pub security_groups: BTreeSet<String>,
-    /// An EC2 key pair for SSH. No port is opened for it.
+    /// An EC2 key pair for SSH.
     #[serde(skip_serializing_if = "is_default")]
     pub ssh_key: Option<String>,
+    /// The address ranges and security group ids to which port 22 is opened, in a security group that fitout makes.
+    #[serde(skip_serializing_if = "is_default")]
+    pub ssh_from: BTreeSet<String>,
     /// Whether the node role gets the policy for Systems Manager sessions.
     #[serde(skip_serializing_if = "is_default")]
     pub ssm: bool,
-    /// The instance metadata service. IMDSv2 is always required.
+    /// The instance metadata service.
     #[serde(skip_serializing_if = "is_default")]
     pub metadata: Metadata,
     /// For burstable types: `standard` or `unlimited`.
@@ -345,6 +348,9 @@ pub struct Metadata {
     /// From 1 to 64. With 1, only pods on the host network reach the service.
     #[serde(skip_serializing_if = "is_default")]
     pub hop_limit: Option<u32>,
+    /// Whether IMDSv2 is required. The default is `true`.
+    #[serde(skip_serializing_if = "is_default")]
+    pub tokens_required: Option<bool>,
     /// Whether the instance's tags can be read from the service. EKS is reported to ignore `true`.
     #[serde(skip_serializing_if = "is_default")]
     pub tags: Option<bool>,

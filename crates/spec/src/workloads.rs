@@ -96,20 +96,24 @@ macro_rules! workload {
     };
 }
 
+mod check_classes;
 mod check_pods;
 mod check_workloads;
 mod descriptor;
 mod ebs_csi;
 mod efs_csi;
+mod flaws;
 mod pods;
 mod quantity;
 mod termination_handler;
 
 use std::collections::{BTreeMap, BTreeSet};
 
+pub(crate) use check_classes::ebs_classes as check_ebs_classes;
 pub use descriptor::*;
 pub use ebs_csi::*;
 pub use efs_csi::*;
+pub use flaws::Flaw;
 pub use pods::*;
 pub use quantity::canonical_quantity;
 use schemars::{JsonSchema, Schema, SchemaGenerator, json_schema};
@@ -182,7 +186,7 @@ pub struct AccountSetting<'a> {
     /// Its namespace.
     pub namespace: &'a str,
     /// Its name.
-    pub name: &'static str,
+    pub name: &'a str,
     /// The setting itself.
     pub account: &'a mut Option<String>,
 }
@@ -199,7 +203,7 @@ impl<'a> AccountSetting<'a> {
         each.map(move |(is_controller, name, pods)| Self {
             is_controller,
             namespace,
-            name,
+            name: pods.name.as_deref().unwrap_or(name),
             account: &mut pods.service_account,
         })
     }

@@ -4,7 +4,7 @@ use fitout_spec::EbsCsi;
 use serde_json::{Value, json};
 
 use crate::manifest::Draft;
-use crate::pod::{Pod, env, env_from_field, exists, flag, mount, never_on, not_on, probe, unprivileged};
+use crate::pod::{Pod, env, env_from_field, exists, flag, mount, name, never_on, not_on, probe, unprivileged};
 use crate::workload::{Workload, addresses};
 use crate::{Context, accounts, csi, ebs_rbac, storage};
 
@@ -41,12 +41,13 @@ pub(crate) fn objects(cx: &Context, ebs: &EbsCsi) -> Vec<Draft> {
     drafts.extend(snapshots.then(|| storage::snapshot_class(&workload, ebs)));
     let mut template = controller(cx, ebs).template(&workload);
     csi::note_credentials(&mut template, cx.stack, ebs.identity, &ebs.role);
-    let [deployment, budget] = workload.controller(CONTROLLER, ebs.controller.replicas, template);
+    let [deployment, budget] =
+        workload.controller(name(&ebs.controller, CONTROLLER), ebs.controller.replicas, template);
     drafts.extend([deployment.after(addresses(&drafts)), budget]);
 
     let mut on_nodes = vec![workload.service_account(ebs.node_service_account(), "node")];
     on_nodes.extend(workload.grant(ebs.node_service_account(), &ebs_rbac::NODE));
-    let daemon_set = workload.daemon_set(NODE, json!("10%"), node(ebs).template(&workload));
+    let daemon_set = workload.daemon_set(name(&ebs.node, NODE), json!("10%"), node(ebs).template(&workload));
     on_nodes.push(daemon_set.after(driver).after(addresses(&on_nodes)));
     drafts.extend(on_nodes);
 
@@ -137,7 +138,7 @@ fn controller<'a>(cx: &Context, ebs: &'a EbsCsi) -> Pod<'a> {
 
     let preferred = json!([{"weight": 1, "preference": not_on(&UNSUPPORTED)}]);
     Pod {
-        name: CONTROLLER,
+        name: name(&ebs.controller, CONTROLLER),
         settings: &ebs.controller,
         service_account: ebs.controller_service_account(),
         always_tolerated: &[],
@@ -151,7 +152,7 @@ fn controller<'a>(cx: &Context, ebs: &'a EbsCsi) -> Pod<'a> {
             ],
             "affinity": {
                 "nodeAffinity": {"preferredDuringSchedulingIgnoredDuringExecution": preferred},
-                "podAntiAffinity": csi::spread(CONTROLLER),
+                "podAntiAffinity": csi::spread(name(&ebs.controller, CONTROLLER)),
             },
             "securityContext": {"runAsNonRoot": true, "runAsUser": 1000, "runAsGroup": 1000, "fsGroup": 1000},
             "volumes": [{"name": "socket-dir", "emptyDir": {}}],
@@ -171,7 +172,7 @@ fn small_sidecar(name: &str, args: Value, mounts: Value) -> Value {
 
 fn node(ebs: &EbsCsi) -> Pod<'_> {
     let verbosity = csi::verbosity(ebs.log_level);
-    let metrics_port = ebs.node.metrics.then(|| ebs.node.metrics_port.unwrap_or(3302));
+    let (metrics_port, [plugin_port, registrar_port]) = (ebs.node_metrics_port(), ebs.node_health_ports());
     let socket = mount("plugin-dir", "/csi");
     let plugin = json!({
         "name": "ebs-plugin",
@@ -187,7 +188,7 @@ fn node(ebs: &EbsCsi) -> Pod<'_> {
         ],
         "env": [env_from_field("CSI_NODE_NAME", "spec.nodeName")],
         "volumeMounts": [csi::kubelet_mount(), socket, mount("device-dir", "/dev")],
-        "ports": [{"name": "healthz", "containerPort": 9808}],
+        "ports": [{"name": "healthz", "containerPort": plugin_port}],
         "livenessProbe": probe("healthz", [10, 3, 10], 5),
         "readinessProbe": probe("healthz", [0, 3, 5], 3),
         // On a draining node this waits for volumes to detach, which spares their pods a six-minute delay.
@@ -197,17 +198,22 @@ fn node(ebs: &EbsCsi) -> Pod<'_> {
     });
     let mut registrar = small_sidecar(
         "node-driver-registrar",
-        json!([csi::ADDRESS, csi::registration_path(DRIVER), "--http-endpoint=0.0.0.0:9809", verbosity]),
+        json!([
+            csi::ADDRESS,
+            csi::registration_path(DRIVER),
+            format!("--http-endpoint=0.0.0.0:{registrar_port}"),
+            verbosity
+        ]),
         json!([socket, mount("registration-dir", "/registration"), mount("probe-dir", &csi::plugin_dir(DRIVER))]),
     );
-    registrar["ports"] = json!([{"name": "healthz-ndr", "containerPort": 9809}]);
+    registrar["ports"] = json!([{"name": "healthz-ndr", "containerPort": registrar_port}]);
     registrar["livenessProbe"] = probe("healthz-ndr", [30, 15, 90], 3);
     let liveness = small_sidecar("liveness-probe", json!([csi::ADDRESS]), json!([socket]));
 
     let mut volumes = csi::kubelet_volumes(DRIVER);
     volumes.extend([csi::host_path("device-dir", "/dev", "Directory"), json!({"name": "probe-dir", "emptyDir": {}})]);
     Pod {
-        name: NODE,
+        name: name(&ebs.node, NODE),
         settings: &ebs.node,
         service_account: ebs.node_service_account(),
         always_tolerated: &[
@@ -220,6 +226,7 @@ fn node(ebs: &EbsCsi) -> Pod<'_> {
         containers: vec![("driver", plugin), ("registrar", registrar), ("livenessProbe", liveness)],
         spec: json!({
             "priorityClassName": "system-node-critical",
+            "hostNetwork": ebs.node.host_network,
             "terminationGracePeriodSeconds": 30,
             "tolerations": [{"operator": "Exists"}],
             "affinity": never_on(&UNSUPPORTED),

@@ -6,12 +6,13 @@ use fitout_spec::EfsCsi;
 use serde_json::{Value, json};
 
 use crate::manifest::Draft;
-use crate::pod::{Pod, env, env_from_field, exists, flag, mount, never_on, probe, unprivileged};
+use crate::pod::{Pod, env, env_from_field, exists, flag, mount, name, never_on, probe, unprivileged};
 use crate::workload::{Grant, Scope, Workload, addresses};
 use crate::{Context, accounts, csi};
 
 pub(crate) const DRIVER: &str = EfsCsi::DRIVER.name;
 const CONTROLLER: &str = EfsCsi::DRIVER.controller;
+const NODE_PODS: &str = EfsCsi::DESCRIPTOR.daemon_set;
 const STARTUP_TAINT: &str = "efs.csi.aws.com/agent-not-ready";
 
 const PROVISIONER: Grant = Grant {
@@ -57,12 +58,13 @@ pub(crate) fn objects(cx: &Context, efs: &EfsCsi) -> Vec<Draft> {
     drafts.extend([secrets, binding]);
     let mut template = controller(efs).template(&workload);
     csi::note_credentials(&mut template, cx.stack, efs.identity, &efs.role);
-    let [deployment, budget] = workload.controller(CONTROLLER, efs.controller.replicas, template);
+    let [deployment, budget] =
+        workload.controller(name(&efs.controller, CONTROLLER), efs.controller.replicas, template);
     drafts.extend([deployment.after(addresses(&drafts)), budget]);
 
     let mut on_nodes = vec![workload.service_account(efs.node_service_account(), "node")];
     on_nodes.extend(workload.grant(efs.node_service_account(), &NODE));
-    let daemon_set = workload.daemon_set(EfsCsi::DESCRIPTOR.daemon_set, json!(1), node(efs).template(&workload));
+    let daemon_set = workload.daemon_set(name(&efs.node, NODE_PODS), json!(1), node(efs).template(&workload));
     on_nodes.push(daemon_set.after(driver).after(addresses(&on_nodes)));
     drafts.extend(on_nodes);
     drafts
@@ -113,7 +115,7 @@ fn controller(efs: &EfsCsi) -> Pod<'_> {
     ]);
     let liveness = json!([csi::ADDRESS, "--health-port=9909"]);
     Pod {
-        name: CONTROLLER,
+        name: name(&efs.controller, CONTROLLER),
         settings: &efs.controller,
         service_account: efs.controller_service_account(),
         always_tolerated: &[],
@@ -126,7 +128,7 @@ fn controller(efs: &EfsCsi) -> Pod<'_> {
         spec: json!({
             "priorityClassName": "system-cluster-critical",
             "tolerations": [exists("CriticalAddonsOnly"), exists(STARTUP_TAINT)],
-            "affinity": {"podAntiAffinity": csi::spread(CONTROLLER)},
+            "affinity": {"podAntiAffinity": csi::spread(name(&efs.controller, CONTROLLER))},
             "securityContext": csi::as_root(),
             "volumes": [{"name": "socket-dir", "emptyDir": {}}],
         }),
@@ -169,7 +171,7 @@ fn node(efs: &EfsCsi) -> Pod<'_> {
     registrar["env"] = json!([env_from_field("KUBE_NODE_NAME", "spec.nodeName")]);
     let liveness = sidecar("liveness-probe", json!([csi::ADDRESS, "--health-port=9809", verbosity]), json!([socket]));
     Pod {
-        name: EfsCsi::DESCRIPTOR.daemon_set,
+        name: name(&efs.node, NODE_PODS),
         settings: &efs.node,
         service_account: efs.node_service_account(),
         always_tolerated: &[STARTUP_TAINT],

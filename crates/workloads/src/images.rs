@@ -46,6 +46,15 @@ pub(crate) fn image(cx: &Context, workload: WorkloadCommon, component: &str) -> 
     format!("{repository}:{}", tag.as_ref().or(cx.default_images.get(&key)).map_or(*built_in, String::as_str))
 }
 
+/// The value of `registry` that puts a component's image in this repository, if it takes one and there is one.
+pub(crate) fn registry_of<'a>(workload: &str, component: &str, repository: &'a str, region: &str) -> Option<&'a str> {
+    let (_, path, _) = IMAGES.iter().find(|image| image.0 == format!("{workload}.{component}"))?;
+    if eks_registry(region).is_some_and(|host| repository.starts_with(&format!("{host}/eks/"))) {
+        return Some(EKS_REGISTRY);
+    }
+    repository.strip_suffix(path)?.strip_suffix('/').filter(|registry| *registry != PUBLIC_REGISTRY)
+}
+
 pub(crate) fn check_registries(stack: &Stack) -> Vec<Error> {
     let region = &stack.cluster.region;
     let message = format!("fitout does not know EKS's registry in {region}; set each repository under `images`");

@@ -11,6 +11,7 @@ mod ebs;
 mod ebs_rbac;
 mod efs;
 mod images;
+pub mod installed;
 mod manifest;
 mod namespaces;
 mod patch;
@@ -25,6 +26,7 @@ use fitout_spec::Stack;
 pub use images::default_images;
 use manifest::Draft;
 pub use manifest::{Binding, Error, Manifest, Owner, Source, dotted};
+pub use storage::DEFAULT_CLASS;
 
 /// What the objects depend on.
 #[derive(Clone, Copy, Debug)]
@@ -45,6 +47,7 @@ pub fn manifests(cx: &Context) -> Result<Vec<Manifest>, Vec<Error>> {
     drafts.extend(workloads.ebs_csi().into_iter().flat_map(|ebs| ebs::objects(cx, ebs)));
     drafts.extend(workloads.efs_csi().into_iter().flat_map(|efs| efs::objects(cx, efs)));
     drafts.extend(workloads.node_termination_handler().into_iter().flat_map(|it| termination_handler::objects(cx, it)));
+    drafts.extend(storage::addon_classes(cx.stack));
     drafts.extend(storage::efs_objects(cx.stack));
     drafts.extend(accounts::objects(cx.stack));
 

@@ -76,6 +76,8 @@ pub enum Owner {
     /// One of `workloads`.
     Workload(&'static Descriptor),
     /// By its name.
+    Addon(&'static str),
+    /// By its name.
     FileSystem(String),
     /// By its `namespace/name`.
     ServiceAccount(String),
@@ -86,6 +88,7 @@ impl Owner {
     pub(crate) fn path(&self) -> [&str; 2] {
         match self {
             Self::Workload(workload) => ["workloads", workload.key],
+            Self::Addon(name) => ["addons", name],
             Self::FileSystem(name) => ["fileSystems", name],
             Self::ServiceAccount(name) => ["serviceAccounts", name],
         }

@@ -10,7 +10,7 @@ use crate::workload::Workload;
 
 /// A pod as upstream has it.
 pub(crate) struct Pod<'a> {
-    /// The name of its Deployment or DaemonSet.
+    /// The name of its Deployment or DaemonSet, from [`name`].
     pub name: &'a str,
     pub settings: &'a Pods,
     pub service_account: &'a str,
@@ -77,6 +77,11 @@ impl Pod<'_> {
         labels.extend(own.pod_labels.clone().into_iter().chain(workload.selector(self.name)));
         json!({"metadata": {"labels": labels, "annotations": annotations}, "spec": spec})
     }
+}
+
+/// The file's name for a Deployment or DaemonSet, or else upstream's.
+pub(crate) fn name<'a>(settings: &'a Pods, usual: &'a str) -> &'a str {
+    settings.name.as_deref().unwrap_or(usual)
 }
 
 fn extend(list: &mut Value, more: impl IntoIterator<Item = Value>) {

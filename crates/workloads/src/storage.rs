@@ -2,16 +2,33 @@
 
 use fitout_spec::check::is_dns_subdomain;
 use fitout_spec::{EbsCsi, EbsStorageClass, EfsStorageClass, Stack, Volume};
-use serde_json::json;
+use serde_json::{Value, json};
 
 use crate::manifest::Draft;
 use crate::workload::Workload;
 use crate::{Error, Owner, Source, ebs, efs};
 
-const DEFAULT_CLASS: &str = "storageclass.kubernetes.io/is-default-class";
+/// The annotation that makes a StorageClass the default.
+pub const DEFAULT_CLASS: &str = "storageclass.kubernetes.io/is-default-class";
 const DEFAULT_SNAPSHOT_CLASS: &str = "snapshot.storage.kubernetes.io/is-default-class";
 
 pub(crate) fn ebs_class(workload: &Workload, ebs: &EbsCsi, name: &str, class: &EbsStorageClass) -> Draft {
+    let draft = workload.cluster_object("storage.k8s.io/v1", "StorageClass", name, ebs_body(class, ebs.has_resizer()));
+    marked(draft, DEFAULT_CLASS, class.default).at(&["storageClasses", name]).after(driver(ebs::DRIVER))
+}
+
+/// The classes beside the EBS add-on, which always runs the resizer.
+pub(crate) fn addon_classes(stack: &Stack) -> impl Iterator<Item = Draft> {
+    let addon = EbsCsi::DRIVER.addon;
+    stack.addons.get(addon).into_iter().flat_map(|it| &it.storage_classes).map(move |(name, class)| {
+        let mut object = ebs_body(class, true);
+        (object["apiVersion"], object["kind"]) = (json!("storage.k8s.io/v1"), json!("StorageClass"));
+        object["metadata"] = json!({"name": name});
+        marked(Draft::new(&Owner::Addon(addon), object), DEFAULT_CLASS, class.default).at(&["storageClasses", name])
+    })
+}
+
+fn ebs_body(class: &EbsStorageClass, can_grow: bool) -> Value {
     let mut parameters = json!(class.parameters);
     parameters["type"] = json!(class.type_.as_deref().unwrap_or("gp3"));
     parameters["encrypted"] = json!(class.encrypted.unwrap_or(true));
@@ -19,16 +36,14 @@ pub(crate) fn ebs_class(workload: &Workload, ebs: &EbsCsi, name: &str, class: &E
     parameters["iops"] = json!(class.iops);
     parameters["throughput"] = json!(class.throughput);
     parameters["csi.storage.k8s.io/fstype"] = json!(class.fs_type);
-    let body = json!({
+    json!({
         "provisioner": ebs::DRIVER,
         "parameters": parameters,
         "reclaimPolicy": class.reclaim_policy.as_deref().unwrap_or("Delete"),
         "volumeBindingMode": class.volume_binding_mode.as_deref().unwrap_or("WaitForFirstConsumer"),
-        "allowVolumeExpansion": class.allow_volume_expansion.unwrap_or(ebs.has_resizer()),
+        "allowVolumeExpansion": class.allow_volume_expansion.unwrap_or(can_grow),
         "mountOptions": class.mount_options,
-    });
-    let draft = workload.cluster_object("storage.k8s.io/v1", "StorageClass", name, body);
-    marked(draft, DEFAULT_CLASS, class.default).at(&["storageClasses", name]).after(driver(ebs::DRIVER))
+    })
 }
 
 pub(crate) fn snapshot_class(workload: &Workload, ebs: &EbsCsi) -> Draft {
@@ -63,6 +78,7 @@ fn efs_class(file_system: &str, class: &EfsStorageClass) -> Draft {
         "parameters": parameters,
         "reclaimPolicy": class.reclaim_policy.as_deref().unwrap_or("Delete"),
         "volumeBindingMode": "Immediate",
+        "allowVolumeExpansion": class.allow_volume_expansion.then_some(true),
         "mountOptions": class.mount_options,
     });
     marked(Draft::new(&Owner::FileSystem(file_system.to_owned()), object), DEFAULT_CLASS, class.default)

@@ -5,10 +5,10 @@ use serde_json::{Value, json};
 
 use crate::Context;
 use crate::manifest::Draft;
-use crate::pod::{Pod, env, env_from_field, never_on, probe};
+use crate::pod::{Pod, env, env_from_field, name, never_on, probe};
 use crate::workload::{Grant, Scope, Workload, addresses};
 
-/// The name of each of its objects.
+/// The usual name of each of its objects.
 const NAME: &str = NodeTerminationHandler::DESCRIPTOR.daemon_set;
 const UPTIME: &str = "/proc/uptime";
 
@@ -21,11 +21,13 @@ pub(crate) fn objects(cx: &Context, handler: &NodeTerminationHandler) -> Vec<Dra
         ("apps", "daemonsets", "get"),
     ];
     rules.extend(handler.emit_kubernetes_events.then_some(("", "events", "create patch")));
-    let grant = Grant { role: NAME, binding: NAME, scope: Scope::Cluster, rules: &rules };
+    // The chart gives them all one name.
+    let name = name(&handler.node, NAME);
+    let grant = Grant { role: name, binding: name, scope: Scope::Cluster, rules: &rules };
 
     let mut drafts = vec![workload.service_account(handler.service_account(), "node")];
     drafts.extend(workload.grant(handler.service_account(), &grant));
-    let daemon_set = workload.daemon_set(NAME, json!("25%"), pod(handler).template(&workload));
+    let daemon_set = workload.daemon_set(name, json!("25%"), pod(handler).template(&workload));
     drafts.push(daemon_set.after(addresses(&drafts)));
     drafts
 }
@@ -85,7 +87,7 @@ fn pod(handler: &NodeTerminationHandler) -> Pod<'_> {
         },
     });
     Pod {
-        name: NAME,
+        name: name(settings, NAME),
         settings,
         service_account: handler.service_account(),
         always_tolerated: &[],

@@ -7,12 +7,11 @@ use super::ONE_GROUP;
 use super::live::{self, each, list, sorted, tags, text};
 use crate::harness::{World, stack};
 
-const KEY: &str = "arn:aws:kms:us-east-1:123456789012:key/11111111-2222-3333-4444-555555555555";
-
 #[test]
 fn node_group_settings_reach_eks_and_the_launch_template() {
     let world = World::new("");
     world.upgrade_cluster(&Cluster::demo(), "1.30");
+    let key = world.make_kms_key();
     let subnet = world.network(&Cluster::demo()).spare_subnet;
     world.write(&stack(&format!(
         "tags: {{Team: all, Audited: yes}}
@@ -24,7 +23,7 @@ nodeGroups:
     version: 1.30
     subnets: [{subnet}]
     scaling: {{min: 0, desired: 1, max: 3}}
-    disk: {{size: 100, iops: 4000, throughput: 250, kmsKey: '{KEY}'}}
+    disk: {{size: 100, iops: 4000, throughput: 250, kmsKey: '{key}'}}
     metadata: {{hopLimit: 1}}
     labels: {{code: 0042}}
     taints: [{{key: only, value: true, effect: NO_SCHEDULE}}]
@@ -40,7 +39,7 @@ fileSystems: {{shared: }}"
     let data = live::template_data(&world, &group);
     let disk = &data["BlockDeviceMappings"][0]["Ebs"];
     assert_eq!([&disk["VolumeSize"], &disk["Iops"], &disk["Throughput"]], [100, 4000, 250]);
-    assert_eq!(disk["KmsKeyId"], KEY);
+    assert_eq!(disk["KmsKeyId"], key);
     assert_eq!(data["MetadataOptions"]["HttpPutResponseHopLimit"], 1);
     for tagged in list(&data["TagSpecifications"]) {
         assert_eq!(tags(&tagged["Tags"]), json!({"Audited": "yes", "Team": "arm"}));
@@ -60,11 +59,12 @@ fn file_system_settings_reach_efs_and_the_order_of_subnets_means_nothing() {
     let network = world.network(&Cluster::demo());
     let params = json!({"VpcId": network.vpc, "GroupName": "backup", "Description": "Backup hosts"});
     let peer = text(&world.aws("ec2", "CreateSecurityGroup", params)["GroupId"]).to_owned();
+    let key = world.make_kms_key();
     let (first, second) = (&network.private_subnets[0], &network.private_subnets[1]);
     world.write(&stack(&format!(
         "fileSystems:
   data:
-    kmsKey: '{KEY}'
+    kmsKey: '{key}'
     performanceMode: maxIO
     throughputMode: provisioned
     provisionedThroughput: 64
@@ -76,7 +76,7 @@ fn file_system_settings_reach_efs_and_the_order_of_subnets_means_nothing() {
     )));
     world.run("apply --yes").exits(0);
     let file_system = live::file_systems(&world).remove(0);
-    assert_eq!([&file_system["KmsKeyId"], &file_system["PerformanceMode"]], [KEY, "maxIO"]);
+    assert_eq!([&file_system["KmsKeyId"], &file_system["PerformanceMode"]], [&key, "maxIO"]);
     assert_eq!(file_system["ProvisionedThroughputInMibps"], 64.0);
     assert_eq!(each(&live::mount_targets(&world, &file_system), "SubnetId"), sorted([first, second]));
     let rules = ["10.9.0.0/16", &peer, &network.cluster_security_group].map(|peer| format!("tcp 2049-2049 {peer}"));

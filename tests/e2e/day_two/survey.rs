@@ -26,7 +26,7 @@ fn plan_calls(world: &World, action: &str) -> bool {
 }
 
 #[test]
-fn a_kind_is_surveyed_only_while_the_file_or_the_record_has_it() {
+fn a_kind_is_surveyed_only_if_the_file_or_the_record_has_it() {
     let world = applied(&format!("{ACCOUNT}\n{ADDON}"));
     assert!(!plan_calls(&world, "DescribeFileSystems"));
     world.edit(ADDON, "");
@@ -37,8 +37,17 @@ fn a_kind_is_surveyed_only_while_the_file_or_the_record_has_it() {
     world.run("plan").exits(1).says("nothing is pruned");
     world.clear_faults();
     apply(&world);
-    assert!(!recorded_kinds(&world).contains(&"Addon".into()));
-    assert!(!plan_calls(&world, "ListAddons"));
+    // A survey may be behind a write, so an empty one does not take the kind out.
+    assert!(plan_calls(&world, "ListAddons"));
+}
+
+#[test]
+fn a_stack_that_takes_over_another_takes_its_kinds_too() {
+    let world = applied(&format!("name: a\n{ACCOUNT}"));
+    world.edit(&format!("name: a\n{ACCOUNT}"), &format!("name: b\n{ADDON}"));
+    apply(&world);
+    world.edit("name: b", "name: b\nformerName: a");
+    world.run("plan").exits(0).says("IamRole/");
 }
 
 #[test]
@@ -72,6 +81,6 @@ fn a_record_of_the_first_release_stands_for_all_its_kinds_and_a_later_kind_is_ke
     edit_record(&world, |state| state["version"] = json!("0.1.0"));
     assert!(plan_calls(&world, "DescribeFileSystems"));
     apply(&world);
-    assert!(!plan_calls(&world, "DescribeFileSystems"));
+    assert!(recorded_kinds(&world).contains(&"FileSystem".into()));
     assert!(recorded_kinds(&world).contains(&"Queue".into()));
 }

@@ -5,6 +5,7 @@ mod degraded;
 mod foreseen;
 mod identity;
 mod sceneries;
+mod ssh;
 
 use serde_json::Value;
 

@@ -27,6 +27,8 @@ fn a_group_with_no_template_is_kept_until_a_setting_needs_one() {
 #[test]
 fn anothers_template_is_neither_changed_nor_deleted() {
     let world = World::new(&main_group("name: theirs, sshKey: ops"));
+    world.make_key_pair("ops");
+    world.make_key_pair("new");
     let id = world.make_template("by-eksctl", json!({ "KeyName": "ops" }));
     world.make_group("theirs", json!({ "launchTemplate": { "id": id } }));
     world.run("apply --yes --adopt --allow safe").exits(0);

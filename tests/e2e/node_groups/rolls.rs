@@ -118,7 +118,10 @@ fn a_template_version_made_by_hand_rolls_nothing() {
 #[test]
 fn an_ignored_template_field_keeps_its_value_when_another_rolls() {
     let ignore = "ignore: [{resource: NodeGroup/main, fields: [disk.size, sshKey]}]";
-    let world = World::applied(&format!("{}{ignore}", main_group("disk: {size: 30}, sshKey: old")));
+    let world = World::new(&format!("{}{ignore}", main_group("disk: {size: 30}, sshKey: old")));
+    world.make_key_pair("old");
+    world.run("apply --yes").exits(0);
+    world.clear_calls();
     world.edit("{size: 30}, sshKey: old", "{size: 99}");
     assert_eq!(world.planned(), [""; 0]);
     world.edit("{size: 99}", "{size: 99, iops: 4000}");
@@ -187,6 +190,8 @@ fn a_custom_ami_rolls_once_and_is_sent_no_version_or_release() {
 #[test]
 fn the_users_template_is_sent_by_id_and_never_written() {
     let world = World::new(&main_group("launchTemplate: {name: mine, version: 1}"));
+    world.make_key_pair("one");
+    world.make_key_pair("two");
     let id = world.make_template("mine", json!({ "KeyName": "one" }));
     for data in [json!({ "KeyName": "two" }), json!({ "ImageId": "ami-0123456789abcdef0" })] {
         world.aws("ec2", "CreateLaunchTemplateVersion", json!({ "LaunchTemplateId": id, "LaunchTemplateData": data }));

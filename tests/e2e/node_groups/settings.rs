@@ -42,7 +42,8 @@ fn every_setting_reaches_the_group_its_template_and_its_role() {
     let network = world.network(&Cluster::demo());
     let params = json!({ "GroupName": "extra", "Description": "extra", "VpcId": network.vpc });
     let extra = text(&world.aws("ec2", "CreateSecurityGroup", params)["GroupId"]);
-    let key = "arn:aws:kms:us-east-1:123456789012:key/1234abcd-12ab-34cd-56ef-1234567890ab";
+    let key = world.make_kms_key();
+    world.make_key_pair("ops");
     let boundary = "arn:aws:iam::aws:policy/PowerUserAccess";
     world.write(&stack(&format!(
         "tags: {{team: core}}

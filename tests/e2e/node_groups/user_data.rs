@@ -34,7 +34,7 @@ nodeGroups:
   tuned:
     <<: &small {instanceTypes: [m6i.large], scaling: {min: 0, max: 1}}
     kubelet: {maxPods: 58, evictionHard: {memory.available: 5%}}
-    scripts: ["echo 'grüß' ${HOME}\n--FITOUT-0-BOUNDARY--", "#!/bin/sh\ntrue\n"]
+    scripts: ["echo 'grüß' ${HOME}", "#!/bin/sh\n--FITOUT-0-BOUNDARY--\n"]
   custom:
     <<: *small
     ami: {id: ami-0123456789abcdef0}
@@ -63,8 +63,8 @@ fn user_data_is_valid_mime_or_toml_and_never_changes() {
     let (tuned, parts) = user_data(&world, "tuned", &cluster);
     let kubelet = json!({ "maxPods": 58, "evictionHard": { "memory.available": "5%" } });
     assert_eq!(node_config(&parts[0]), json!({ "kubelet": { "config": kubelet } }));
-    assert_eq!(parts[1], json!(["text/x-shellscript", "#!/bin/bash\necho 'grüß' ${HOME}\n--FITOUT-0-BOUNDARY--"]));
-    assert_eq!(parts[2], json!(["text/x-shellscript", "#!/bin/sh\ntrue\n"]));
+    assert_eq!(parts[1], json!(["text/x-shellscript", "#!/bin/bash\necho 'grüß' ${HOME}"]));
+    assert_eq!(parts[2], json!(["text/x-shellscript", "#!/bin/sh\n--FITOUT-0-BOUNDARY--\n"]));
 
     let (custom, parts) = user_data(&world, "custom", &cluster);
     let joins = json!({

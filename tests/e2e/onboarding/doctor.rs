@@ -53,7 +53,10 @@ fn subnets_of_another_vpc_or_short_of_addresses_are_errors() {
     };
     let other = world.aws("ec2", "CreateVpc", json!({ "CidrBlock": "172.20.0.0/16" }));
     let elsewhere = subnet(other["Vpc"]["VpcId"].as_str().unwrap(), "172.20.0.0/24");
-    let tiny = subnet(&world.network(&Cluster::demo()).vpc, "10.0.250.0/28");
+    let network = world.network(&Cluster::demo());
+    let tiny = subnet(&network.vpc, "10.0.250.0/28");
+    let table = world.route_table_of(&network.private_subnets[0]);
+    world.aws("ec2", "AssociateRouteTable", json!({ "RouteTableId": table["RouteTableId"], "SubnetId": tiny }));
     world.write(&stack(&format!(
         "nodeGroups:
   lost: {{instanceTypes: [m6i.large], subnets: [{elsewhere}]}}

@@ -75,6 +75,7 @@ fn storage(world: &World) {
 kind: StorageClass
 metadata: {{name: efs}}
 provisioner: efs.csi.aws.com
+allowVolumeExpansion: true
 parameters: {{provisioningMode: efs-ap, fileSystemId: {id}, directoryPerms: '750', basePath: /k8s}}"
     ));
 }
@@ -134,6 +135,7 @@ fn an_imported_cluster_is_adopted_with_nothing_disrupted_or_removed() {
     assert_eq!(keys(&file["nodeRole"]["inlinePolicies"]), ["logs"]);
     assert_eq!(file["serviceAccounts"]["default/app"]["role"]["policyArns"], json!(["AmazonS3ReadOnlyAccess"]));
     let file_system = &file["fileSystems"]["team-data"];
+    assert_eq!(file_system["storageClass"]["allowVolumeExpansion"], true);
     assert_eq!(file_system["allowCidrs"], json!(["10.0.0.0/16"]));
     assert_eq!(file_system["securityGroup"]["extraRules"].as_array().unwrap().len(), 2);
     assert_eq!(keys(&file_system["accessPoints"]), ["reports"]);

@@ -14,7 +14,10 @@ serviceAccounts:
   default/web: {role: {name: web, policyArns: [AmazonS3ReadOnlyAccess], presets: [externalDns]}}
   default/jobs: {identity: podIdentity, role: {name: jobs}}
 accessEntries:
-  dev: {principalArn: 'arn:aws:iam::123456789012:user/dev', groups: [dev], policies: [{name: AmazonEKSViewPolicy}]}
+  dev:
+    principalArn: 'arn:aws:iam::123456789012:user/developer'
+    groups: [dev]
+    policies: [{name: AmazonEKSViewPolicy}]
 addons:
   metrics-server: {configurationValues: {replicas: 3}}
 fileSystems:
@@ -44,7 +47,7 @@ fn assert_each(listed: &[String], what: &str) {
 fn census(world: &World) -> Value {
     let policy = world.try_aws("efs", "DescribeFileSystemPolicy", json!({ "FileSystemId": file_system(world) }));
     let entry =
-        world.try_aws("eks", "DescribeAccessEntry", json!({ "clusterName": "demo", "principalArn": user("dev") }));
+        world.try_aws("eks", "DescribeAccessEntry", json!({ "clusterName": "demo", "principalArn": user("developer") }));
     let objects = ["namespaces/default/serviceaccounts/web", "namespaces/default/serviceaccounts/jobs"];
     json!({
         "roles": roles(world).len(),
@@ -122,7 +125,7 @@ fn each_kind_is_planned_made_and_pruned_with_the_record_and_without() {
 #[test]
 fn repair_undoes_a_hand_edit_of_each_kind_and_puts_back_each_that_was_deleted() {
     let world = World::applied(&stack(FULL));
-    let (dev, id) = (user("dev"), file_system(&world));
+    let (dev, id) = (user("developer"), file_system(&world));
     let association = associations(&world)[0]["associationId"].clone();
     let admin = "arn:aws:iam::aws:policy/AdministratorAccess";
     world.aws("iam", "AttachRolePolicy", json!({ "RoleName": "web", "PolicyArn": admin }));
@@ -168,7 +171,7 @@ fn what_another_tool_made_is_a_conflict_until_it_is_adopted_in_place() {
     foreign_role(&world, "web");
     let association = json!({ "namespace": "default", "serviceAccount": "jobs", "roleArn": jobs });
     eks(&world, "CreatePodIdentityAssociation", association);
-    eks(&world, "CreateAccessEntry", json!({ "principalArn": user("dev"), "kubernetesGroups": ["dev", "ops"] }));
+    eks(&world, "CreateAccessEntry", json!({ "principalArn": user("developer"), "kubernetesGroups": ["dev", "ops"] }));
     eks(&world, "CreateAddon", json!({ "addonName": "metrics-server" }));
     let point = json!({
         "FileSystemId": id, "ClientToken": "theirs", "PosixUser": { "Uid": 1000, "Gid": 1000 },

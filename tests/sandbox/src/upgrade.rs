@@ -83,6 +83,7 @@ fn promises(old: &Fitout, new: &Fitout, cluster: &Cluster, attachment: &Call) ->
     let (role, policy) = (&attachment.params["RoleName"], &attachment.params["PolicyArn"]);
 
     let before = Census::take(sandbox);
+    let (old_doctor, doctor) = (old.run("doctor")?, new.run("doctor")?);
     let plan = new.run(PLAN)?;
     let repair = new.run(REPAIR)?;
     // Before the apply, because an upgraded timer must cope with the record as the old release left it.
@@ -103,6 +104,10 @@ fn promises(old: &Fitout, new: &Fitout, cluster: &Cluster, attachment: &Call) ->
     let runs = [&plan, &repair, &drift_repair, &apply, &again[0], &again[1]];
     let verdicts = [
         ("the new plan is safe", plan.is_safe_plan()),
+        (
+            "the new doctor passes if the old one does",
+            doctor.exits(&[0]).or_else(|error| old_doctor.exits(&[1]).or(Err(error))),
+        ),
         ("the new repair succeeds", repair.exits(&[0])),
         ("a drift is repaired", repaired),
         ("the new apply succeeds", apply.exits(&[0])),

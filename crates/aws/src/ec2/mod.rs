@@ -5,6 +5,7 @@ mod network;
 mod security_groups;
 mod template_data;
 mod templates;
+mod volumes;
 
 use aws_sdk_ec2::types::{Filter, ResourceType, Tag, TagSpecification};
 use fitout_plan::FaultKind::*;

@@ -5,6 +5,7 @@ use aws_sdk_eks::types::{AddonPodIdentityAssociations, ResolveConflicts};
 use fitout_plan::kinds::addon::{Answer, Read, Write};
 use fitout_plan::live::{Addon, AddonSettings, AddonVersion, Sensitive, Tags};
 use fitout_plan::{Fault, Reads, Receipt, Writes};
+use fitout_spec::Arn;
 use futures::future::try_join_all;
 
 use super::{GONE, Updated, issue, read_map, write_map};
@@ -59,7 +60,7 @@ impl Aws {
         let request = self.clients.eks().describe_addon().cluster_name(&self.cluster).addon_name(name);
         let Some(reply) = self.call(ACTION, name, request.send()).await.unless(GONE)? else { return Ok(None) };
         let live = subject(reply.addon, ACTION)?;
-        let ids: Vec<_> = live.pod_identity_associations().iter().filter_map(|arn| arn.rsplit('/').next()).collect();
+        let ids: Vec<_> = live.pod_identity_associations().iter().map(|arn| Arn::name_in(arn)).collect();
         let associations = try_join_all(ids.into_iter().map(|id| self.describe_association(id))).await?;
         let values = live.configuration_values.filter(|values| !["", NO_VALUES].contains(&values.trim()));
         let issues = live.health.and_then(|health| health.issues).into_iter().flatten();

@@ -52,12 +52,21 @@ async fn examine(job: &Job, aws: &fitout_aws::Aws, store: &Store, plan: &Plan) -
 async fn aws_rights(job: &Job, aws: &fitout_aws::Aws, store: &Store) -> Result<Vec<Finding>, Fault> {
     let caller = store.ask(|view| Ok(view.caller()?.arn.clone())).await?;
     let denied = aws.denied_actions(&caller, &fitout_plan::iam_policy(&job.file.stack, false).document).await?;
-    let (certain, unsure) = (denied.certain.join(", "), denied.unsure.join(", "));
+    let optional = fitout_plan::only_for_checks(&job.file.stack);
+    let (checks, needed): (Vec<_>, Vec<_>) = denied.certain.into_iter().partition(|action| optional.contains(action));
+    let (certain, checks, unsure) = (needed.join(", "), checks.join(", "), denied.unsure.join(", "));
     let mut findings = Vec::new();
     if !certain.is_empty() {
         let message =
             format!("in AWS, {caller} may not use {certain}. Attach the policy that `fitout iam-policy` prints");
         findings.push(Finding::new(Severity::Error, "permissions", message));
+    }
+    if !checks.is_empty() {
+        let message = format!(
+            "in AWS, {caller} may not use {checks}, so fitout checks less before it writes. Attach the policy that \
+             `fitout iam-policy` prints"
+        );
+        findings.push(Finding::new(Severity::Warning, "permissions", message));
     }
     if !unsure.is_empty() {
         let message = format!("whether {caller} may use {unsure} hangs on conditions that IAM cannot simulate");

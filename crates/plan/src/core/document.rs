@@ -1,5 +1,6 @@
 //! IAM policy documents, compared by meaning: AWS reorders lists and collapses those of one item.
 
+use fitout_spec::Arn;
 use serde_json::{Value, json};
 
 /// A policy of these statements.
@@ -38,7 +39,7 @@ fn normal_under(key: &str, value: &Value) -> Value {
             "Effect" if text.eq_ignore_ascii_case("allow") => "Allow".into(),
             "Effect" if text.eq_ignore_ascii_case("deny") => "Deny".into(),
             "Principal" if text == "*" => json!({ "AWS": "*" }),
-            "AWS" => text.strip_suffix(":root").and_then(|arn| arn.rsplit(':').next()).unwrap_or(text).into(),
+            "AWS" => Arn::parse(text).filter(|arn| arn.resource == "root").map_or(&**text, |arn| arn.account).into(),
             _ => value.clone(),
         },
         Value::Null => Value::Null,

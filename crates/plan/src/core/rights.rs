@@ -37,6 +37,8 @@ pub const ON_BEHALF: Sid = Sid { position: 140, name: "ForEksAndEfs" };
 #[derive(Default)]
 pub struct Statement {
     pub actions: BTreeSet<String>,
+    /// Reads without which fitout still works, and only checks less. An earlier release's policy may lack them.
+    pub checks: BTreeSet<String>,
     pub resources: BTreeSet<String>,
     /// Resource types within the cluster, such as `addon`.
     pub cluster_parts: Vec<&'static str>,
@@ -48,7 +50,13 @@ pub struct Statement {
 impl Statement {
     /// Adds actions of one service, separated by spaces.
     pub fn allow(&mut self, service: &str, actions: &str) -> &mut Self {
-        self.actions.extend(actions.split_whitespace().map(|action| format!("{service}:{action}")));
+        self.actions.extend(qualified(service, actions));
+        self
+    }
+
+    /// The same for [`Self::checks`].
+    pub fn allow_checks(&mut self, service: &str, actions: &str) -> &mut Self {
+        self.checks.extend(qualified(service, actions));
         self
     }
 
@@ -74,6 +82,10 @@ impl Statement {
         self.shorthands.extend(patterns.split_whitespace());
         self
     }
+}
+
+fn qualified(service: &str, actions: &str) -> impl Iterator<Item = String> {
+    actions.split_whitespace().map(move |action| format!("{service}:{action}"))
 }
 
 /// Every statement, for one stack at one level of detail.

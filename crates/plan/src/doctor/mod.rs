@@ -54,7 +54,7 @@ impl Finding {
 pub type Check = fn(&PassInputs, &Context) -> Known<Vec<Finding>>;
 
 /// Each stands alone, so that one that cannot read hides no other.
-pub const CHECKS: [Check; 9] = [
+pub const CHECKS: [Check; 10] = [
     rights::kubernetes_rights,
     node_groups::subnet_room,
     node_groups::cni,
@@ -62,6 +62,7 @@ pub const CHECKS: [Check; 9] = [
     node_groups::version_skew,
     node_groups::ami_types,
     storage::default_classes,
+    storage::untagged_volumes,
     node_groups::budgets,
     node_groups::termination_handler,
 ];

@@ -2,17 +2,23 @@
 
 use std::collections::BTreeSet;
 
+use fitout_spec::EbsCsi;
+use fitout_workloads::DEFAULT_CLASS;
 use serde_json::Value;
 
 use super::node_groups::Group;
 use super::{Finding, Severity};
-use crate::core::{Context, Known};
+use crate::core::{Context, Known, all, unless_denied};
 use crate::inputs::PassInputs;
 use crate::kinds::node_group::{self};
+use crate::kinds::role;
 use crate::live::{self, ObjectKind};
 use crate::{Address, KindId};
 
-const DEFAULT_CLASS: &str = "storageclass.kubernetes.io/is-default-class";
+/// The tag that the EBS driver puts on what it makes.
+const DRIVER_TAG: &str = "ebs.csi.aws.com/cluster";
+/// The tag that the in-tree provisioner did.
+const CLAIM_TAG: &str = "kubernetes.io/created-for/pvc/name";
 
 /// Other tools' groups count too: their pods mount the same file systems.
 pub fn mount_zones(inputs: &PassInputs, cx: &Context) -> Known<Vec<Finding>> {
@@ -61,12 +67,48 @@ pub fn default_classes(inputs: &PassInputs, cx: &Context) -> Known<Vec<Finding>>
     let others = cx.view.objects(ObjectKind::StorageClass, "")?.iter();
     let others =
         others.filter(|class| !cx.target.owns_object(class) && wanted.iter().all(|it| name(it) != name(class)));
+    let taken: Vec<_> = inputs.stack.ebs_classes().flat_map(|(_, class)| &class.take_default_from).collect();
+    let others = others.filter(|class| !taken.contains(&&name(class)));
     let defaults: Vec<_> = wanted.iter().chain(others).filter(is_default).map(name).collect();
     let [_, .., last] = &defaults[..] else { return Ok(Vec::new()) };
     let message = format!(
         "{} would each be the default StorageClass, and the newest would win. Run `kubectl annotate storageclass \
-         {last} {DEFAULT_CLASS}-`",
+         {last} {DEFAULT_CLASS}-`, or give the file's EBS class `takeDefaultFrom: [{last}]`",
         defaults.join(" and ")
     );
     Ok(vec![Finding::new(Severity::Warning, "defaultStorageClass", message)])
+}
+
+/// Such a volume stays attached, and fails only when its pod next moves, perhaps in a drain.
+pub fn untagged_volumes(inputs: &PassInputs, cx: &Context) -> Known<Vec<Finding>> {
+    if !role::attaches_only_tagged_volumes(&inputs.stack) {
+        return Ok(Vec::new());
+    }
+    let warning = |message: String| Finding::new(Severity::Warning, "volumeTags", message);
+    let volumes = cx.view.volumes()?.iter().filter(|it| it.driver.as_deref() == Some(EbsCsi::DRIVER.name));
+    // An in-tree volume's is `aws://ZONE/ID`.
+    let volumes: Vec<_> = volumes.map(|it| (&it.name, it.handle.rsplit('/').next().unwrap_or_default())).collect();
+    let ids: Vec<_> = volumes.iter().map(|(_, id)| *id).collect();
+    let found = match unless_denied(all(ids.chunks(200).map(|ids| cx.view.ebs_volumes(ids.join(",")))))? {
+        Ok(found) => found,
+        Err(denial) => {
+            return Ok(vec![warning(format!(
+                "the EBS driver's role can attach a volume that was made by hand only if it has the tag \
+                 {DRIVER_TAG}=true, and the volumes' tags could not be checked: {denial}"
+            ))]);
+        }
+    };
+    let is_tagged = |it: &&live::EbsVolume| {
+        it.tags.get(DRIVER_TAG).is_some_and(|value| value == "true") || it.tags.contains_key(CLAIM_TAG)
+    };
+    let tagged: BTreeSet<_> = found.into_iter().flatten().filter(is_tagged).map(|it| &*it.id).collect();
+    let findings = volumes.into_iter().filter(|(_, id)| !tagged.contains(id)).map(|(name, id)| {
+        warning(format!(
+            "with AmazonEBSCSIDriverPolicyV2 the driver cannot attach or detach {id}, so its pod could not move. Run \
+             `aws ec2 create-tags --region {} --resources {id} --tags Key={DRIVER_TAG},Value=true`",
+            cx.target.region
+        ))
+        .at(&Address::from(&live::ObjectRef::new(ObjectKind::PersistentVolume, None, name)))
+    });
+    Ok(findings.collect())
 }

@@ -10,6 +10,7 @@ pub mod addon;
 pub mod association;
 pub mod cluster;
 pub mod compute;
+pub mod ebs_volume;
 pub mod file_system;
 mod in_use;
 pub mod kms_key;
@@ -29,6 +30,7 @@ use list::kinds;
 kinds! {
     read_only:
         Cluster in cluster,
+        EbsVolume in ebs_volume,
         Network in network,
         Compute in compute,
         KmsKey in kms_key,

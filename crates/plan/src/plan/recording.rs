@@ -5,7 +5,6 @@ use std::collections::{BTreeMap, BTreeSet};
 use jiff::Timestamp;
 
 use super::{Entry, Plan, Pruning};
-use crate::KindId;
 use crate::core::{Action, Address, Assessment, Change};
 use crate::kube::KubeOp;
 use crate::plan::Census;
@@ -89,11 +88,11 @@ impl Plan {
         drains
     }
 
-    /// The kinds to survey from now on: the file's, and any of which something may be left.
+    /// The kinds to survey from now on: the file's, and any that the stack has had. None is ever dropped, as a survey
+    /// that finds nothing may only be behind a write.
     fn kinds_owned(&self, record: &Record) -> BTreeSet<String> {
         let (mut names, mut known) = (record.kinds.clone(), self.inputs.graph.kinds.clone());
         if let Some(census) = self.complete_census() {
-            names.retain(|name| KindId::ALL.iter().all(|kind| kind.name() != name));
             let is_left = |found: &Assessment| !found.is_settled() || found.retained.is_some();
             let left = self.entries.iter().filter(|entry| entry.result.as_ref().is_ok_and(is_left));
             known.extend(left.map(|entry| entry.address.kind()).chain(census.kept_kinds.iter().copied()));

@@ -51,9 +51,19 @@ pub fn iam_policy(stack: &Stack, read_only: bool) -> Policy {
     policy
 }
 
+/// The actions in the policy that only checks use.
+pub fn only_for_checks(stack: &Stack) -> BTreeSet<String> {
+    let mut rights = Rights::new(Scope { stack, detail: Detail::COMPACT });
+    crate::kinds::add_rights(&mut rights);
+    let statements = || rights.statements.values();
+    let is_needed = |action: &String| statements().any(|statement| statement.actions.contains(action));
+    statements().flat_map(|statement| statement.checks.clone()).filter(|action| !is_needed(action)).collect()
+}
+
 /// `None` for a statement that would allow nothing.
 fn print(sid: Sid, statement: Statement, scope: Scope) -> Option<Value> {
-    let Statement { mut actions, mut resources, cluster_parts, condition, shorthands } = statement;
+    let Statement { mut actions, checks, mut resources, cluster_parts, condition, shorthands } = statement;
+    actions.extend(checks);
     for pattern in shorthands.into_iter().filter(|_| scope.detail.compact) {
         if actions.iter().filter(|action| like(pattern, action)).count() > 1 {
             actions.retain(|action| !like(pattern, action));

@@ -28,6 +28,7 @@ fn large(count: usize) -> Stack {
         };
         let mut group = NodeGroup { role: Some(role), ..NodeGroup::default() };
         group.ami.id = Some("ami-1".into());
+        (group.placement_group, group.capacity_reservation) = (Some(id.clone()), Some(Default::default()));
         stack.node_groups.insert(id.clone(), group);
         let role = Role { arn: Some(format!("arn:aws:iam::111122223333:role/apps/{id}")), ..Role::default() };
         let account = ServiceAccount { role, identity: Some(Identity::PodIdentity), ..ServiceAccount::default() };
@@ -36,7 +37,9 @@ fn large(count: usize) -> Stack {
         own.access_points.insert("data".into(), AccessPoint::default());
         stack.file_systems.insert(format!("own-{id}"), own);
         stack.file_systems.insert(id.clone(), FileSystem { id: Some(format!("fs-{id}")), ..FileSystem::default() });
-        stack.access_entries.insert(id.clone(), AccessEntry::default());
+        let principal_arn = format!("arn:aws:iam::111122223333:user/{id}");
+        let entry = AccessEntry { principal_arn, policies: vec![Default::default()], ..AccessEntry::default() };
+        stack.access_entries.insert(id.clone(), entry);
         stack.addons.insert(id, Addon::default());
     }
     stack
@@ -112,8 +115,8 @@ fn every_action_that_the_provider_calls_is_in_the_policy_of_a_stack_that_uses_ev
     let is_action = |text: &&str| {
         let (service, name) = text.split_once(':').unwrap_or_default();
         let is_word = |word: &str| !word.is_empty() && word.chars().all(|c| c.is_ascii_alphanumeric());
-        // The policy needs nothing of STS: a role's own trust lets fitout in.
-        is_word(service) && service != "sts" && is_word(name) && name.starts_with(char::is_uppercase)
+        // The policy needs nothing of STS: a role's own trust lets fitout in. `aws:` begins a condition key.
+        is_word(service) && !["sts", "aws"].contains(&service) && is_word(name) && name.starts_with(char::is_uppercase)
     };
     let called: BTreeSet<_> = sources.iter().flat_map(|source| source.split('"')).filter(is_action).collect();
     assert!(called.len() > 90, "{}", called.len());

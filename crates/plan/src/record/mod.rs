@@ -77,8 +77,8 @@ impl Record {
                 record.inherited = true;
                 if moved_away {
                     (record.state, record.writers, record.drains) = (Some(state), former.writers, former.drains);
-                    record.kinds = former.kinds;
                 }
+                record.kinds.extend(former.kinds);
             }
         }
         Ok(record)

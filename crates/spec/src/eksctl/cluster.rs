@@ -56,6 +56,12 @@ impl<'a> Cluster<'a> {
         PARTITIONS.iter().find(|(prefix, _)| region.starts_with(prefix)).map_or("aws", |(_, partition)| partition)
     }
 
+    /// `None` for a VPC that eksctl did not make, unless the file gives its range.
+    pub(super) fn vpc_range(&self) -> Option<&'a str> {
+        let is_borrowed = self.peek(&["vpc", "id"]).or(self.peek(&["vpc", "subnets"])).is_some();
+        self.peek(&["vpc", "cidr"]).and_then(Node::text).or((!is_borrowed).then_some("192.168.0.0/16"))
+    }
+
     pub(super) fn is_ipv6(&self) -> bool {
         self.text(&["kubernetesNetworkConfig", "ipFamily"]).eq_ignore_ascii_case("ipv6")
     }

@@ -24,7 +24,7 @@ pub(super) fn carry(draft: &mut Draft, cluster: &Cluster, group: &Source, to: &K
             draft.note(group.path.key("placement"), reason);
         }
     }
-    ssh(draft, group, to);
+    ssh(draft, cluster, group, to);
 }
 
 fn is_subnet_id(text: &str) -> bool {
@@ -89,7 +89,7 @@ pub(super) fn allows_ssh(group: &Source) -> bool {
     crate::shape::boolean(ssh.text_of("allow")).unwrap_or(has_key)
 }
 
-fn ssh(draft: &mut Draft, group: &Source, to: &KeyPath) {
+fn ssh(draft: &mut Draft, cluster: &Cluster, group: &Source, to: &KeyPath) {
     let Some(ssh) = draft.get(group, "ssh") else { return };
     draft.flag(&ssh, "allow");
     draft.take(&ssh, "sourceSecurityGroupIds");
@@ -98,8 +98,15 @@ fn ssh(draft: &mut Draft, group: &Source, to: &KeyPath) {
     if !allows_ssh(group) {
         return;
     }
-    let reason = "fitout opens no SSH port; add a group that does to `securityGroups`, or use SSM";
-    draft.note(ssh.path.key("allow"), reason);
+    if ssh.gives("sourceSecurityGroupIds") {
+        draft.copy_items(&ssh, "sourceSecurityGroupIds", &to.key("sshFrom"));
+    } else if crate::shape::boolean(group.text_of("privateNetworking")) != Some(true) {
+        draft.set(&ssh, to.key("sshFrom"), vec!["0.0.0.0/0", "::/0"]);
+    } else if let Some(range) = cluster.vpc_range() {
+        draft.set(&ssh, to.key("sshFrom"), vec![range]);
+    } else {
+        draft.note(ssh.path.key("allow"), "opens SSH to the VPC, whose range the file lacks; put that in `sshFrom`");
+    }
     if !ssh.gives("publicKeyName") {
         let at = uploads.into_iter().flatten().next().map_or(ssh.path.key("publicKeyPath"), |source| source.path);
         draft.note(at, "fitout uploads no key; give the name of the EC2 key pair as `sshKey`");

@@ -30,8 +30,8 @@ pub(super) fn carry(draft: &mut Draft, group: &Source, to: &KeyPath, image: &Ima
         draft.set(&source, to.key("metadata").key("hopLimit"), 1);
         // eksctl then requires IMDSv2 whatever this says.
         draft.flag(group, "disableIMDSv1");
-    } else {
-        draft.only_if(group, "disableIMDSv1", true, "fitout always requires IMDSv2");
+    } else if let Some((source, false)) = draft.flag(group, "disableIMDSv1") {
+        draft.set(&source, to.key("metadata").key("tokensRequired"), false);
     }
 }
 

@@ -228,6 +228,7 @@ impl Checker<'_> {
                 self.storage_class(&at.key("storageClasses").key(name), name, class.default);
             }
         }
+        self.classes_of_addons();
         if let Some(efs) = workloads.efs_csi() {
             self.driver(
                 &at.key(EfsCsi::KEY),
@@ -239,10 +240,30 @@ impl Checker<'_> {
         }
     }
 
+    fn classes_of_addons(&mut self) {
+        for (addon, spec) in self.stack.addons.iter().filter(|(_, spec)| !spec.storage_classes.is_empty()) {
+            let at = KeyPath::from(["addons", addon, "storageClasses"]);
+            if addon != EbsCsi::DRIVER.addon {
+                self.problems.add(at, "only `aws-ebs-csi-driver` takes this; an EFS class goes under `fileSystems`");
+                continue;
+            }
+            crate::workloads::check_ebs_classes(&mut self.problems, &at, &spec.storage_classes, self.stack);
+            for (name, class) in &spec.storage_classes {
+                self.storage_class(&at.key(name), name, class.default);
+            }
+        }
+    }
+
     fn driver(&mut self, at: &KeyPath, addon: &str, role: &Role, namespace: &str, account: &str) {
         self.role_in_stack(&at.key("role"), role);
         if self.stack.addons.contains_key(addon) {
             self.problems.add(["addons", addon], format!("{at} installs the same driver; keep one of the two"));
+        } else if self.stack.service_accounts.contains_key(&format!("{namespace}/{account}")) {
+            let message = format!(
+                "the service account is already taken by {at}. To keep its role, move this entry's `role` and \
+                 `identity` there, and remove the entry"
+            );
+            self.problems.add(["serviceAccounts", &format!("{namespace}/{account}")], message);
         } else {
             self.claim(at, "service account", &format!("{namespace}/{account}"));
         }

@@ -8,11 +8,12 @@ use crate::problem::shortened;
 use crate::{Accelerator, AmiFamily, Architecture, KeyPath, NodeGroup, NodeVersion};
 
 /// The settings that end up in the launch template that fitout makes.
-const TEMPLATE_KEYS: [&str; 14] = [
+const TEMPLATE_KEYS: [&str; 15] = [
     "disk",
     "additionalVolumes",
     "securityGroups",
     "sshKey",
+    "sshFrom",
     "metadata",
     "cpuCredits",
     "detailedMonitoring",
@@ -233,13 +234,26 @@ impl Checker<'_> {
         }
     }
 
+    fn ssh_sources(&mut self, at: &KeyPath, group: &NodeGroup) {
+        self.refuse_if(group.ssh_from.len() > 60, at.clone(), "a security group takes 60 rules; use wider ranges");
+        for source in &group.ssh_from {
+            let (at, range) = (at.item(source), source.parse::<ipnet::IpNet>());
+            let ok = range.is_ok() || is_like!("sg-[0-9a-f]{8,17}", source);
+            self.expect(&at, ok, source, "an address range such as `10.0.0.0/16`, or a security group's id");
+            if range.is_ok_and(|net| net.prefix_len() == 0) {
+                self.problems.warn(at, "this opens SSH to every address that reaches the nodes");
+            }
+        }
+    }
+
     fn template(&mut self, at: &KeyPath, group: &NodeGroup) {
         self.ids(at.key("securityGroups"), &group.security_groups, "sg");
         self.refuse_if(
-            group.security_groups.len() > 4,
+            group.security_groups.len() + usize::from(!group.ssh_from.is_empty()) > 4,
             at.key("securityGroups"),
-            "a node takes at most 4 groups beside the cluster's",
+            "a node takes at most 4 groups beside the cluster's, and `sshFrom` is one",
         );
+        self.ssh_sources(&at.key("sshFrom"), group);
         self.in_range(at.key("metadata").key("hopLimit"), group.metadata.hop_limit, 1, 64);
         let unservable = self.stack.tags.keys().chain(group.tags.keys()).any(|key| key.contains(['/', ' ']));
         self.refuse_if(

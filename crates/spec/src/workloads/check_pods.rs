@@ -9,6 +9,10 @@ use crate::{KeyPath, Problems, TaintEffect};
 
 /// `components` are the containers that these pods can have, and `ports` the ones that they already use.
 pub(super) fn pods(problems: &mut Problems, at: &KeyPath, pods: &Pods, components: &[&str], ports: &[u32]) {
+    if let Some(name) = &pods.name {
+        // It is a label's value too.
+        check::dns_label(problems, &at.key("name"), name);
+    }
     if let Some(replicas) = pods.replicas {
         check::in_range(problems, &at.key("replicas"), replicas, 0, 100);
     }

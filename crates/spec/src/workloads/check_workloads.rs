@@ -1,11 +1,12 @@
 //! Checks of the `workloads` key.
 
+use super::check_classes::ebs_classes;
 use super::check_pods::{pod_labels, pods, port};
-use super::{EbsCsi, EbsStorageClass, EfsCsi, NodeTerminationHandler, Pods, WorkloadCommon, Workloads};
-use crate::check::{self, expect, is_like};
-use crate::{KeyPath, Problems, Stack};
+use super::{EbsCsi, EfsCsi, NodeTerminationHandler, Pods, WorkloadCommon, Workloads};
+use crate::check::{self, MAX_TAGS, expect, is_like};
+use crate::{KeyPath, Problems, Stack, Tags};
 
-const FS_TYPES: [&str; 3] = ["ext3", "ext4", "xfs"];
+pub(super) const FS_TYPES: [&str; 3] = ["ext3", "ext4", "xfs"];
 const EFS_HEALTH_PORT: u32 = 9809;
 /// Where the EFS node pod runs a proxy for each mount.
 const EFS_PROXY_PORTS: std::ops::RangeInclusive<u32> = 20049..=21049;
@@ -22,6 +23,9 @@ impl Workloads {
         }
         if let Some(handler) = self.node_termination_handler() {
             termination_handler(problems, &at.key(NodeTerminationHandler::KEY), handler, stack);
+        }
+        for flaw in self.flaws(stack) {
+            problems.warn(flaw.at, flaw.message);
         }
         let makers: Vec<_> = self.enabled().filter(|workload| workload.create_namespace).collect();
         for (position, later) in makers.iter().enumerate() {
@@ -85,17 +89,30 @@ fn common(problems: &mut Problems, at: &KeyPath, workload: WorkloadCommon, node:
     }
 }
 
+fn fixed_network(problems: &mut Problems, at: &KeyPath, pods: &Pods) {
+    if pods.host_network {
+        problems.add(at.key("hostNetwork"), "only `ebsCsi.node` has this choice; remove it, or use a patch");
+    }
+}
+
 fn is_image_name(text: &str) -> bool {
     is_like!(r"[A-Za-z0-9]([A-Za-z0-9.-]*[A-Za-z0-9])?(:\d+)?(/[a-z0-9]([a-z0-9._-]*[a-z0-9])?)*", text)
 }
 
-fn choice(problems: &mut Problems, at: &KeyPath, key: &str, text: &Option<String>, choices: &[&str]) {
+pub(super) fn choice(problems: &mut Problems, at: &KeyPath, key: &str, text: &Option<String>, choices: &[&str]) {
     if let Some(text) = text {
         check::one_of(problems, &at.key(key), text, choices);
     }
 }
 
-fn number(problems: &mut Problems, at: &KeyPath, key: &str, value: Option<impl Into<i64>>, least: i64, most: i64) {
+pub(super) fn number(
+    problems: &mut Problems,
+    at: &KeyPath,
+    key: &str,
+    value: Option<impl Into<i64>>,
+    least: i64,
+    most: i64,
+) {
     if let Some(value) = value {
         check::in_range(problems, &at.key(key), value, least, most);
     }
@@ -105,19 +122,16 @@ fn ebs_csi(problems: &mut Problems, at: &KeyPath, ebs: &EbsCsi, stack: &Stack) {
     let components = ["driver", "provisioner", "attacher", "resizer", "snapshotter", "livenessProbe", "registrar"];
     common(problems, at, ebs.common(), &ebs.node, &components);
     pods(problems, &at.key("controller"), &ebs.controller, &components[..6], &[9808]);
-    pods(problems, &at.key("node"), &ebs.node, &["driver", "registrar", "livenessProbe"], &[9808, 9809]);
+    let mut taken = ebs.node_health_ports().to_vec();
+    if ebs.node.host_network {
+        taken.extend(EFS_PROXY_PORTS.chain([EFS_HEALTH_PORT]));
+    }
+    pods(problems, &at.key("node"), &ebs.node, &["driver", "registrar", "livenessProbe"], &taken);
+    fixed_network(problems, &at.key("controller"), &ebs.controller);
     check::role(problems, &at.key("role"), &ebs.role);
     number(problems, at, "logLevel", ebs.log_level, 0, 10);
     choice(problems, at, "defaultFsType", &ebs.default_fs_type, &FS_TYPES);
-    check::tags(problems, &at.key("volumeTags"), &ebs.volume_tags);
-    for (key, value) in &ebs.volume_tags {
-        let at = at.key("volumeTags").key(key);
-        if is_like!(r"CSIVolumeName|CSIVolumeSnapshotName|(kubernetes\.io|ebs\.csi\.aws\.com/).*", key) {
-            problems.add(at, "the driver reserves this tag and would refuse to start; choose another key");
-        } else if key.contains('=') || key.trim() != key || value.trim() != value {
-            problems.add(at, "the driver cannot take `=` in a key, or a space at either end of a key or value");
-        }
-    }
+    volume_tags(problems, &at.key("volumeTags"), &ebs.volume_tags);
     if let Some(id) = &ebs.cluster_id {
         expect(problems, &at.key("clusterId"), is_like!(r"[A-Za-z0-9][\w-]{0,99}", id), id, "a cluster's name");
     }
@@ -126,10 +140,9 @@ fn ebs_csi(problems: &mut Problems, at: &KeyPath, ebs: &EbsCsi, stack: &Stack) {
     if ebs.volume_attach_limit.is_some() && ebs.reserved_volume_attachments.is_some() {
         problems.add(at.key("reservedVolumeAttachments"), "the driver takes this or `volumeAttachLimit`; keep one");
     }
+    ebs_classes(problems, &at.key("storageClasses"), &ebs.storage_classes, stack);
     for (name, class) in &ebs.storage_classes {
         let at = at.key("storageClasses").key(name);
-        check::dns_subdomain(problems, &at, name);
-        storage_class(problems, &at, class, stack);
         if class.allow_volume_expansion == Some(true) && !ebs.has_resizer() {
             problems
                 .add(at.key("allowVolumeExpansion"), "no volume can grow with `resizer: false`; remove one of them");
@@ -145,46 +158,25 @@ fn ebs_csi(problems: &mut Problems, at: &KeyPath, ebs: &EbsCsi, stack: &Stack) {
     }
 }
 
-fn storage_class(problems: &mut Problems, at: &KeyPath, class: &EbsStorageClass, stack: &Stack) {
-    choice(problems, at, "type", &class.type_, &["gp3", "gp2", "io1", "io2", "st1", "sc1", "standard"]);
-    choice(problems, at, "fsType", &class.fs_type, &FS_TYPES);
-    choice(problems, at, "reclaimPolicy", &class.reclaim_policy, &["Delete", "Retain"]);
-    choice(problems, at, "volumeBindingMode", &class.volume_binding_mode, &["WaitForFirstConsumer", "Immediate"]);
-    if let Some(key) = &class.kms_key {
-        let at = at.key("kmsKey");
-        let ok = is_like!(r"arn:aws[a-z-]*:kms:[a-z0-9-]+:\d{12}:key/[\w-]+", key);
-        expect(problems, &at, ok, key, "a KMS key's ARN; an IAM policy cannot name a key by its id or alias");
-        if ok && crate::Arn::parse(key).is_none_or(|arn| arn.region != stack.cluster.region) {
-            problems.add(&at, "EBS can use only a key in the cluster's region");
+/// Only EC2 gets these, and it takes any character. The driver splits its flag at commas.
+fn volume_tags(problems: &mut Problems, at: &KeyPath, tags: &Tags) {
+    let allowed = |text: &str| !text.chars().any(|c| c == ',' || c.is_control());
+    for (key, value) in tags {
+        let (at, folded) = (at.key(key), key.to_lowercase());
+        let ok = (1..=127).contains(&key.chars().count()) && allowed(key);
+        expect(problems, &at, ok, key, "a valid tag key: use 1 to 127 characters, and no comma");
+        let ok = value.chars().count() <= 256 && allowed(value);
+        expect(problems, &at, ok, value, "a valid tag value: use up to 256 characters, and no comma");
+        if let Some(prefix) = ["aws:", "fitout:"].iter().find(|prefix| folded.starts_with(**prefix)) {
+            problems.add(at, format!("the tag prefix `{prefix}` is reserved; choose another key"));
+        } else if is_like!(r"CSIVolumeName|CSIVolumeSnapshotName|(kubernetes\.io|ebs\.csi\.aws\.com/).*", key) {
+            problems.add(at, "the driver reserves this tag and would refuse to start; choose another key");
+        } else if key.contains('=') || key.trim() != key || value.trim() != value {
+            problems.add(at, "the driver cannot take `=` in a key, or a space at either end of a key or value");
         }
-        if class.encrypted == Some(false) {
-            problems.add(&at, "contradicts `encrypted: false`; remove one of them");
-        }
     }
-    let volume_type = class.type_.as_deref().unwrap_or("gp3");
-    let per_gib = class.parameters.keys().any(|key| key.eq_ignore_ascii_case("iopsPerGB"));
-    match (volume_type, class.iops) {
-        (_, Some(_)) if per_gib => problems.add(at.key("iops"), "the driver takes this or `iopsPerGB`; keep one"),
-        ("gp3", iops) => number(problems, at, "iops", iops, 3000, 80_000),
-        ("io1" | "io2", None) if !per_gib => problems.add(at.key("type"), "needs `iops` or `parameters.iopsPerGB`"),
-        ("io1", iops) => number(problems, at, "iops", iops, 100, 64_000),
-        ("io2", iops) => number(problems, at, "iops", iops, 100, 256_000),
-        (_, Some(_)) => problems.add(at.key("iops"), "can be set only for gp3, io1 and io2"),
-        (_, None) => {}
-    }
-    number(problems, at, "throughput", class.throughput, 125, 2000);
-    if class.throughput.is_some() && volume_type != "gp3" {
-        problems.add(at.key("throughput"), "can be set only for gp3");
-    }
-    for key in class.parameters.keys() {
-        // The driver ignores the case of a parameter's name.
-        let setting = match key.to_lowercase().as_str() {
-            "kmskeyid" => "kmsKey".to_owned(),
-            "fstype" | "csi.storage.k8s.io/fstype" => "fsType".to_owned(),
-            same @ ("type" | "encrypted" | "iops" | "throughput") => same.to_owned(),
-            _ => continue,
-        };
-        problems.add(at.key("parameters").key(key), format!("set `{setting}` on the class instead"));
+    if tags.len() > MAX_TAGS {
+        problems.add(at, format!("has {} tags; the limit is {MAX_TAGS}, as the driver adds its own", tags.len()));
     }
 }
 
@@ -193,6 +185,8 @@ fn efs_csi(problems: &mut Problems, at: &KeyPath, efs: &EfsCsi) {
     common(problems, at, efs.common(), &efs.node, &components);
     pods(problems, &at.key("controller"), &efs.controller, &components[..3], &[9909]);
     pods(problems, &at.key("node"), &efs.node, &["driver", "registrar", "livenessProbe"], &[EFS_HEALTH_PORT]);
+    fixed_network(problems, &at.key("controller"), &efs.controller);
+    fixed_network(problems, &at.key("node"), &efs.node);
     if efs.node.metrics {
         problems.add(at.key("node").key("metrics"), "only the EFS controller serves metrics; remove this");
     }
@@ -211,7 +205,14 @@ fn termination_handler(problems: &mut Problems, at: &KeyPath, handler: &NodeTerm
     if stack.workloads.efs_csi().is_some() {
         taken.extend(EFS_PROXY_PORTS.chain([EFS_HEALTH_PORT]));
     }
+    if let Some(ebs) = stack.workloads.ebs_csi().filter(|ebs| ebs.node.host_network) {
+        taken.extend(ebs.node_health_ports().into_iter().chain(ebs.node_metrics_port()));
+    }
     common(problems, at, handler.common(), &handler.node, &["handler"]);
+    fixed_network(problems, &at.key("node"), &handler.node);
+    if handler.node.metrics && handler.node.metrics_port.is_none() {
+        port(problems, &at.key("node").key("metrics"), NodeTerminationHandler::METRICS_PORT, &taken);
+    }
     pods(problems, &at.key("node"), &handler.node, &["handler"], &taken);
     if handler.node.metrics {
         taken.push(handler.node.metrics_port.unwrap_or(NodeTerminationHandler::METRICS_PORT));

@@ -68,6 +68,16 @@ impl EbsCsi {
         self.node.service_account.as_deref().unwrap_or("ebs-csi-node-sa")
     }
 
+    /// The ports of the node pod's two health checks. On the host, the EFS node pod has upstream's second.
+    pub fn node_health_ports(&self) -> [u32; 2] {
+        [9808, if self.node.host_network { 9807 } else { 9809 }]
+    }
+
+    /// Where the node pod serves metrics, if they are on.
+    pub fn node_metrics_port(&self) -> Option<u32> {
+        self.node.metrics.then(|| self.node.metrics_port.unwrap_or(3302))
+    }
+
     /// The ARNs of the KMS keys that the controller's role must be able to use.
     pub fn kms_keys(&self) -> BTreeSet<&str> {
         self.storage_classes.values().filter_map(|class| class.kms_key.as_deref()).collect()
@@ -84,6 +94,15 @@ impl EbsCsi {
     }
 }
 
+impl Stack {
+    /// The EBS StorageClasses by name, whether the workload or the add-on has them.
+    pub fn ebs_classes(&self) -> impl Iterator<Item = (&String, &EbsStorageClass)> {
+        let of_workload = self.workloads.ebs_csi().map(|ebs| &ebs.storage_classes);
+        let of_addon = self.addons.get(EbsCsi::DRIVER.addon).map(|addon| &addon.storage_classes);
+        of_workload.into_iter().chain(of_addon).flatten()
+    }
+}
+
 /// A StorageClass for EBS volumes.
 #[derive(Clone, Debug, Default, PartialEq, Deserialize, Serialize, JsonSchema)]
 #[serde(rename_all = "camelCase", deny_unknown_fields, default)]
@@ -91,6 +110,9 @@ pub struct EbsStorageClass {
     /// Whether it is the cluster's default class.
     #[serde(skip_serializing_if = "is_default")]
     pub default: bool,
+    /// Classes of others, such as `gp2`, that are to stop being the default. It needs `default: true`.
+    #[serde(skip_serializing_if = "is_default")]
+    pub take_default_from: BTreeSet<String>,
     /// The EBS volume type. The default is `gp3`.
     #[serde(rename = "type", skip_serializing_if = "is_default")]
     pub type_: Option<String>,
@@ -115,7 +137,7 @@ pub struct EbsStorageClass {
     /// `WaitForFirstConsumer` (the default) or `Immediate`.
     #[serde(skip_serializing_if = "is_default")]
     pub volume_binding_mode: Option<String>,
-    /// Whether a claim may grow. The default follows `resizer`.
+    /// Whether a claim may grow. The default is `true`, unless `resizer` is off.
     #[serde(skip_serializing_if = "is_default")]
     pub allow_volume_expansion: Option<bool>,
     /// Mount options, such as `noatime`.

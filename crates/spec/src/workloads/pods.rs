@@ -13,6 +13,9 @@ use crate::serde_util::is_default;
 #[derive(Clone, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Deserialize, Serialize, JsonSchema)]
 #[serde(rename_all = "camelCase", deny_unknown_fields, default)]
 pub struct Pods {
+    /// The name of their Deployment or DaemonSet, to adopt one that has another. The default is upstream's.
+    #[serde(skip_serializing_if = "is_default")]
+    pub name: Option<String>,
     /// How many there are, for a controller. The default is 2.
     #[serde(skip_serializing_if = "is_default")]
     pub replicas: Option<u32>,
@@ -31,6 +34,9 @@ pub struct Pods {
     /// Their PriorityClass. The default is `system-cluster-critical` or `system-node-critical`.
     #[serde(skip_serializing_if = "is_default")]
     pub priority_class_name: Option<String>,
+    /// Whether they use the node's network. Only the EBS driver's node pods have the choice.
+    #[serde(skip_serializing_if = "is_default")]
+    pub host_network: bool,
     /// Labels for the pods.
     #[serde(skip_serializing_if = "is_default")]
     pub pod_labels: BTreeMap<String, String>,

@@ -22,6 +22,7 @@ fn each_broken_rule_gives_one_error_at_its_key() {
         ("instanceSelector", "instanceSelector: {cpuArchitecture: arm64}"),
         ("subnetType", "subnets: [subnet-0123abcd], subnetType: public"),
         ("efa", "efa: true"),
+        ("sshFrom", "launchTemplate: {id: lt-0123abcd, version: 1}, sshFrom: [10.0.0.0/8]"),
         ("capacityReservation", "capacityReservation: {preference: open, id: cr-0123abcd}"),
         ("capacityReservation", "capacityType: spot, capacityReservation: {preference: open}"),
         ("size", "additionalVolumes: {/dev/sdf: {}}"),

@@ -2,6 +2,7 @@
 
 mod defaults;
 mod golden;
+mod keys;
 mod mistakes;
 mod patches;
 mod settings;

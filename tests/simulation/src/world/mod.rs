@@ -121,6 +121,9 @@ impl World {
             let account = json!({"apiVersion": "v1", "kind": "ServiceAccount", "metadata": metadata});
             world.objects.insert(ObjectRef::of(ObjectKind::ServiceAccount, &account), account);
         }
+        let metadata = json!({"namespace": "kube-system", "name": "aws-node", "uid": "aws-node"});
+        let cni = json!({"apiVersion": "apps/v1", "kind": "DaemonSet", "metadata": metadata});
+        world.objects.insert(ObjectRef::of(ObjectKind::DaemonSet, &cni), cni);
         world
     }
 

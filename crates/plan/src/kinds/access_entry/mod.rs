@@ -41,7 +41,7 @@ fn rights(rights: &mut Rights) {
         let (scope, entries) = (rights.scope, rights.stack.access_entries.values());
         rights.at(READ).on([scope.iam("role/*")]);
         if entries.into_iter().any(|entry| entry.principal_arn.contains(":user/")) {
-            rights.at(READ).allow("iam", "GetUser").on([scope.iam("user/*")]);
+            rights.at(READ).allow_checks("iam", "GetUser").on([scope.iam("user/*")]);
         }
         rights.at(CLUSTER).allow("eks", "CreateAccessEntry TagResource").on_cluster_part(PART);
         rights

@@ -1,5 +1,7 @@
 //! Finding and removing the stack's add-ons.
 
+use fitout_spec::Arn;
+
 use super::{Read, Write};
 use crate::KindId;
 use crate::core::{Assessment, Context, Known, Owned, Phase, Query, RestOfPlan, Step, Unknown, Wait, all, some_of};
@@ -80,7 +82,7 @@ fn accounts_on_pod_identity(cx: &Context, rest: &RestOfPlan) -> Known<Vec<String
             Some(account) => !association::is_guarded(cx, rest, account, &mut Assessment::default())?,
             None => false,
         };
-        let addon = summary.owner_arn.as_ref().and_then(|arn| arn.rsplit('/').nth(1));
+        let addon = summary.owner_arn.as_ref().and_then(|arn| Arn::parse(arn)?.resource.split('/').nth(2));
         let addon = addon.map(|name| Ok::<_, Unknown>((name, cx.view.addon(name)?))).transpose()?;
         let addon_goes = addon.is_some_and(|(name, live)| {
             // One that stays in the file is moving off Pod Identity, or the agent would stay too.

@@ -39,7 +39,7 @@ pub fn declare(builder: &mut Builder) {
         let identity = spec.identity.unwrap_or(stack.identity);
         let role = spec.role.as_ref().zip(spec.service_account(name)).map(|(role, (namespace, account))| {
             after.extend((identity == Identity::PodIdentity).then(|| Edge::exists(super::address(POD_IDENTITY_AGENT))));
-            let user = role::Account::of_addon(name, &namespace, &account, identity, role);
+            let user = role::Account::of_addon(name, &namespace, &account, identity, role).with_keys_of(spec);
             (user.declare_role(builder, section), account, identity)
         });
         let tags = merged(&stack.tags, &spec.tags);

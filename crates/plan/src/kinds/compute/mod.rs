@@ -18,6 +18,9 @@ pub(super) fn rights(rights: &mut Rights) {
         (groups().any(|it| it.capacity_reservation.is_some()), "DescribeCapacityReservations"),
     ];
     for (_, actions) in needs.into_iter().filter(|(is_needed, _)| *is_needed) {
-        rights.at(LIST).allow("ec2", actions).shorten_to("ec2:DescribeInstanceType*");
+        rights.at(LIST).allow_checks("ec2", actions).shorten_to("ec2:DescribeInstanceType*");
+    }
+    if groups().any(|it| it.instance_selector.is_some()) {
+        rights.at(LIST).allow("ec2", "DescribeInstanceTypeOfferings DescribeInstanceTypes");
     }
 }

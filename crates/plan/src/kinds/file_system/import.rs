@@ -85,6 +85,7 @@ fn storage_class(class: &Value) -> EfsStorageClass {
         directory_perms: text(&class["parameters"]["directoryPerms"])
             .unwrap_or_else(|| EfsStorageClass::default().directory_perms),
         reclaim_policy: text(&class["reclaimPolicy"]).filter(|policy| policy != "Delete"),
+        allow_volume_expansion: class["allowVolumeExpansion"] == true,
         mount_options: class["mountOptions"].as_array().into_iter().flatten().filter_map(text).collect(),
         parameters: parameters.filter_map(|(key, value)| Some((key.clone(), text(value)?))).collect(),
     }

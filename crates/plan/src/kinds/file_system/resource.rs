@@ -11,8 +11,7 @@ use crate::core::{
     Action, Address, Assessment, Builder, Context, Cost, Edge, Foresight, Health, Input, Key, Known, Resource, Section,
     Shown, Wait, all, assess_tags, fail, marks, merged,
 };
-use crate::kinds::kms_key;
-use crate::kinds::{mount_targets, object};
+use crate::kinds::{kms_key, mount_targets, object};
 use crate::live::{self, Lifecycle, ObjectKind, Tags, Throughput};
 use crate::record::Memo;
 

@@ -15,7 +15,7 @@ pub(super) fn rights(rights: &mut Rights) {
         // fitout never calls DescribeVpcs, but EKS may ask it of whoever makes a group.
         rights
             .at(LIST)
-            .allow("ec2", "DescribeVpcAttribute DescribeVpcEndpoints DescribeVpcs")
+            .allow_checks("ec2", "DescribeVpcAttribute DescribeVpcEndpoints DescribeVpcs")
             .shorten_to("ec2:DescribeVpc*");
     }
 }

@@ -1,6 +1,7 @@
 //! Sorts an entry's generations out, and hands each part of the comparison to its module.
 
 use std::cmp::Reverse;
+use std::sync::Arc;
 
 use fitout_spec::Arn;
 
@@ -15,6 +16,7 @@ use crate::core::{
     ignored_fields, marks, merged,
 };
 use crate::kinds::role::RoleRef;
+use crate::kinds::security_group::{self, SshGroup};
 use crate::kinds::{addon, role};
 use crate::live::{self, Tags};
 
@@ -24,6 +26,8 @@ pub struct NodeGroup {
     pub role: RoleRef,
     /// Whether the file says which role to use. If not, an adopted group keeps its own.
     pub names_role: bool,
+    /// The security group for `sshFrom`.
+    pub ssh: Option<Arc<SshGroup>>,
     pub after: Vec<Edge>,
     /// The fields that `ignore` names. They count when telling generations apart, which health does too.
     pub ignored: Vec<String>,
@@ -42,6 +46,7 @@ pub fn declare(builder: &mut Builder) {
         let key = Key::new(name, spec.former_name.as_ref());
         let group = NodeGroup {
             role: role::declare_for_nodes(builder, &key, spec),
+            ssh: security_group::declare_for_ssh(builder, &key, spec),
             key,
             spec: spec.clone(),
             names_role: spec.role.is_some() || stack.node_role.arn.is_some() || stack.node_role.name.is_some(),
@@ -119,7 +124,8 @@ impl Resource for NodeGroup {
     }
 
     fn needs(&self) -> Vec<Edge> {
-        self.role.edge().into_iter().chain(self.after.clone()).collect()
+        let ssh = self.ssh.as_ref().map(|group| Edge::exists(group.address()));
+        self.role.edge().into_iter().chain(ssh).chain(self.after.clone()).collect()
     }
 
     fn assess(&self, cx: &Context, out: &mut Assessment) -> Known<()> {

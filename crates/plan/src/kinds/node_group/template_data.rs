@@ -4,7 +4,7 @@ use fitout_spec::AmiFamily;
 
 use super::template::DESCRIPTION;
 use super::{NodeGroup, user_data};
-use crate::core::{Context, Known, fail};
+use crate::core::{Context, Known, Shown, fail};
 use crate::live::{Disk, TemplateData};
 
 /// What AWS's own Linux AMIs take at least.
@@ -29,6 +29,13 @@ impl NodeGroup {
     pub(super) fn template_data(&self, cx: &Context) -> Known<TemplateData> {
         let (spec, cluster) = (&self.spec, cx.target.live_cluster()?);
         let mut security_groups = spec.security_groups.clone();
+        if let Some(ssh) = &self.ssh {
+            security_groups.insert(match ssh.locate(cx)? {
+                Some(live) => live.id.clone(),
+                None if cx.executing => return fail("the security group for `sshFrom` does not exist"),
+                None => Shown::Unknown.text(false),
+            });
+        }
         // Naming any group or interface stops EKS from adding the cluster's.
         if !security_groups.is_empty() || spec.efa {
             security_groups.insert(cluster.security_group.clone());
@@ -40,7 +47,7 @@ impl NodeGroup {
             disks,
             security_groups,
             key_name: spec.ssh_key.clone(),
-            tokens_required: true,
+            tokens_required: spec.metadata.tokens_required.unwrap_or(true),
             hop_limit: Some(spec.metadata.hop_limit.unwrap_or(DEFAULT_HOP_LIMIT) as i32),
             metadata_tags: spec.metadata.tags.unwrap_or(false),
             cpu_credits: spec.cpu_credits.clone(),

@@ -1,6 +1,7 @@
 //! Turns the rendered manifests into resources, each after what it needs.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
+use std::sync::Arc;
 
 use fitout_spec::{EbsCsi, Identity};
 use fitout_workloads::{Manifest, Owner, Source};
@@ -21,6 +22,7 @@ pub fn declare(builder: &mut Builder) {
         builder.mistakes.extend(errors.into_iter().map(|it| Mistake { path: it.path, message: it.message }));
         Vec::new()
     });
+    let all = Arc::new(manifests.iter().map(Manifest::address).collect());
     // Each manifest is listed later than those that it comes after.
     let mut declared: BTreeMap<String, Address> = BTreeMap::new();
     for manifest in manifests {
@@ -32,11 +34,17 @@ pub fn declare(builder: &mut Builder) {
         let target = ObjectRef::of(kind, &manifest.object);
         let after = manifest.after.iter().map(|earlier| Edge::exists(declared[earlier].clone())).collect();
         declared.insert(manifest.address(), address(&target));
-        builder.add(Section::Objects, resource(builder, target, manifest, after));
+        builder.add(Section::Objects, resource(builder, target, manifest, after, &all));
     }
 }
 
-fn resource(builder: &Builder, target: ObjectRef, manifest: Manifest, mut after: Vec<Edge>) -> Object {
+fn resource(
+    builder: &Builder,
+    target: ObjectRef,
+    manifest: Manifest,
+    mut after: Vec<Edge>,
+    declared: &Arc<BTreeSet<String>>,
+) -> Object {
     let (stack, Manifest { mut object, bindings, owner, .. }) = (builder.stack, manifest);
     if let Some(account) = builder.render_inputs.kept_accounts.get(&target.to_string()) {
         object["metadata"]["annotations"][marks::KEPT_ACCOUNT] = account.as_str().into();
@@ -46,8 +54,13 @@ fn resource(builder: &Builder, target: ObjectRef, manifest: Manifest, mut after:
         || (target.kind == ObjectKind::ServiceAccount
             && bindings.is_empty()
             && role::uses(stack, Identity::PodIdentity));
-    if needs_identity && let Some(role) = builder.offers.get(&Source::RoleArn(owner.clone())) {
+    let role = builder.offers.get(&Source::RoleArn(owner.clone()));
+    if needs_identity && let Some(role) = role {
         after.extend(role.after.clone());
+    }
+    let role = role.filter(|_| target.kind == ObjectKind::Deployment).map(|role| role.input.clone());
+    if let Owner::Addon(name) = owner {
+        after.push(Edge::exists(addon::address(name)));
     }
     let needs_crds = owner == Owner::Workload(&EbsCsi::DESCRIPTOR)
         && matches!(target.kind, ObjectKind::Deployment | ObjectKind::VolumeSnapshotClass)
@@ -63,5 +76,14 @@ fn resource(builder: &Builder, target: ObjectRef, manifest: Manifest, mut after:
             after.extend(offer.after.clone());
         }
     }
-    Object { target, manifest: object, inputs, owner, after, needs_snapshot_crds: needs_crds && !brings_crds }
+    Object {
+        target,
+        manifest: object,
+        inputs,
+        owner,
+        after,
+        role,
+        declared: declared.clone(),
+        needs_snapshot_crds: needs_crds && !brings_crds,
+    }
 }

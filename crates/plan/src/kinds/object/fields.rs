@@ -27,7 +27,7 @@ const HAND_TOOLS: [&str; 12] = [
 ];
 
 /// Whether the value is set and compared as a whole.
-fn is_atomic(path: &Path, value: &Value) -> bool {
+pub fn is_atomic(path: &Path, value: &Value) -> bool {
     match value {
         Value::Object(_) => {
             ["nodeSelector", "selector", "podSelector", "roleRef", "fieldRef", "resourceFieldRef", "secretKeyRef"]
@@ -40,7 +40,7 @@ fn is_atomic(path: &Path, value: &Value) -> bool {
     }
 }
 
-fn children(path: &Path, value: &Value) -> Vec<Part> {
+pub fn children(path: &Path, value: &Value) -> Vec<Part> {
     match (value, merge_key(path.last_field())) {
         (Value::Object(map), _) => map.keys().cloned().map(Part::Field).collect(),
         (Value::Array(items), Some(key)) => items.iter().map(|item| Part::item(key, item)).collect(),
@@ -63,7 +63,7 @@ fn is_left_out(field: &str, value: &Value) -> bool {
     *value == false && ["paused", "stdinOnce"].contains(&field)
 }
 
-fn equal(field: &str, want: &Value, have: &Value) -> bool {
+pub fn equal(field: &str, want: &Value, have: &Value) -> bool {
     match (want, have) {
         (Value::Object(a), Value::Object(b)) => a
             .keys()
@@ -75,7 +75,7 @@ fn equal(field: &str, want: &Value, have: &Value) -> bool {
 }
 
 /// Whether the server would put this value back if it were removed.
-fn is_default(field: &str, value: &Value) -> bool {
+pub fn is_default(field: &str, value: &Value) -> bool {
     if let Value::Object(map) = value {
         // An empty selector takes everything, and an absent one nothing.
         let selects = ["labelSelector", "namespaceSelector", "podSelector"].contains(&field);
@@ -237,6 +237,12 @@ pub fn corrected(want: &Value, live: &Value, departures: &Departures, adopting: 
     let mut object = live.clone();
     for path in departures.added.iter().chain(&departures.dropped) {
         path.set(&mut object, Value::Null);
+        // A server-side apply owns only the leaves, and the apiserver refuses an empty `valueFrom` or `tcpSocket`.
+        let mut parent = path.parent();
+        while adopting && *parent.get(&object) == json!({}) && parent.get(want).is_null() {
+            parent.set(&mut object, Value::Null);
+            parent = parent.parent();
+        }
     }
     overlay(&Path::default(), &mut object, want);
     let mut kept: Vec<_> = entries(live).filter(|entry| !is_hand(entry, adopting)).cloned().collect();

@@ -1,25 +1,34 @@
 //! Kubernetes objects of any kind. `fitout-workloads` renders them, and their reads and writes are in [`crate::kube`].
 
 mod carried;
+mod credentials;
 mod declare;
+mod default_class;
 mod fields;
 mod holdings;
 mod image;
 mod import;
+mod installations;
 mod kept_accounts;
+mod left_alone;
+mod leftovers;
 mod lookup;
+mod losses;
 mod path;
 mod readiness;
 mod removal;
 mod resource;
 mod rewrites;
+mod rules;
 mod shown;
 #[cfg(test)]
 mod tests;
 mod update;
 
 use fitout_workloads::Owner;
+pub use import::accounts_of_workloads;
 pub use kept_accounts::{find_kept_accounts, with_kept_accounts};
+pub use left_alone::field_to_ignore;
 use lookup::{find, uid, until_gone};
 pub use lookup::{own_workloads, runs, runs_as};
 pub use readiness::are_held_up_by_nodes;
@@ -59,6 +68,7 @@ pub fn is_kept(rest: &RestOfPlan, object: &ObjectRef) -> bool {
 fn part(owner: &Owner) -> String {
     match owner {
         Owner::Workload(workload) => workload.part.into(),
+        Owner::Addon(name) => format!("addon-{name}"),
         Owner::FileSystem(name) => file_system_part(name),
         Owner::ServiceAccount(_) => "service-account".into(),
     }

@@ -2,7 +2,7 @@
 
 use std::fmt;
 
-use serde_json::Value;
+use serde_json::{Value, json};
 
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub enum Part {
@@ -47,6 +47,40 @@ impl Part {
 }
 
 impl Path {
+    pub fn of(fields: &[&str]) -> Self {
+        Self(fields.iter().map(|field| Part::Field((*field).into())).collect())
+    }
+
+    pub fn parent(&self) -> Self {
+        Self(self.0[..self.0.len().saturating_sub(1)].into())
+    }
+
+    /// Whether it names one of a pod's containers.
+    pub fn is_container(&self) -> bool {
+        matches!(&self.0[..], [.., Part::Field(list), Part::Item(..)] if list.ends_with("ontainers"))
+    }
+
+    /// The value at this place, with all that leads to it made if need be.
+    pub fn make<'v>(&self, root: &'v mut Value) -> &'v mut Value {
+        self.0.iter().fold(root, |parent, part| match part {
+            Part::Field(name) => &mut parent[name],
+            Part::Item(key, id) => {
+                let mut items = parent.as_array().cloned().unwrap_or_default();
+                let at = part.position(parent).unwrap_or_else(|| {
+                    items.push(json!({ *key: serde_json::from_str::<Value>(id).unwrap_or_default() }));
+                    items.len() - 1
+                });
+                *parent = items.into();
+                &mut parent[at]
+            }
+        })
+    }
+
+    /// Whether one of the two holds the other.
+    pub fn overlaps(&self, other: &Self) -> bool {
+        self.0.starts_with(&other.0) || other.0.starts_with(&self.0)
+    }
+
     pub fn join(&self, part: Part) -> Self {
         Self(self.0.iter().cloned().chain([part]).collect())
     }

@@ -39,7 +39,7 @@ fn driver_part<'a>(target: &'a ObjectRef, live: &'a Value) -> &'a str {
     known.or(by_name.filter(|_| labels[0].is_none())).unwrap_or_default()
 }
 
-/// What Kubernetes or the stack's workloads put in a namespace by themselves.
+/// What Kubernetes, Istio or the stack's workloads put in a namespace by themselves.
 fn is_by_product(object: &Value) -> bool {
     let (kind, metadata) = (object["kind"].as_str().unwrap_or_default(), &object["metadata"]);
     let name = metadata["name"].as_str().unwrap_or_default();
@@ -49,7 +49,9 @@ fn is_by_product(object: &Value) -> bool {
     };
     matches!(
         (kind, name),
-        ("Event" | "PodMetrics", _) | ("ServiceAccount", "default") | ("ConfigMap", "kube-root-ca.crt")
+        ("Event" | "PodMetrics", _)
+            | ("ServiceAccount", "default")
+            | ("ConfigMap", "kube-root-ca.crt" | "istio-ca-root-cert" | "istio-ca-crl")
     ) || (kind == "Lease" && name.ends_with("-csi-aws-com"))
         || metadata["ownerReferences"].as_array().is_some_and(|owners| owners.iter().any(of_workload))
 }

@@ -1,5 +1,6 @@
 //! Compares one object that the stack needs with what the cluster has.
 
+use std::collections::BTreeSet;
 use std::sync::Arc;
 
 use fitout_spec::{Descriptor, Driver};
@@ -29,6 +30,10 @@ pub struct Object {
     pub inputs: Vec<(&'static Pointer, Arc<dyn Input>)>,
     pub owner: Owner,
     pub after: Vec<Edge>,
+    /// The role of its pods, if it is a driver's controller.
+    pub role: Option<Arc<dyn Input>>,
+    /// The addresses of all the stack's objects.
+    pub declared: Arc<BTreeSet<String>>,
     /// It needs the snapshot CRDs, and nothing in the stack brings them.
     pub needs_snapshot_crds: bool,
 }
@@ -73,6 +78,19 @@ impl Object {
         object
     }
 
+    pub(super) fn runs_pods(&self) -> bool {
+        [ObjectKind::Deployment, ObjectKind::DaemonSet].contains(&self.target.kind)
+    }
+
+    /// Refuses a write that would bring in a setting with which the pods cannot start, and says whether it has.
+    pub(super) fn refuses_flaws(&self, cx: &Context, writes: impl Fn(&str) -> bool, out: &mut Assessment) -> bool {
+        let Owner::Workload(workload) = self.owner else { return false };
+        let mut flaws = cx.stack.workloads.flaws(cx.stack);
+        flaws.retain(|flaw| self.runs_pods() && flaw.workload == workload.key && writes(flaw.field));
+        flaws.iter().for_each(|flaw| out.refuse(format!("{}: {}", flaw.at, flaw.message)));
+        !flaws.is_empty()
+    }
+
     fn values(&self, cx: &Context) -> Known<Vec<String>> {
         all(self.inputs.iter().map(|(_, input)| Ok(input.value(cx)?.unwrap_or_else(|| UNKNOWN.into()))))
     }
@@ -110,6 +128,11 @@ impl Object {
     }
 
     fn assess_creation(&self, cx: &Context, want: Value, complete: bool, out: &mut Assessment) -> Known<()> {
+        self.check_doubles(cx, &want, out)?;
+        let has = |field: &str| field == "image" || !want["spec"]["template"]["spec"][field].is_null();
+        if out.conflict || self.refuses_flaws(cx, has, out) {
+            return Ok(());
+        }
         // Kubernetes lets neither of these be deleted.
         let lasts = |name: &&str| ["kube-system", "default"].contains(name);
         if let Some(name) = self.target.namespace.as_deref().filter(|name| !lasts(name)) {
@@ -180,7 +203,10 @@ impl Resource for Object {
         let mut want = self.filled(&cx.target.stack, &values);
         self.keep_selector(cx, &mut want, live)?;
         association::delay_restart(cx, &mut want, live, out)?;
-        let Some(live) = live else { return self.assess_creation(cx, want, complete, out) };
+        let Some(live) = live else {
+            self.assess_creation(cx, want, complete, out)?;
+            return self.take_default(cx, out);
+        };
         let owned = cx.target.owns_object(live) || (cx.has_applied() && lost_its_stack_label(live, &want));
         if !owned && !cx.may_adopt(self.address().as_str(), &OtherOwner::of_object(live), out) {
             return Ok(());
@@ -190,7 +216,18 @@ impl Resource for Object {
             return Ok(());
         }
         keep_carried(&mut want, live);
-        self.assess_update(cx, want.clone(), live, complete, out)?;
+        let mut new_role = None;
+        if out.adopting {
+            let (doubles, leftovers) = (self.check_doubles(cx, &want, out), self.name_leftovers(cx, live, out));
+            new_role = self.check_credentials(cx, &want, live, out)?;
+            doubles.and(leftovers)?;
+        }
+        if out.conflict {
+            out.changes.clear();
+            return Ok(());
+        }
+        self.assess_update(cx, want.clone(), live, complete, new_role, out)?;
+        self.take_default(cx, out)?;
         rest_on_subjects(cx, live, &want, out)
     }
 

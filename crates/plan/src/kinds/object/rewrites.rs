@@ -9,7 +9,7 @@ use serde_json::{Map, Value};
 
 use super::fields::Departures;
 use super::image;
-use super::path::{Part, Path};
+use super::path::Path;
 use crate::core::marks::REWRITTEN;
 
 pub struct Rewrites<'a> {
@@ -39,7 +39,7 @@ impl<'a> Rewrites<'a> {
 
     /// Of the annotation.
     pub fn place() -> Path {
-        Path(["metadata", "annotations", REWRITTEN].map(|field| Part::Field(field.into())).into())
+        Path::of(&["metadata", "annotations", REWRITTEN])
     }
 
     pub fn note(&self, want: &mut Value) {

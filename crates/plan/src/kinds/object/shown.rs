@@ -1,5 +1,6 @@
 //! How a plan shows the values in an object.
 
+use fitout_workloads::installed::{Container, Flag, is_harmless};
 use serde_json::{Value, json};
 
 use super::UNKNOWN;
@@ -13,8 +14,13 @@ pub fn shown(path: &Path, value: &Value) -> Shown {
     match value {
         Value::String(text) if text == UNKNOWN => Shown::Unknown,
         Value::Null => Shown::Absent,
-        Value::String(text) if text.parse::<bool>().is_ok() || text.parse::<i16>().is_ok() => Shown::of(text),
+        Value::String(text) if is_harmless(text) => Shown::of(text),
         _ if path.passes("env") || path.last_field() == REWRITTEN => Shown::Secret(Sensitive(value.to_string())),
+        _ if path.last_field() == "args"
+            && Container(&json!({ "args": value })).flags().iter().any(Flag::may_be_secret) =>
+        {
+            Shown::Secret(Sensitive(value.to_string()))
+        }
         Value::Object(container) if container.contains_key("image") => {
             Shown::of(json!({ "image": container["image"] }))
         }

@@ -1,11 +1,15 @@
 //! Bringing a live object in line: what that costs, and whether it takes a recreation.
 
+use std::collections::BTreeSet;
+
 use fitout_spec::Descriptor;
 use fitout_workloads::Owner;
 use serde_json::{Value, json};
 
 use super::carried::with_others_metadata;
 use super::fields::{self, Departures};
+use super::left_alone::{TEMPLATE, has_former_pods, keep_pods, keep_variables};
+use super::losses::losses;
 use super::path::Path;
 use super::rewrites::Rewrites;
 use super::shown::shown;
@@ -25,24 +29,33 @@ fn is_immutable(kind: ObjectKind, path: &Path) -> bool {
     !path.passes("metadata") && fields.iter().any(|field| path.passes(field))
 }
 
-/// Whether a list only gains items.
-fn is_widening(from: &Shown, to: &Shown) -> bool {
-    match (from, to) {
-        (Shown::Value(Value::Array(from)), Shown::Value(Value::Array(to))) => from.iter().all(|item| to.contains(item)),
-        (from, _) => *from == Shown::Absent,
+/// Warns of what the former owner set and a write to these places takes away. Says whether there is any.
+fn warn_of_losses(
+    cx: &Context,
+    live: &Value,
+    want: &Value,
+    paths: &BTreeSet<&Path>,
+    out: &mut Assessment,
+) -> Known<bool> {
+    let mut lost = losses(cx, live, want)?;
+    lost.retain(|loss| paths.iter().any(|path| path.overlaps(&loss.path)) && !out.ignores(&loss.path.to_string()));
+    let lost: Vec<_> = lost.into_iter().map(|loss| loss.what).collect();
+    if !lost.is_empty() {
+        out.warnings.push(format!("it loses {}. Put what is to stay into the file", lost.join("; ")));
     }
+    Ok(!lost.is_empty())
 }
 
 /// Takes what `ignore` names out of the departures. A write then repeats the live values, which makes them look like
 /// the file's own, so it lists them: they are compared by value once they are no longer ignored.
-fn leave_ignored(want: &mut Value, live: &Value, departures: &mut Departures, out: &Assessment) {
+fn leave_ignored(want: &mut Value, live: &Value, departures: &mut Departures, keeps_pods: bool, out: &Assessment) {
     let ignored = |path: &Path| out.ignores(&path.to_string());
     let repeated: Vec<_> = departures.changed.iter().chain(&departures.dropped).filter(|path| ignored(path)).collect();
     for path in &repeated {
         path.set(want, path.get(live).clone());
     }
-    if !repeated.is_empty() {
-        let list: Vec<_> = repeated.iter().map(ToString::to_string).collect();
+    let list: Vec<_> = repeated.iter().map(ToString::to_string).chain(keeps_pods.then(|| TEMPLATE.into())).collect();
+    if !list.is_empty() {
         want["metadata"]["annotations"][marks::IGNORED] = json!(list).to_string().into();
     }
     departures.changed.retain(|path| !ignored(path));
@@ -64,18 +77,16 @@ fn keep_binding(want: &mut Value, live: &Value, out: &mut Assessment) {
 }
 
 impl Object {
-    fn cost(&self, differences: &[Difference], by_hand: bool, out: &Assessment) -> Cost {
+    fn cost(&self, differences: &[Difference], by_hand: bool, loses: bool) -> Cost {
         let touches = |test: &dyn Fn(&Difference) -> bool| differences.iter().any(test);
         let version = |image: &Shown| match image {
             Shown::Value(Value::String(image)) => image::version(image).map(str::to_owned),
             _ => None,
         };
-        let revokes =
-            |it: &Difference| ["rules", "subjects", "roleRef"].contains(&&*it.field) && !is_widening(&it.from, &it.to);
         let stalls_volumes = self.target.kind == ObjectKind::DaemonSet
             && matches!(self.owner, Owner::Workload(Descriptor { driver: Some(driver), .. }) if driver.restart_stalls_volumes);
         if (!by_hand && touches(&|it| ["parameters.fileSystemId", "spec.csi.volumeHandle"].contains(&&*it.field)))
-            || (out.adopting && touches(&revokes))
+            || loses
         {
             Cost::ATTENDED
         } else if (stalls_volumes && touches(&|it| it.field.starts_with("spec.template")))
@@ -93,16 +104,19 @@ impl Object {
         mut want: Value,
         live: &Value,
         complete: bool,
+        new_role: Option<Difference>,
         out: &mut Assessment,
     ) -> Known<()> {
         let stamp = |object: &Value| object["metadata"]["annotations"][marks::STAMP].clone();
         let stamped = stamp(&want) == stamp(live);
         keep_binding(&mut want, live, out);
+        keep_variables(&mut want, live, out);
+        let keeps_pods = keep_pods(&mut want, live, out);
         let rewrites = Rewrites::find(&want, live, stamped);
         let mut departures = Departures::find(&want, &rewrites.as_asked, stamped, out.adopting);
         departures.dropped.remove(&Rewrites::place());
         departures.added.retain(|path| !path.passes("claimRef") || live["spec"]["claimRef"]["uid"].is_null());
-        leave_ignored(&mut want, live, &mut departures, out);
+        leave_ignored(&mut want, live, &mut departures, keeps_pods, out);
         rewrites.note(&mut want);
         // A rewrite shows only after a write. It is noted then, and is never a reason to write by itself.
         let is_this_write = |op: &Op| matches!(op, Op::Kube(KubeOp::Apply { object, .. }) if *object == want);
@@ -119,7 +133,12 @@ impl Object {
             to: shown(path, path.get(&want)),
         };
         let worth_showing = |path: &&&Path| paths.len() == 1 || path.last_field() != marks::STAMP;
-        let differences: Vec<_> = paths.iter().filter(worth_showing).map(difference).collect();
+        let mut differences: Vec<_> = paths.iter().filter(worth_showing).map(difference).collect();
+        // The file's image is known not to start, so one that a hand edit has put there stays too.
+        if self.refuses_flaws(cx, |field| paths.iter().any(|path| path.last_field() == field), out) {
+            out.changes.clear();
+            return Ok(());
+        }
 
         let (target, uid) = (self.target.clone(), uid(live));
         let recreates = paths.iter().any(|path| is_immutable(target.kind, path));
@@ -129,7 +148,11 @@ impl Object {
                  Give the new volume another name"
             ));
         }
-        let cost = self.cost(&differences, stamped, out);
+        // Pods that were ignored at the adoption are taken over only now.
+        let takes_over = out.adopting || (has_former_pods(live) && !keeps_pods);
+        let loses = takes_over && warn_of_losses(cx, live, &want, &paths, out)?;
+        let cost = self.cost(&differences, stamped && !takes_over, loses || new_role.is_some());
+        differences.extend(new_role);
         let adopting = out.adopting;
         // One write does it all, so an adoption is one change at the whole cost.
         let mut adoption = std::mem::take(&mut out.changes).into_iter().flat_map(|change| change.differences).collect();

@@ -1,6 +1,8 @@
 //! The service accounts that the file gives a role, each with the policies that come with its job.
 
-use fitout_spec::{EbsCsi, EfsCsi, Identity, Stack};
+use std::collections::BTreeSet;
+
+use fitout_spec::{Addon, EbsCsi, EfsCsi, Identity, Stack};
 use fitout_workloads::Owner;
 
 use super::policies::{self, Builtin};
@@ -45,6 +47,13 @@ impl<'a> Account<'a> {
         }
     }
 
+    /// Lets an add-on's role use the KMS keys of the classes beside it.
+    pub fn with_keys_of(mut self, addon: &Addon) -> Self {
+        let keys: BTreeSet<_> = addon.storage_classes.values().filter_map(|class| class.kms_key.clone()).collect();
+        self.builtins.extend((!keys.is_empty()).then(|| Builtin::VolumeKeys(Vec::from_iter(keys))));
+        self
+    }
+
     fn of_ebs(ebs: &'a EbsCsi, identity: Identity) -> Self {
         let keys: Vec<_> = ebs.kms_keys().into_iter().map(String::from).collect();
         let (key, identity) = (Key::new(EbsCsi::DESCRIPTOR.part, None), ebs.identity.unwrap_or(identity));
@@ -87,6 +96,15 @@ pub(super) fn roles_of_accounts(stack: &Stack) -> impl Iterator<Item = (&fitout_
     let of_addons =
         stack.addons.values().filter_map(|it| Some((it.role.as_ref()?, it.identity.unwrap_or(stack.identity))));
     accounts(stack).into_iter().map(|account| (account.spec, account.identity)).chain(of_addons)
+}
+
+/// Whether the EBS driver's role has AWS's policy that goes by a volume's tags, and not the older one that does not.
+pub fn attaches_only_tagged_volumes(stack: &Stack) -> bool {
+    let of_addon = || stack.addons.get(EbsCsi::DRIVER.addon)?.role.as_ref();
+    stack.workloads.ebs_csi().map(|ebs| &ebs.role).or_else(of_addon).is_some_and(|role| {
+        let has = |policy: &str| role.policy_arns.iter().any(|arn| arn.ends_with(policy));
+        role.arn.is_none() && (takes_defaults(role) || has(policies::EBS_CSI)) && !has("AmazonEBSCSIDriverPolicy")
+    })
 }
 
 /// Whether any service account gets its role in this way.

@@ -9,11 +9,13 @@ use crate::core::document::{mentions, normal, statements};
 use crate::core::import::own_tags;
 use crate::core::marks::OtherOwner;
 use crate::core::{Context, Imported, Known, all};
+use crate::kinds::object;
 use crate::kube::ObjectKind;
 
 /// The ServiceAccount objects themselves stay with whatever made them.
 pub fn import(cx: &Context, into: &mut Imported) -> Known<()> {
     let (objects, summaries) = (cx.view.objects(ObjectKind::ServiceAccount, ""), cx.view.associations()?);
+    let of_workloads = object::accounts_of_workloads(cx)?;
     let summaries: Vec<_> = summaries.iter().filter(|it| it.owner_arn.is_none()).collect();
     let mut found = Vec::new();
     for (summary, live) in summaries.iter().zip(all(summaries.iter().map(|it| cx.view.association(&it.id)))?) {
@@ -34,7 +36,7 @@ pub fn import(cx: &Context, into: &mut Imported) -> Known<()> {
             OtherOwner::Stack(owner) => {
                 into.skip(format!("the service account {key}"), format!("it belongs to {owner}"))
             }
-            _ if into.stack.addons.iter().any(of_addon) => {}
+            _ if into.stack.addons.iter().any(of_addon) || of_workloads.contains(&key) => {}
             _ if found.iter().any(|(other, ..)| *other == key) => {
                 into.skip(
                     format!("the IRSA role of {key}"),
@@ -44,6 +46,7 @@ pub fn import(cx: &Context, into: &mut Imported) -> Known<()> {
             _ => found.push((key, arn, Identity::Irsa)),
         }
     }
+    found.retain(|(key, ..)| !of_workloads.contains(key));
     all(found.into_iter().map(|(key, arn, identity)| {
         let what = format!("the service account {key}");
         let role = match import_for_account(cx, into, &key, arn, identity)? {
@@ -93,7 +96,7 @@ pub fn import_for_account(
 }
 
 /// Adopted where that can be done, and borrowed otherwise. `implied` is the trust statement
-/// that fitout writes by itinto.
+/// that fitout writes by itself.
 pub fn import_role(cx: &Context, into: &mut Imported, arn: &str, implied: &Value) -> Known<Role> {
     let borrowed = Role { arn: Some(arn.into()), ..Role::default() };
     if !arn.starts_with(&cx.target.iam_arn("role/")) {

@@ -16,7 +16,7 @@ mod resource;
 mod rights;
 pub(crate) mod trust;
 
-pub(crate) use accounts::{Account, accounts, uses};
+pub(crate) use accounts::{Account, accounts, attaches_only_tagged_volumes, uses};
 pub use calls::{Answer, Read, Topics, Write};
 pub(crate) use declare::declare_for_nodes;
 pub(crate) use foresight::check_exists;

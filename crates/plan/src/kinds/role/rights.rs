@@ -70,7 +70,7 @@ pub fn rights(rights: &mut Rights) {
         .on(usable_roles(scope, roles))
         .shorten_to("iam:GetRole* iam:List*RolePolicies");
     if roles.names_policies {
-        rights.at(READ).allow("iam", "GetPolicy").on([scope.arn("iam", "", "*", "policy/*")]);
+        rights.at(READ).allow_checks("iam", "GetPolicy").on([scope.arn("iam", "", "*", "policy/*")]);
     }
     allow_writes(rights, roles);
 

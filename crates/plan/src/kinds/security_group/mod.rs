@@ -1,15 +1,18 @@
-//! The security group of a file system's mount targets.
+//! Security groups: one for each file system's mount targets, and one for each node group that opens SSH.
 
 mod calls;
+mod compare;
 mod holdings;
 mod import;
 pub mod live;
 mod removal;
 mod resource;
+mod ssh;
 
 pub use calls::{Answer, Read, Topics, Write};
 pub(crate) use holdings::rest_on;
 pub(crate) use resource::SecurityGroup;
+pub(crate) use ssh::{SshGroup, declare_for_ssh};
 
 use crate::core::names::Names;
 use crate::core::rights::{CREATE_MARKED, LIST, MARK_UNMARKED, MARKED, Sid, TAG_AT_CREATION};
@@ -27,7 +30,8 @@ pub(super) const KIND: Kind = Kind {
 };
 
 fn rights(rights: &mut Rights) {
-    let (scope, in_file) = (rights.scope, !rights.stack.file_systems.is_empty());
+    let (scope, stack) = (rights.scope, rights.stack);
+    let in_file = !stack.file_systems.is_empty() || stack.node_groups.values().any(|group| !group.ssh_from.is_empty());
     rights
         .at(LIST)
         .allow("ec2", "DescribeNetworkInterfaces DescribeSecurityGroupRules DescribeSecurityGroups")

@@ -2,9 +2,9 @@
 
 use super::Write;
 use crate::KindId;
-use crate::core::{Assessment, Context, Known, Owned, Phase, RestOfPlan, Shown, some_of};
-use crate::kinds::{file_system, mount_targets};
-use crate::live::NetworkInterface;
+use crate::core::{Assessment, Context, Known, Owned, Phase, RestOfPlan, Shown, all, some_of};
+use crate::kinds::{file_system, mount_targets, node_group};
+use crate::live::{self, NetworkInterface};
 use crate::record::Memo;
 
 pub fn survey(cx: &Context) -> Known<Vec<Owned>> {
@@ -19,7 +19,17 @@ pub fn remove(cx: &Context, orphan: &Owned, rest: &RestOfPlan, out: &mut Assessm
         return Ok(());
     };
     let mut reasons = Vec::new();
-    for interface in cx.view.interfaces_in(id)? {
+    let is_for_nodes = cx.target.owned_as(&live.tags).is_some_and(|entry| entry.starts_with(super::ssh::PREFIX));
+    let groups = if is_for_nodes { node_groups_in(cx, id)? } else { Vec::new() };
+    for group in &groups {
+        // While planning, a group that the plan changes counts as having left.
+        let entry = cx.target.owned_as(&group.settings.tags).map(node_group::address);
+        if !entry.is_some_and(|entry| rest.goes_first(&entry, out)) || cx.executing {
+            reasons.push(format!("is in use by the node group {}", group.settings.name));
+        }
+    }
+    // Nothing tells a node's interface from another, so they are looked at once the nodes have gone.
+    for interface in cx.view.interfaces_in(id)?.iter().filter(|_| groups.is_empty()) {
         reasons.extend(stays_because(cx, rest, interface, out)?);
     }
     reasons.dedup();
@@ -30,6 +40,16 @@ pub fn remove(cx: &Context, orphan: &Owned, rest: &RestOfPlan, out: &mut Assessm
         out.retain(cx, format!("{id} {}", some_of(&reasons)), &live.tags, |edit| Write::Retag { id: id.into(), edit });
     }
     Ok(())
+}
+
+/// The groups that launch nodes into it, although they may have none now.
+fn node_groups_in<'a>(cx: &Context<'a>, id: &str) -> Known<Vec<&'a live::NodeGroup>> {
+    let each = node_group::in_cluster(cx)?.into_iter().map(|group| {
+        let Some(template) = &group.settings.template else { return Ok(None) };
+        let mut versions = cx.view.template_versions(&template.id)?.iter();
+        Ok(versions.any(|it| it.number == template.version && it.data.security_groups.contains(id)).then_some(group))
+    });
+    Ok(all(each)?.into_iter().flatten().collect())
 }
 
 /// Why an interface keeps its security group; `None` if it is a mount target that goes, or gets another group.

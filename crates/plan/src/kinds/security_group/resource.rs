@@ -5,11 +5,9 @@ use std::sync::Arc;
 
 use fitout_spec::Direction;
 
-use super::Write;
+use super::compare::{assess_live, plan_creation};
 use crate::KindId;
-use crate::core::{
-    Action, Address, Assessment, Builder, Context, Cost, Edge, Health, Known, Resource, Shown, assess_tags, exists,
-};
+use crate::core::{Address, Assessment, Builder, Context, Edge, Health, Known, Resource, exists};
 use crate::kinds::file_system::FileSystem;
 use crate::kinds::mount_targets::Placement;
 use crate::live::{self, Rule};
@@ -102,44 +100,14 @@ impl Resource for SecurityGroup {
         let rules = self.rules(cx)?;
         let Some(live) = self.locate(cx)? else {
             if self.is_needed(cx)? {
-                let (vpc, name) = (cx.target.live_cluster()?.vpc_id.clone(), self.name(cx)?);
-                let change = out.create().show("id", Shown::Absent, Shown::Unknown).set("name", &name);
-                for rule in &rules {
-                    change.set("rules", rule.to_string());
-                }
-                change.run(Write::Create { vpc, name, description: DESCRIPTION.into(), tags });
+                plan_creation(cx, self.name(cx)?, DESCRIPTION, tags, &rules, out)?;
             } else if !(file_system.spec.allow_cidrs.is_empty() && file_system.spec.allow_security_groups.is_empty()) {
                 out.warnings
                     .push("allowCidrs and allowSecurityGroups do nothing: every mount target is borrowed".into());
             }
             return Ok(());
         };
-        if !cx.may_change(&format!("the security group {} ({})", live.name, live.id), &live.tags, out) {
-            return Ok(());
-        }
-        out.claim(KindId::SecurityGroup, &live.id);
-        out.outputs.insert("id", live.id.clone());
-        assess_tags(|edit| Write::Retag { id: live.id.clone(), edit }, &live.tags, &tags, out);
-        if out.ignores("rules") {
-            return Ok(());
-        }
-        // Adding comes first, so that no client is shut out in between.
-        let missing = &rules - &live.rules;
-        if !missing.is_empty() {
-            let change = out.change(Action::Update, Cost::Safe);
-            for rule in &missing {
-                change.set("rules", rule.to_string());
-            }
-            change.run(Write::Authorize { group: live.id.clone(), rules: missing });
-        }
-        let extra = &live.rules - &rules;
-        if !extra.is_empty() {
-            let change = out.change(Action::Update, out.revocation());
-            for rule in &extra {
-                change.show("rules", Shown::of(rule.to_string()), Shown::Absent);
-            }
-            change.run(Write::Revoke { group: live.id.clone(), rules: extra });
-        }
+        assess_live(cx, live, &tags, &rules, out);
         Ok(())
     }
 

@@ -33,6 +33,9 @@ fn each_key_arrives_under_its_own_name_and_nothing_is_listed() {
         ("additionalVolumes: [{volumeName: /dev/sdf}]", "additionalVolumes", json!({"/dev/sdf": {"size": 80}})),
         ("volumeName: /dev/xvdc, volumeSize: 9", "additionalVolumes", json!({"/dev/xvdc": {"size": 9}})),
         ("ssh: {allow: false, publicKeyName: ops}", "sshKey", json!("ops")),
+        ("ssh: {publicKeyName: ops}", "sshFrom", json!(["192.168.0.0/16"])),
+        ("ssh: {publicKeyName: ops, sourceSecurityGroupIds: [sg-0123abcd]}", "sshFrom", json!(["sg-0123abcd"])),
+        ("disableIMDSv1: false", "metadata", json!({ "tokensRequired": false })),
         ("", "tags", json!({"Name": "demo-a-Node"})),
         ("instancePrefix: shop, instanceName: web", "tags", json!({"Name": "shop-web"})),
         ("tags: {Name: mine}", "tags", json!({"Name": "mine"})),
@@ -50,6 +53,12 @@ fn each_key_arrives_under_its_own_name_and_nothing_is_listed() {
         assert_eq!(paths(&result), NONE, "{settings}");
         assert_eq!(written(&result.stack.node_groups["a"])[key], expected, "{settings}");
     }
+}
+
+#[test]
+fn ssh_to_a_public_group_is_open_to_all_as_eksctl_leaves_it() {
+    let result = imported("managedNodeGroups: [{name: a, ssh: {publicKeyName: ops}}]");
+    assert_eq!(written(&result.stack.node_groups["a"])["sshFrom"], json!(["0.0.0.0/0", "::/0"]));
 }
 
 #[test]
@@ -185,6 +194,6 @@ fn ssh_is_listed_with_the_key_that_eksctl_would_upload() {
     let result = group("amiFamily: Bottlerocket, ssh: {allow: true}");
     let mut listed = paths(&result);
     listed.sort();
-    assert_eq!(listed, ["managedNodeGroups[0].ssh.allow", "managedNodeGroups[0].ssh.publicKeyPath"]);
+    assert_eq!(listed, ["managedNodeGroups[0].ssh.publicKeyPath"]);
     assert_eq!(result.stack.node_groups["a"].bottlerocket["host-containers"], json!({"admin": {"enabled": true}}));
 }

@@ -93,6 +93,9 @@ nodeGroups:
     disk:
       size: 80
     sshKey: ops
+    sshFrom:
+      - 0.0.0.0/0
+      - "::/0"
     ssm: true
     scripts:
       - |-
@@ -177,7 +180,6 @@ addons:
 # iam.serviceAccounts[2].attachPolicyARNs[1]: serviceAccounts.default/reports.role.policyArns: `arn:aws:iam::${ACCOUNT_ID}:policy/reports` is not a policy ARN, or the name of an AWS-managed policy; fill in the variables first, with envsubst for example
 # accessConfig.authenticationMode: belongs to the control plane or its network, which fitout never changes
 # managedNodeGroups[0].labels.node-role.kubernetes.io/worker: nodeGroups.general.labels.node-role.kubernetes.io/worker: EKS refuses node labels under kubernetes.io, k8s.io and eks.amazonaws.com; use `node.kubernetes.io/` or your own prefix
-# managedNodeGroups[2].ssh.allow: fitout opens no SSH port; add a group that does to `securityGroups`, or use SSM
 # managedNodeGroups[2].propagateASGTags: fitout does not tag the Auto Scaling group; the cluster autoscaler reads labels and taints from EKS
 # managedNodeGroups[2].colour: unknown key, or a value of an unexpected form
 # managedNodeGroups[3]: fitout cannot configure this group's AMI; describe the group with a `launchTemplate` of your own

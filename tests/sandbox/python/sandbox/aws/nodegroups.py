@@ -212,8 +212,9 @@ def update_nodegroup_version(call: Call) -> Json:
         with world.lock:
             if not failure:
                 group.view |= target
-                if groups := rules.security_groups(data):
-                    call.regional.interfaces[group.interface]["Groups"] = [{"GroupId": each} for each in groups]
+                own = cluster_of(call).view["resourcesVpcConfig"]["clusterSecurityGroupId"]
+                groups = rules.security_groups(data) or [own]
+                call.regional.interfaces[group.interface]["Groups"] = [{"GroupId": each} for each in groups]
             finish_update(group, update, failure)
 
     world.later("update", finish, locked=False)

@@ -3,9 +3,11 @@
 import json
 import secrets
 import time
+from contextlib import suppress
 
 from sandbox.aws import access, iam
 from sandbox.aws.api import Call, require
+from sandbox.aws.errors import AwsError
 from sandbox.aws.world import ACCOUNT, Cluster
 from sandbox.server import Json
 
@@ -81,6 +83,9 @@ def add_cluster(call: Call, name: str, version: str, authentication_mode: str) -
         "tags": {},
     }
     cluster = call.world.clusters[key] = Cluster(name, call.account, call.region, view)
+    # The principal that the example stacks give access to.
+    with suppress(AwsError):
+        call.moto("iam", "CreateUser", UserName="developer")
     standing = {"SANDBOXADMIN": "AmazonEKSClusterAdminPolicy", "SANDBOXREADONLY": "AmazonEKSAdminViewPolicy"}
     for access_key, policy in standing.items() if call.account == ACCOUNT else ():
         user = call.world.callers[access_key]

@@ -79,7 +79,8 @@ pub fn key_pair(launch: &Launch, ahead: &mut Foresight) -> Known<()> {
 }
 
 pub fn security_groups(launch: &Launch, ahead: &mut Foresight) -> Known<()> {
-    let (cluster, named) = (launch.cx.target.live_cluster()?, &launch.data.security_groups);
+    let cluster = launch.cx.target.live_cluster()?;
+    let named = if launch.users.is_some() { &launch.data.security_groups } else { &launch.group.spec.security_groups };
     all(named.iter().filter(|id| **id != cluster.security_group).map(|id| {
         match ahead.look(&format!("the security group {id}"), launch.cx.view.security_group(id))? {
             Some(None) => ahead.fails(format!("there is no security group {id}. Correct `securityGroups`")),
