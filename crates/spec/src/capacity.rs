@@ -28,11 +28,21 @@ pub struct InstanceSelector {
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Deserialize, Serialize, JsonSchema)]
 #[serde(rename_all = "camelCase")]
 pub enum SubnetType {
-    /// Those with no route to an internet gateway.
+    /// Those whose default route does not lead to an internet gateway.
     #[default]
     Private,
-    /// Those with one. The nodes get public addresses.
+    /// Those where it does. The nodes get public addresses.
     Public,
+}
+
+impl SubnetType {
+    /// As the file spells it.
+    pub fn name(self) -> &'static str {
+        match self {
+            Self::Private => "private",
+            Self::Public => "public",
+        }
+    }
 }
 
 /// Reserved capacity. Give one of the three keys.

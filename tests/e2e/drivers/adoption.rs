@@ -134,3 +134,27 @@ fn an_optional_variable_is_a_loss_only_if_it_may_have_a_value() {
     world.run(&format!("{ADOPT} --allow safe")).exits(0);
     assert!(template(&world, &format!("daemonsets/{name}")).to_string().contains("KEY_ID"));
 }
+
+#[test]
+fn a_driver_on_its_nodes_role_is_left_out_of_an_import_and_its_adoption_is_disruptive() {
+    let world = World::new("");
+    install(&world, "disks", &ebs("v1.64.0", None));
+    let imported = world.run(IMPORT).exits(0).says("no role but its node's").stdout;
+    assert!(!imported.contains("ebsCsi:"), "{imported}");
+    world.write(&stack(IN_STORAGE));
+    world.run("plan --adopt").exits(0).says(r#"role: "its node's" -> "#);
+
+    world.write(&imported);
+    world.run(&format!("{ADOPT} --allow safe")).exits(0);
+    assert!(world.kube_writes().iter().all(|call| !call.name.contains("ebs")));
+}
+
+#[test]
+fn an_add_on_is_not_made_beside_the_same_driver() {
+    let world = World::new(&stack("addons: {aws-ebs-csi-driver: {role: {}}}"));
+    install(&world, "disks", &ebs("v1.64.0", None));
+    for command in ["doctor", "apply --yes --adopt"] {
+        world.run(command).exits(1).says("already runs the same software, and belongs to Helm release disks");
+    }
+    world.assert_no_writes();
+}

@@ -3,7 +3,7 @@
 use std::process::Stdio;
 use std::time::Duration;
 
-use fitout_sandbox::{Webhook, wait_until};
+use fitout_sandbox::{Fault, Webhook, wait_until};
 
 use super::*;
 use crate::day_two::support::{CLASSES, apply, assert_repaired, role_name};
@@ -76,4 +76,30 @@ fn the_add_ons_role_may_use_the_key_of_a_class_which_is_pruned_when_it_leaves() 
     assert!(world.aws("iam", "GetRolePolicy", policy).to_string().contains("abc"));
     world.edit(&classes, "");
     assert_plans(&apply(&world), &["StorageClass/safe delete delete"]);
+}
+
+#[test]
+fn the_default_stays_while_the_driver_is_missing_or_the_class_is_kept_from_being_it() {
+    let classes = "{storageClasses: {gp3: {default: true, takeDefaultFrom: [gp2]}}}";
+    let world = World::new(&stack(&format!("workloads: {{ebsCsi: {classes}}}")));
+    make_default(&world, "gp2", json!({}));
+    let before = class(&world, "gp2");
+    world.inject(Fault::deny().on("iam", "CreateRole"));
+    world.run("apply --yes").exits(1);
+    assert_eq!((&class(&world, "gp2"), world.kube_get(&format!("{CLASSES}/gp3"))), (&before, None));
+    world.clear_faults();
+
+    world.write(&stack("workloads: {ebsCsi: {storageClasses: {gp3: {}}}}"));
+    apply(&world);
+    let ignore = "ignore: [{resource: StorageClass/gp3, fields: [metadata.annotations]}]";
+    world.write(&stack(&format!("workloads: {{ebsCsi: {classes}}}\n{ignore}")));
+    world.run("apply --yes").exits(0).says("it is not the default itself");
+    assert_eq!(class(&world, "gp2"), before);
+
+    world.edit(ignore, "");
+    apply(&world);
+    assert_eq!(
+        ["gp2", "gp3"].map(|it| class(&world, it)["metadata"]["annotations"][DEFAULT].take()),
+        ["false", "true"]
+    );
 }

@@ -74,10 +74,13 @@ fn a_handler_is_adopted_under_its_releases_name_and_the_efs_node_pods_are_not_re
     let env = json!([{"name": "CORDON_ONLY", "value": "true"}, {"name": "WEBHOOK_URL", "value": SECRET}]);
     let image = "public.ecr.aws/efs-csi-driver/amazon/aws-efs-csi-driver:v3.4.1";
     let efs = |args: Value| json!({"containers": [{"name": "efs-plugin", "image": image, "args": args}]});
+    let mut controller = efs(json!(["--tags=team:a"]));
+    controller["serviceAccountName"] = "ebs".into();
     let objects = [
+        account("ebs", Some(&irsa_role(&world))),
         handler("DaemonSet", "spot-handler", env),
         cluster_role("spot-handler", &[("", "pods", &["list", "delete"])]),
-        runner("Deployment", "efs-csi-controller", efs(json!(["--tags=team:a"]))),
+        runner("Deployment", "efs-csi-controller", controller),
         runner(
             "DaemonSet",
             "efs-csi-node",

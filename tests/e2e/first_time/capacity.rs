@@ -1,6 +1,6 @@
 //! The node groups that real repositories have, and the defaults that keep one from failing.
 
-use fitout_sandbox::Cluster;
+use fitout_sandbox::{Cluster, Fault};
 use serde_json::json;
 
 use super::{assert_foreseen, assert_works, group, sorted, texts};
@@ -143,4 +143,39 @@ fn limits_of_node_repair_are_kept_and_an_ami_can_join_by_its_own_script() {
     let repair = &world.group("main")["nodeRepairConfig"];
     assert_eq!((&repair["enabled"], &repair["maxParallelNodesRepairedCount"]), (&json!(true), &json!(3)));
     assert_eq!(repair["nodeRepairConfigOverrides"][0]["repairAction"], "Reboot");
+}
+
+#[test]
+fn an_adopted_group_is_held_to_its_selector() {
+    let world = World::new(&stack(&group("instanceSelector: {vcpus: 16, memory: 64}, name: ng")));
+    world.make_group("ng", json!({}));
+    world.run("plan --adopt").exits(0).says("replace (disruptive)");
+    world.edit("vcpus: 16, memory: 64", "vcpus: 2, memory: 8");
+    world.run("apply --yes --adopt").exits(0);
+    assert_eq!(world.group_names(), ["ng"]);
+    world.assert_at_rest();
+    world.edit("memory: 8", "memory: 4");
+    assert_eq!(world.planned(), ["NodeGroup/main replace disruptive"]);
+}
+
+#[test]
+fn a_template_that_no_group_runs_does_not_pin_the_size_of_the_disk() {
+    let world = World::new(&stack(""));
+    let disk = json!([{ "DeviceName": "/dev/xvda", "Ebs": { "VolumeSize": 60 } }]);
+    let image = world.aws("ec2", "RegisterImage", json!({ "Name": "large", "BlockDeviceMappings": disk }));
+    world.write(&stack(&group(&format!("ami: {{id: {}}}, disk: {{size: 60}}", image["ImageId"]))));
+    // As 0.1.0 left it: a template of 20 GiB, and no group.
+    world.inject(Fault::deny().on("eks", "CreateNodegroup"));
+    world.run("apply --yes").exits(1);
+    world.clear_faults();
+    let id = world.aws("ec2", "DescribeLaunchTemplates", json!({}))["LaunchTemplates"][0]["LaunchTemplateId"].take();
+    let disk = json!([{ "DeviceName": "/dev/xvda", "Ebs": { "VolumeSize": 20 } }]);
+    let data = json!({ "ImageId": image["ImageId"], "BlockDeviceMappings": disk });
+    let version =
+        json!({ "LaunchTemplateId": id, "VersionDescription": "Managed by fitout", "LaunchTemplateData": data });
+    world.aws("ec2", "CreateLaunchTemplateVersion", version);
+
+    world.edit(", disk: {size: 60}", "");
+    world.run("apply --yes").exits(0);
+    world.assert_at_rest();
 }

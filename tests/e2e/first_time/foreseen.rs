@@ -20,6 +20,12 @@ fn mistakes(world: &World) -> Vec<(String, &'static str)> {
     let public = world.network(&Cluster::demo()).public_subnets.remove(0);
     world.aws("ec2", "ModifySubnetAttribute", json!({ "SubnetId": public, "MapPublicIpOnLaunch": { "Value": false } }));
     world.aws("ec2", "CreatePlacementGroup", json!({ "GroupName": "tight", "Strategy": "cluster" }));
+    let typed = world.make_template("typed", json!({ "InstanceType": "m5.large" }));
+    let trusts = |kind: &str| {
+        let statement = format!("Effect: Allow, Action: 'sts:AssumeRole', Principal: {{AWS: '{ACCOUNT}:{kind}/gone'}}");
+        format!("serviceAccounts: {{default/a: {{role: {{extraTrust: [{{{statement}}}]}}}}}}")
+    };
+    let developer = format!("principalArn: '{ACCOUNT}:user/developer'");
     let for_nodes = world.make_role("for-nodes");
     vec![
         (group("instanceTypes: [m7i.lrage]"), "no instance type m7i.lrage"),
@@ -49,6 +55,22 @@ fn mistakes(world: &World) -> Vec<(String, &'static str)> {
         ),
         ("addons: {cert-manager: {identity: podIdentity, role: {}}}".into(), "Set `identity: irsa`"),
         ("fileSystems: {data: {kmsKey: alias/missing}}".into(), "no KMS key alias/missing"),
+        (group("ami: {id: ami-00000000}"), "no AMI ami-00000000"),
+        (group("subnets: [subnet-0123456789abcdef0]"), "is not a subnet of"),
+        ("fileSystems: {data: {subnets: [subnet-0123456789abcdef0]}}".into(), "is not a subnet of"),
+        (group("launchTemplate: {name: missing, version: 1}"), "no launch template named missing"),
+        (
+            group(&format!("instanceSelector: {{vcpus: 2}}, launchTemplate: {{id: {typed}, version: 1}}")),
+            "Remove `instanceSelector`",
+        ),
+        (group("sshFrom: [sg-0123456789abcdef0]"), "no security group sg-0123456789abcdef0"),
+        ("fileSystems: {data: {allowSecurityGroups: [sg-0123456789abcdef0]}}".into(), "no security group"),
+        (
+            format!("accessEntries: {{a: {{{developer}, policies: [{{name: AmazonEKSViewPolcy}}]}}}}"),
+            "no access policy",
+        ),
+        (trusts("role"), "no role arn:aws:iam::123456789012:role/gone"),
+        (trusts("user"), "no user arn:aws:iam::123456789012:user/gone"),
     ]
 }
 
@@ -72,6 +94,7 @@ fn without_its_lookup_a_mistake_goes_on_to_fail() {
         ("capacityReservation", "ec2", "DescribeCapacityReservations"),
         ("ReadOnlyAcess", "iam", "GetPolicy"),
         ("cert-manager", "eks", "DescribeAddonConfiguration"),
+        ("ViewPolcy", "eks", "ListAccessPolicies"),
     ];
     let world = World::new(&stack(""));
     let mistakes = mistakes(&world);
@@ -129,4 +152,41 @@ fn a_file_system_in_another_vpc_is_refused_until_its_targets_are_ignored() {
         assert_foreseen(&world, &format!("fileSystems: {{shared: {{id: {id}}}}}"), "cannot mount it by name");
     }
     assert_works(&world, &format!("fileSystems: {{shared: {{id: {id}}}}}\nignore: [MountTargets/shared]"));
+}
+
+#[test]
+fn a_disabled_key_stops_a_roll_to_a_new_release() {
+    let world = World::new(&stack(""));
+    let key = world.make_kms_key();
+    let keys = group(&format!("ami: {{release: latest}}, disk: {{kmsKey: '{key}'}}"));
+    assert_works(&world, &keys);
+    world.aws("kms", "DisableKey", json!({ "KeyId": key }));
+    world.publish_release();
+    assert_foreseen(&world, &keys, "is Disabled");
+}
+
+#[test]
+fn a_mistyped_peer_or_access_policy_takes_nothing_away() {
+    let entry = format!("{{principalArn: '{ACCOUNT}:user/developer', policies: [{{name: AmazonEKSViewPolicy}}]}}");
+    let keys = format!("fileSystems: {{data: {{allowCidrs: [10.9.0.0/16]}}}}\naccessEntries: {{a: {entry}}}");
+    let world = World::applied(&stack(&keys));
+    world.edit("allowCidrs: [10.9.0.0/16]", "allowSecurityGroups: [sg-0123456789abcdef0]");
+    world.edit("ViewPolicy", "EditPolcy");
+    world.run("apply --yes").exits(1).says("no security group").says("no access policy AmazonEKSEditPolcy");
+    assert_eq!(world.actions(), [""; 0]);
+}
+
+#[test]
+fn what_fails_only_the_pods_is_a_warning() {
+    let key = "arn:aws:kms:us-east-1:123456789012:key/11111111-1111-1111-1111-111111111111";
+    let world = World::new(&stack(&format!(
+        "{}
+serviceAccounts: {{default/a: {{role: {{arn: '{ACCOUNT}:role/missing'}}}}}}
+addons: {{vpc-cni: {{}}, aws-ebs-csi-driver: {{storageClasses: {{safe: {{kmsKey: '{key}'}}}}}}}}",
+        group("role: {defaultPolicies: false, policyArns: [AmazonEKSWorkerNodePolicy]}")
+    )));
+    for command in ["doctor", "plan"] {
+        let run = world.run(command).exits(0);
+        run.says("role/missing. Make it first").says("no KMS key").says("lacks AmazonEKS_CNI_Policy");
+    }
 }

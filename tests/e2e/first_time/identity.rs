@@ -1,5 +1,6 @@
 //! Policies, principals and add-ons' identities, as IAM and EKS really take them.
 
+use fitout_sandbox::Fault;
 use serde_json::json;
 
 use super::{assert_foreseen, assert_works};
@@ -46,4 +47,32 @@ fn a_version_without_its_build_takes_the_newest_and_a_skipped_minor_is_a_warning
     world.assert_at_rest();
     world.edit("v1.19.6", "latest");
     world.run("plan").exits(0).says("v1.19.6-eksbuild.1 to v1.21.1-eksbuild.1 skips some");
+}
+
+#[test]
+fn the_cni_loses_its_association_only_to_a_person_who_may_delete_the_add_on() {
+    let keys = "addons: {eks-pod-identity-agent: {}, vpc-cni: {identity: podIdentity, role: {}}}";
+    let world = World::applied(&stack(&format!("{keys}\nunattended: {{allow: [delete], pruneAfter: 0s}}")));
+    world.edit(", vpc-cni: {identity: podIdentity, role: {}}", "");
+    world.run("repair").exits(2).says("its pods lose their role");
+    assert!(world.writes().is_empty(), "{:#?}", world.writes());
+    world.inject(Fault::deny().on("eks", "DeleteAddon"));
+    world.run("apply --yes").exits(1);
+    assert_eq!(crate::platform::support::associations(&world).len(), 1);
+}
+
+#[test]
+fn a_role_that_one_entry_makes_can_be_borrowed_or_trusted_by_another() {
+    let path = "arn:aws:iam::123456789012:role/fitout/us-east-1/demo/default";
+    let keys = format!(
+        "identity: podIdentity
+nodeGroups:
+  a: {{instanceTypes: [m6i.large], scaling: {{min: 1, max: 2}}, role: {{arn: '{path}/shared'}}}}
+  b: {{instanceTypes: [m6i.large], scaling: {{min: 1, max: 2}}, role: {{name: shared}}}}
+serviceAccounts:
+  default/a: {{role: {{arn: '{path}/app'}}}}
+  default/b: {{role: {{name: app}}}}
+  default/c: {{role: {{extraTrust: [{{Effect: Allow, Action: 'sts:AssumeRole', Principal: {{AWS: '{path}/app'}}}}]}}}}"
+    );
+    assert_works(&World::new(&stack("")), &keys);
 }

@@ -6,6 +6,7 @@ mod foreseen;
 mod identity;
 mod sceneries;
 mod ssh;
+mod subnets;
 
 use serde_json::Value;
 

@@ -46,8 +46,11 @@ fn assert_each(listed: &[String], what: &str) {
 /// How many there are of each thing in `FULL`, by asking AWS and Kubernetes.
 fn census(world: &World) -> Value {
     let policy = world.try_aws("efs", "DescribeFileSystemPolicy", json!({ "FileSystemId": file_system(world) }));
-    let entry =
-        world.try_aws("eks", "DescribeAccessEntry", json!({ "clusterName": "demo", "principalArn": user("developer") }));
+    let entry = world.try_aws(
+        "eks",
+        "DescribeAccessEntry",
+        json!({ "clusterName": "demo", "principalArn": user("developer") }),
+    );
     let objects = ["namespaces/default/serviceaccounts/web", "namespaces/default/serviceaccounts/jobs"];
     json!({
         "roles": roles(world).len(),

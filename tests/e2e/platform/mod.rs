@@ -1,7 +1,7 @@
 //! Service accounts, identity, access entries, add-ons, access points, snapshots and the IAM policy.
 
 pub mod audit;
-mod support;
+pub mod support;
 
 mod access_entries;
 mod access_points;

@@ -49,12 +49,8 @@ impl Aws {
             .map(|table| RouteTable {
                 main: table.associations().iter().any(|association| association.main == Some(true)),
                 subnets: table.associations().iter().filter_map(|association| association.subnet_id.clone()).collect(),
-                has_internet_gateway: (table.routes().iter())
-                    .any(|route| route.gateway_id().is_some_and(|gateway| gateway.starts_with("igw-"))),
-                has_default_route: table
-                    .routes()
-                    .iter()
-                    .any(|route| is_live(route) && route.destination_cidr_block() == Some("0.0.0.0/0")),
+                is_public: table.routes().iter().any(|route| is_default(route) && leads_to_internet(route)),
+                has_default_route: table.routes().iter().any(|route| is_live(route) && is_default(route)),
                 leaves_vpc: table.routes().iter().any(|route| is_live(route) && !stays_inside(route)),
             })
             .collect())
@@ -82,6 +78,14 @@ impl Aws {
             has_hostnames: subject(hostnames?.enable_dns_hostnames.and_then(|it| it.value), ACTION)?,
         })
     }
+}
+
+fn is_default(route: &Route) -> bool {
+    route.destination_cidr_block() == Some("0.0.0.0/0")
+}
+
+fn leads_to_internet(route: &Route) -> bool {
+    route.gateway_id().is_some_and(|gateway| gateway.starts_with("igw-"))
 }
 
 /// A route outlives the gateway that it leads to.

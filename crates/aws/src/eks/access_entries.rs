@@ -21,6 +21,7 @@ impl Reads<Read> for Aws {
         Ok(match read {
             Read::User { name } => Answer::User(self.user_arn(name).await?),
             Read::Principals {} => Answer::Principals(self.access_entry_principals().await?),
+            Read::PolicyNames {} => Answer::PolicyNames(self.access_policy_names().await?),
             Read::For { principal } => Answer::For(self.access_entry(principal).await?),
             Read::Policies { principal } => Answer::Policies(self.access_policies(principal).await?),
         })
@@ -48,6 +49,12 @@ impl Aws {
     async fn access_entry_principals(&self) -> Result<Vec<String>, Fault> {
         let pages = self.clients.eks().list_access_entries().cluster_name(&self.cluster).into_paginator();
         Ok(self.call("eks:ListAccessEntries", &self.cluster, pages.items().send().try_collect()).await?)
+    }
+
+    async fn access_policy_names(&self) -> Result<BTreeSet<String>, Fault> {
+        let pages = self.clients.eks().list_access_policies().into_paginator();
+        let policies = self.call("eks:ListAccessPolicies", &self.cluster, pages.items().send().try_collect()).await?;
+        Ok(policies.into_iter().filter_map(|policy| policy.name).collect())
     }
 
     async fn access_entry(&self, principal: &str) -> Result<Option<AccessEntry>, Fault> {

@@ -7,7 +7,7 @@ use std::sync::Arc;
 use fitout_spec::Stack;
 use fitout_workloads::Source;
 
-use super::{Address, Context, Edge, Known, Resource, Shown};
+use super::{Address, Context, Edge, Foresight, Known, Resource, Shown};
 use crate::KindId;
 
 /// A mistake in the stack file that only compiling it shows.
@@ -55,6 +55,11 @@ pub(crate) trait Input: Send + Sync {
     /// As a plan shows it.
     fn shown(&self, cx: &Context) -> Known<Shown> {
         self.value(cx).map(Shown::output)
+    }
+
+    /// Looks up a value that the file gives, before an object is written with it.
+    fn foresee(&self, _cx: &Context, _ahead: &mut Foresight) -> Known<()> {
+        Ok(())
     }
 
     /// The value, if the file itself gives it.

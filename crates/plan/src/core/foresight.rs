@@ -17,6 +17,16 @@ impl Context<'_> {
     }
 }
 
+/// For the planning of something new: an error that no retry would mend counts as a finding.
+pub(crate) fn foreseen<T>(answer: Known<T>) -> Known<T> {
+    match answer {
+        Err(Unknown::Failed(Fault { kind: FaultKind::Invalid, message })) => {
+            Err(Fault::new(FaultKind::Foreseen, message).into())
+        }
+        answer => answer,
+    }
+}
+
 impl Foresight {
     /// The change cannot work. The message has the cause and the fix.
     pub fn fails(&mut self, message: impl Into<String>) {
@@ -55,6 +65,11 @@ impl Foresight {
         }
         out.risks.extend(self.risks);
         Ok(())
+    }
+
+    /// For a change that is accepted whatever was found, and fails only those who use it.
+    pub fn only_warns(self, out: &mut Assessment) {
+        out.risks.extend(self.failures.into_iter().chain(self.risks));
     }
 
     /// For a change to one that exists: whether it may be made. A failure is an error that stops nothing else.

@@ -36,7 +36,7 @@ pub use change::{Action, Change, Cost, Destination, Difference, Health, Impact, 
 pub use context::Context;
 pub(crate) use context::{ignored_fields, is_ignored};
 pub use fault::{Fault, FaultKind};
-pub(crate) use foresight::Foresight;
+pub(crate) use foresight::{Foresight, foreseen};
 pub use holdings::{Holdings, Relation, ThingType};
 pub use import::Imported;
 pub use intent::Intent;

@@ -69,8 +69,10 @@ pub fn subnet_room(inputs: &PassInputs, cx: &Context) -> Known<Vec<Finding>> {
             findings.push(Finding::new(severity, "subnets", message).at(&group.address));
         }
         for subnet in subnets {
-            let problem = subnets::lack_of_public_address(cx, subnet)?;
-            findings.extend(problem.map(|it| Finding::new(Severity::Error, "subnets", it).at(&group.address)));
+            if let Some(problem) = subnets::lack_of_public_address(cx, subnet)? {
+                let severity = if subnets::is_proven(cx, subnet)? { Severity::Warning } else { Severity::Error };
+                findings.push(Finding::new(severity, "subnets", problem).at(&group.address));
+            }
         }
     }
     Ok(findings)

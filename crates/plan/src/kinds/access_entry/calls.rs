@@ -12,6 +12,8 @@ aws_reads! {
     For access_entry(principal) -> Option<AccessEntry>;
     /// Empty when the entry is gone.
     Policies access_policies(principal) -> AccessPolicies;
+    /// The names of all the access policies that EKS has.
+    PolicyNames access_policy_names() -> BTreeSet<String>;
     /// The ARN of the IAM user of this name, with its path.
     User user_arn(name) -> Option<String>;
 }

@@ -11,7 +11,7 @@ pub use calls::{Answer, Read, Topics, Write};
 pub(crate) use holdings::rest_on;
 
 use crate::KindId;
-use crate::core::rights::{CLUSTER, MARKED, READ};
+use crate::core::rights::{CLUSTER, LIST, MARKED, READ};
 use crate::core::{Assessment, Kind, Rights, TargetCluster};
 use crate::record::Memo;
 
@@ -42,6 +42,9 @@ fn rights(rights: &mut Rights) {
         rights.at(READ).on([scope.iam("role/*")]);
         if entries.into_iter().any(|entry| entry.principal_arn.contains(":user/")) {
             rights.at(READ).allow_checks("iam", "GetUser").on([scope.iam("user/*")]);
+        }
+        if rights.stack.access_entries.values().any(|entry| !entry.policies.is_empty()) {
+            rights.at(LIST).allow_checks("eks", "ListAccessPolicies");
         }
         rights.at(CLUSTER).allow("eks", "CreateAccessEntry TagResource").on_cluster_part(PART);
         rights

@@ -40,6 +40,15 @@ fn scope(namespaces: &BTreeSet<String>) -> Shown {
     if namespaces.is_empty() { Shown::of("the whole cluster") } else { Shown::of(namespaces) }
 }
 
+fn check_policies<'p>(cx: &Context, arns: impl Iterator<Item = &'p String>, ahead: &mut Foresight) -> Known<()> {
+    for name in arns.filter(|_| cx.looks_ahead()).map(|arn| Arn::name_in(arn)) {
+        if ahead.look("the access policies", cx.view.access_policy_names())?.is_some_and(|it| !it.contains(name)) {
+            ahead.fails(format!("EKS has no access policy {name}. See `aws eks list-access-policies`"));
+        }
+    }
+    Ok(())
+}
+
 impl AccessEntry {
     fn own_role(&self, cx: &Context) -> Option<&RoleRef> {
         self.role.as_ref().filter(|_| Arn::account_in(&self.spec.principal_arn) == Some(&cx.target.account))
@@ -65,20 +74,10 @@ impl AccessEntry {
         if let Some(problem) = self.spec.username_problem() {
             ahead.fails(format!("username: {problem}"));
         }
-        // Another account's principal cannot be looked up.
-        if cx.looks_ahead() && self.own_role(cx).is_none() && Arn::account_in(principal) == Some(&cx.target.account) {
-            if Arn::role_in(principal).is_some() {
-                role::check_exists(cx, principal, &mut ahead)?;
-            } else if let Some(found) =
-                ahead.look(&format!("the user {principal}"), cx.view.user_arn(Arn::name_in(principal)))?
-                && found.as_deref() != Some(principal)
-            {
-                let fix = found
-                    .as_ref()
-                    .map_or("Make it first, or correct the ARN".into(), |arn| format!("Write it as {arn}"));
-                ahead.fails(format!("there is no user {principal}. {fix}"));
-            }
+        if cx.looks_ahead() && self.own_role(cx).is_none() {
+            role::check_principal(cx, principal, &mut ahead)?;
         }
+        check_policies(cx, self.policies(cx).keys(), &mut ahead)?;
         Ok(ahead)
     }
 
@@ -121,6 +120,14 @@ impl AccessEntry {
             out.refuse(format!(
                 "this would take access from {principal}, as which fitout runs. Apply it from another identity"
             ));
+            return Ok(());
+        }
+        let mut ahead = Foresight::default();
+        let is_new =
+            |arn: &&String| !have.contains_key(*arn) && !out.ignores(&format!("policies.{}", Arn::name_in(arn)));
+        check_policies(cx, wanted.keys().filter(is_new), &mut ahead)?;
+        // A mistyped policy may be meant to take the place of one that works.
+        if !ahead.allows_change(out) {
             return Ok(());
         }
         for (arn, namespaces) in &wanted {

@@ -5,10 +5,18 @@ use fitout_spec::Identity;
 use super::POD_IDENTITY_AGENT;
 use super::resource::Addon;
 use crate::core::{Context, Foresight, Known, numbers};
-use crate::kinds::role::{self, RoleRef};
+use crate::kinds::object;
 use crate::live::AddonSettings;
 
 impl Addon {
+    pub(super) fn foresee_creation(&self, cx: &Context, want: &AddonSettings) -> Known<Foresight> {
+        let mut ahead = self.foresee(cx, &AddonSettings::default(), want)?;
+        if cx.looks_ahead() {
+            object::check_for_addon(cx, &self.name, &mut ahead)?;
+        }
+        Ok(ahead)
+    }
+
     /// Looks only at what `want` changes.
     pub(super) fn foresee(&self, cx: &Context, have: &AddonSettings, want: &AddonSettings) -> Known<Foresight> {
         let mut ahead = Foresight::default();
@@ -26,12 +34,8 @@ impl Addon {
                 role.check_for_pod_identity(cx, &mut ahead)?;
                 self.check_account(cx, want.version.as_ref().or(have.version.as_ref()), account, &mut ahead)?;
             }
-            Some((RoleRef::Borrowed(arn), _, Identity::Irsa)) if have.role_arn != want.role_arn => {
-                if fitout_spec::Arn::account_in(arn) == Some(&cx.target.account) {
-                    role::check_exists(cx, arn, &mut ahead)?;
-                } else {
-                    ahead.fails(format!("EKS takes only a role of the cluster's account, and {arn} is of another"));
-                }
+            Some((role, _, Identity::Irsa)) if have.role_arn != want.role_arn => {
+                role.check_for_eks(cx, &mut ahead)?;
             }
             _ => {}
         }

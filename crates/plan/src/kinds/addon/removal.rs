@@ -4,7 +4,7 @@ use fitout_spec::Arn;
 
 use super::{Read, Write};
 use crate::KindId;
-use crate::core::{Assessment, Context, Known, Owned, Phase, Query, RestOfPlan, Step, Unknown, Wait, all, some_of};
+use crate::core::{Assessment, Context, Known, Op, Owned, Phase, Query, RestOfPlan, Step, Unknown, Wait, all, some_of};
 use crate::kinds::association;
 use crate::kinds::cluster::is_caller;
 use crate::kinds::in_use::guards_driver;
@@ -45,12 +45,15 @@ pub fn remove(cx: &Context, orphan: &Owned, rest: &RestOfPlan, out: &mut Assessm
     out.notes.extend(kept_because.map(|why| format!("EKS stops managing it, and it keeps running: {why}")));
     let preserve = kept_because.is_some();
     if preserve && (live.settings.role_arn.is_some() || !live.settings.pod_identities.is_empty()) {
-        out.warnings.push("its pods lose their role. Take `role` off the add-on and apply that first".into());
+        let loss = "its pods lose their role. Take `role` off the add-on and apply that first";
+        out.warnings.push(loss.into());
+        out.delete().needs_person = super::is_essential(name).then(|| loss.into());
     }
     let poll = [Query::from(Read::Named { name: name.into() }), association::Read::All {}.into()];
     let wait = Wait::new(format!("add-on {name} is {}", live.status), poll);
     let deleted_now = cx.did(|op| matches!(op, Write::Delete { .. })).is_some();
     out.delete().step = match &*live.status {
+        "DELETING" if preserve && !leftovers(cx, live)?.is_empty() => Step::Run(leftovers(cx, live)?),
         "CREATING" | "UPDATING" | "DELETING" => Step::Wait(wait),
         "DELETE_FAILED" if deleted_now || cx.intent.is_unattended() => {
             Step::Fail(format!("{}: {}", wait.reason, Issue::list(&live.issues)))
@@ -60,16 +63,22 @@ pub fn remove(cx: &Context, orphan: &Owned, rest: &RestOfPlan, out: &mut Assessm
     Ok(())
 }
 
-/// With `preserve`, EKS would leave the add-on's associations behind. They are unmarked, and would block a later add-on
-/// of this name, so they go first.
+/// The associations go second, so that an add-on which cannot be deleted keeps its credentials.
 pub fn deletion(cx: &Context, name: &str, live: &live::Addon, preserve: bool) -> Known<Step> {
-    let mut ops = Vec::new();
-    if preserve && !live.settings.pod_identities.is_empty() {
-        let own = cx.view.associations()?.iter().filter(|it| it.owner_arn.as_ref() == Some(&live.arn));
-        ops.extend(own.map(|it| association::Write::Delete { id: it.id.clone() }.into()));
+    let mut ops = vec![Write::Delete { name: name.into(), preserve }.into()];
+    if preserve {
+        ops.extend(leftovers(cx, live)?);
     }
-    ops.push(Write::Delete { name: name.into(), preserve }.into());
     Ok(Step::Run(ops))
+}
+
+/// Deletes the associations that `preserve` leaves. They are unmarked, and would block a later add-on of this name.
+fn leftovers(cx: &Context, live: &live::Addon) -> Known<Vec<Op>> {
+    if live.settings.pod_identities.is_empty() {
+        return Ok(Vec::new());
+    }
+    let own = cx.view.associations()?.iter().filter(|it| it.owner_arn.as_ref() == Some(&live.arn));
+    Ok(own.map(|it| association::Write::Delete { id: it.id.clone() }.into()).collect())
 }
 
 /// The service accounts that will still need the agent.

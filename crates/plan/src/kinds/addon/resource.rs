@@ -295,7 +295,7 @@ impl Resource for Addon {
                 ));
             }
             let settings = self.settings(cx, None)?;
-            self.foresee(cx, &AddonSettings::default(), &settings)?.before_creation(out)?;
+            self.foresee_creation(cx, &settings)?.before_creation(out)?;
             out.create()
                 .show("version", Shown::Absent, Shown::output(settings.version.as_ref()))
                 .show("configurationValues", Shown::Absent, Shown::secret(settings.configuration.as_ref()))

@@ -20,7 +20,9 @@ pub(super) fn rights(rights: &mut Rights) {
     // A node's disk is always encrypted, by the account's default key if the file names none.
     if !stack.node_groups.is_empty() {
         rights.at(READ).allow_checks("kms", "DescribeKey GetKeyPolicy ListGrants").on([keys]);
-    } else if stack.file_systems.values().any(|spec| spec.kms_key.is_some()) {
+    } else if stack.file_systems.values().any(|spec| spec.kms_key.is_some())
+        || stack.ebs_classes().any(|(_, class)| class.kms_key.is_some())
+    {
         rights.at(READ).allow_checks("kms", "DescribeKey").on([keys]);
     }
 }

@@ -3,7 +3,7 @@
 use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Arc;
 
-use crate::core::{Context, Known, fail};
+use crate::core::{Context, Known, fail, foreseen};
 use crate::kinds::file_system::FileSystem;
 use crate::kinds::network::subnets;
 use crate::live::{MountTarget, Subnet};
@@ -22,7 +22,7 @@ impl Placement {
         let subnets = if named.is_empty() {
             [subnets::by_ids(cx, &self.node_subnets)?, subnets::of_cluster(cx)?].concat()
         } else {
-            subnets::by_ids(cx, named)?
+            foreseen(subnets::by_ids(cx, named))?
         };
         let mut zones: BTreeMap<_, Vec<_>> = BTreeMap::new();
         for subnet in subnets {

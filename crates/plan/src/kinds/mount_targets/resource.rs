@@ -7,7 +7,7 @@ use super::{Placement, Read, Write};
 use crate::KindId;
 use crate::core::{
     Action, Address, Assessment, Builder, Context, Cost, Edge, Foresight, Health, Known, Resource, Shown, Wait,
-    is_ignored,
+    foreseen, is_ignored,
 };
 use crate::kinds::network::subnets;
 use crate::kinds::security_group::SecurityGroup;
@@ -76,7 +76,7 @@ impl MountTargets {
         let file_system = &self.placement.file_system;
         let delete = Write::Delete { file_system: id.into(), id: target.id.clone() };
         let field = format!("{}.subnet", target.zone);
-        let named = subnets::by_ids(cx, &file_system.spec.subnets)?;
+        let named = foreseen(subnets::by_ids(cx, &file_system.spec.subnets))?;
         let moved_to = named.into_iter().find(|subnet| subnet.zone == target.zone && subnet.id != target.subnet);
         if let Some(subnet) = moved_to.filter(|_| !out.ignores(&field)) {
             let change = out.change(Action::Replace, Cost::ATTENDED);

@@ -28,8 +28,8 @@ pub struct RouteTable {
     pub main: bool,
     /// The ids of those that are associated with it.
     pub subnets: BTreeSet<String>,
-    /// A route to one makes its subnets public.
-    pub has_internet_gateway: bool,
+    /// Whether `0.0.0.0/0` leads to an internet gateway.
+    pub is_public: bool,
     /// Whether `0.0.0.0/0` leads anywhere, as through a NAT gateway.
     pub has_default_route: bool,
     /// Whether any route leads to another network, which might hold a proxy or shared endpoints.

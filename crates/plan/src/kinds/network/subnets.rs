@@ -4,7 +4,8 @@ use std::collections::BTreeSet;
 
 use fitout_spec::SubnetType;
 
-use crate::core::{Context, Known, Unknown, fail};
+use crate::core::{Context, Known, Unknown, all, fail};
+use crate::kinds::node_group;
 use crate::live::{RouteTable, Subnet};
 
 pub fn by_ids<'a, 'i>(cx: &Context<'a>, ids: impl IntoIterator<Item = &'i String>) -> Known<Vec<&'a Subnet>> {
@@ -31,14 +32,21 @@ pub fn routes_of<'a>(cx: &Context<'a>, subnet: &Subnet) -> Known<Option<&'a Rout
     Ok(own.or_else(|| tables.iter().find(|table| table.main)))
 }
 
-/// A subnet is private when it has no route to an internet gateway.
+/// A subnet is private unless its default route for IPv4 leads to an internet gateway.
 pub fn is_private(cx: &Context, subnet: &Subnet) -> Known<bool> {
-    Ok(!routes_of(cx, subnet)?.is_some_and(|table| table.has_internet_gateway))
+    Ok(!routes_of(cx, subnet)?.is_some_and(|table| table.is_public))
 }
 
 /// Whether it has no default route, so that nodes reach AWS only through endpoints or a proxy.
 pub fn is_isolated(cx: &Context, subnet: &Subnet) -> Known<bool> {
     Ok(routes_of(cx, subnet)?.is_some_and(|table| !table.has_default_route))
+}
+
+/// Whether a group's nodes have been seen to work there, whatever its settings suggest.
+pub fn is_proven(cx: &Context, subnet: &Subnet) -> Known<bool> {
+    let mut groups = node_group::in_cluster(cx)?;
+    groups.retain(|group| group.settings.subnets.contains(&subnet.id));
+    Ok(all(groups.into_iter().map(|group| node_group::works(cx, group)))?.contains(&true))
 }
 
 /// The endpoints that a node in an isolated subnet needs, and the VPC lacks.
@@ -63,16 +71,17 @@ pub fn lack_of_public_address(cx: &Context, subnet: &Subnet) -> Known<Option<Str
 pub fn for_nodes<'a>(cx: &Context<'a>, zones: &BTreeSet<String>, kind: SubnetType) -> Known<Vec<&'a Subnet>> {
     let cluster = cx.target.live_cluster()?;
     let _ = cx.view.route_tables(&cluster.vpc_id);
-    let (word, role_tag) = match kind {
-        SubnetType::Private => ("private", "kubernetes.io/role/internal-elb"),
-        SubnetType::Public => ("public", "kubernetes.io/role/elb"),
+    let word = kind.name();
+    let role_tag = match kind {
+        SubnetType::Private => "kubernetes.io/role/internal-elb",
+        SubnetType::Public => "kubernetes.io/role/elb",
     };
     let (mut chosen, mut routed, mut tagged) = (Vec::new(), Vec::new(), Vec::new());
     for subnet in cx.view.subnets(&cluster.vpc_id)?.iter().filter(|it| zones.is_empty() || zones.contains(&it.zone)) {
         if is_private(cx, subnet)? != (kind == SubnetType::Private) {
             continue;
         }
-        let has_way_out = !is_isolated(cx, subnet)?;
+        let has_way_out = !is_isolated(cx, subnet)? || is_proven(cx, subnet)?;
         if cluster.subnets.contains(&subnet.id) {
             chosen.push(subnet);
             routed.extend(has_way_out.then_some(subnet));

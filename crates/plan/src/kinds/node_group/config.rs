@@ -91,7 +91,9 @@ impl NodeGroup {
             return Ok(());
         }
         let retag = |edit| Write::Retag { name: group.settings.name.clone(), arn: group.arn.clone(), edit };
-        assess_tags(retag, &group.settings.tags, &self.marked(cx, Some(group)), out);
+        let mut tags = self.marked(cx, Some(group));
+        tags.extend(self.marks_of_choices(cx, &group.settings)?);
+        assess_tags(retag, &group.settings.tags, &tags, out);
         if let Origin::Own(template) = self.template_origin(cx, group)?
             && cx.may_change(&format!("the launch template {}", template.name), &template.tags, out)
         {

@@ -7,9 +7,8 @@ use serde_json::json;
 use super::placement::Placement;
 use super::replace::Leaving;
 use super::template::Wanted;
-use super::{INSTANCE_TYPES, NodeGroup, Write, config, template_fields};
+use super::{INSTANCE_TYPES, NodeGroup, SUBNET_TYPE, Write, config, template_fields, until_settled};
 use crate::core::{Action, Assessment, Change, Context, Cost, Destination, Known, Shown, fail};
-use crate::kinds::role::RoleRef;
 use crate::live::{self, NodeGroupSettings, Scaling};
 
 /// For this long, EKS may not see a role that IAM has made.
@@ -43,7 +42,7 @@ impl NodeGroup {
         let change = if replaces_nothing {
             self.plan_first_group(cx, &settings, &template, out)?
         } else {
-            self.plan_successor(cx, leaving, &settings, out)?
+            self.plan_successor(cx, leaving, &settings, &template, out)?
         };
         match template.pending {
             Some(op) => change.run(op),
@@ -83,6 +82,7 @@ impl NodeGroup {
         }
         let mut tags = self.marked(cx, None);
         tags.insert(INSTANCE_TYPES.into(), self.types_hash());
+        tags.extend(self.spec.subnet_type.map(|kind| (SUBNET_TYPE.into(), kind.name().into())));
         Ok(NodeGroupSettings {
             capacity_type: self.spec.capacity_type.as_aws().into(),
             ami_type,
@@ -137,6 +137,7 @@ impl NodeGroup {
         cx: &Context,
         leaving: &Leaving,
         settings: &NodeGroupSettings,
+        template: &Wanted,
         out: &'o mut Assessment,
     ) -> Known<&'o mut Change> {
         let drain = self.drain(cx, leaving, settings)?;
@@ -152,11 +153,16 @@ impl NodeGroup {
         }
         change.differences.clone_from(&leaving.differences);
         if let [old, newer @ ..] = &leaving.running()[..] {
-            show_new_image(cx, &old.settings, settings, change)?;
-            change.needs_person = newer.first().map(|group| {
-                let name = &group.settings.name;
-                format!("the successor {name} does not fit the file either. `fitout apply` makes another")
-            });
+            self.show_successor(cx, old, settings, template, change)?;
+            change.needs_person = match newer.first().map(|group| &group.settings.name) {
+                Some(name) => {
+                    Some(format!("the successor {name} does not fit the file either. `fitout apply` makes another"))
+                }
+                // The trouble may pass, and the file asks for no more than a roll.
+                None => self.mismatches(cx, old)?.is_empty().then(|| {
+                    format!("{}. EKS does not roll it meanwhile; `fitout apply` replaces it", until_settled(old).reason)
+                }),
+            };
         }
         change.show("generation", Shown::of(leaving.names()), Shown::of(&settings.name));
         change.destination = Some(self.destination(cx)?);
@@ -176,7 +182,7 @@ impl NodeGroup {
 
     /// Whether EKS may still refuse the role for being too young.
     fn role_is_new(&self, cx: &Context, role_arn: &str) -> Known<bool> {
-        if matches!(self.role, RoleRef::Borrowed(_)) {
+        if self.role.edge().is_none() {
             return Ok(false);
         }
         Ok(cx
@@ -185,17 +191,4 @@ impl NodeGroup {
             .as_ref()
             .is_none_or(|role| cx.now.duration_since(role.created_at) < IAM_LAG))
     }
-}
-
-/// A successor may run another version or AMI type than the old group, although the file asks for neither.
-fn show_new_image(cx: &Context, old: &NodeGroupSettings, new: &NodeGroupSettings, change: &mut Change) -> Known<()> {
-    if new.ami_type.is_none() {
-        return Ok(());
-    }
-    let version = new.version.as_ref().unwrap_or(&cx.target.live_cluster()?.version);
-    change.show("version", Shown::of(&old.version), Shown::of(version));
-    if change.differences.iter().all(|it| it.field != "ami.type") {
-        change.show("ami.type", Shown::of(&old.ami_type), Shown::of(&new.ami_type));
-    }
-    Ok(())
 }

@@ -15,7 +15,16 @@ const ROLLABLE: [&str; 5] = [
     "Ec2LaunchTemplateVersionMismatch",
 ];
 
-fn refuses_rolls(group: &live::NodeGroup) -> bool {
+/// The best of the later generations that run.
+#[derive(Clone, Copy)]
+pub enum Successor {
+    None,
+    /// Its fixed fields differ from the file.
+    Unfit,
+    Fitting,
+}
+
+pub fn refuses_rolls(group: &live::NodeGroup) -> bool {
     group.status == "DEGRADED" && group.issues.iter().any(|issue| !ROLLABLE.contains(&&*issue.code))
 }
 
@@ -29,11 +38,24 @@ pub fn explain(group: &live::NodeGroup) -> String {
     format!("{}. {fix}", until_settled(group).reason)
 }
 
+/// Why a roll that is due cannot be made, and the way out.
+pub fn refusal_of_roll(group: &live::NodeGroup) -> String {
+    format!(
+        "{}. EKS does not roll such a group. Mend the cause, or have it replaced: pin `ami.release`, or give the entry \
+         a new `name`",
+        until_settled(group).reason
+    )
+}
+
 impl NodeGroup {
-    /// Whether a generation whose fixed fields fit the file is replaced all the same. Once it has a successor, that
-    /// holds although it recovers, so that the replacement does not turn back.
-    pub(super) fn gives_way(&self, cx: &Context, group: &live::NodeGroup, has_successor: bool) -> Known<bool> {
-        Ok((has_successor || refuses_rolls(group)) && !self.due_for_roll(cx, group)?.is_empty())
+    /// Whether a generation whose fixed fields fit the file is replaced all the same. Pods never move back to a broken
+    /// one. With a successor that fits, one that is due for a roll gives way although it has recovered.
+    pub(super) fn gives_way(&self, cx: &Context, group: &live::NodeGroup, successor: Successor) -> Known<bool> {
+        match (refuses_rolls(group), successor) {
+            (true, Successor::Fitting | Successor::Unfit) => Ok(true),
+            (false, Successor::None | Successor::Unfit) => Ok(false),
+            _ => Ok(!self.due_for_roll(cx, group)?.is_empty()),
+        }
     }
 
     /// The settings that the file names, and a roll would have to change.

@@ -84,7 +84,7 @@ impl NodeGroup {
         }
         let made_with_others = have.tags.get(INSTANCE_TYPES).is_some_and(|hash| *hash != self.types_hash());
         if let Some(selector) = &spec.instance_selector {
-            if made_with_others {
+            if !self.fits(cx, selector, have)? {
                 compare("instanceSelector", Shown::of(&have.instance_types), Shown::of(selector));
             }
         } else if have.instance_types.is_empty() {
@@ -115,14 +115,8 @@ impl NodeGroup {
             let zones: BTreeSet<_> = subnets::by_ids(cx, &have.subnets)?.iter().map(|subnet| &subnet.zone).collect();
             compare("zones", Shown::of(zones), Shown::of(&spec.zones));
         }
-        if let Some(wanted) = spec.subnet_type {
-            let mut are_private = subnets::by_ids(cx, &have.subnets)?.into_iter().map(|it| subnets::is_private(cx, it));
-            let is_private = are_private.try_fold(true, |all, one| one.map(|one| all && one))?;
-            compare(
-                "subnetType",
-                Shown::of(if is_private { SubnetType::Private } else { SubnetType::Public }),
-                Shown::of(wanted),
-            );
+        if let Some([live, wanted]) = self.subnet_types(cx, have)? {
+            compare("subnetType", Shown::of(live), Shown::of(wanted));
         }
         let role_arn = self.role.eventual_arn(cx)?;
         let live_role = Arn::name_in(&have.role_arn);

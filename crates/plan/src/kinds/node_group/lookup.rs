@@ -29,3 +29,12 @@ pub fn group_of(node: &Node) -> Option<&String> {
 pub fn nodes_of<'a>(cx: &Context<'a>, group: &str) -> Known<Vec<&'a Node>> {
     Ok(cx.view.nodes()?.iter().filter(|node| group_of(node).is_some_and(|name| name == group)).collect())
 }
+
+/// Whether the group has nodes that joined.
+pub fn works(cx: &Context, group: &live::NodeGroup) -> Known<bool> {
+    Ok(match &*group.status {
+        "ACTIVE" => group.settings.scaling.desired > Some(0),
+        "UPDATING" | "DEGRADED" => nodes_of(cx, &group.settings.name)?.iter().any(|node| node.ready),
+        _ => false,
+    })
+}

@@ -5,6 +5,7 @@
 //! and names the next step, so a run can be killed anywhere and the file reverted at any time.
 
 mod calls;
+mod choices;
 mod config;
 mod creation;
 mod degraded;
@@ -30,7 +31,7 @@ mod waits;
 pub use calls::{Answer, Read, Topics, Write};
 pub(crate) use foresight::cni::lack_of_cni;
 use lookup::group_of;
-pub(crate) use lookup::{in_cluster, nodes_of, owned};
+pub(crate) use lookup::{in_cluster, nodes_of, owned, works};
 use resource::{Generations, NodeGroup};
 use waits::{until_free_for_update, until_nodes_ready, until_settled};
 
@@ -41,6 +42,8 @@ use crate::core::{Address, Kind, Rights};
 
 /// A mark: a hash of the instance types that a node group was made with, which EKS may not give back.
 const INSTANCE_TYPES: &str = "fitout:instance-types";
+/// A mark: the `subnetType` that the file gave a group, which later edits of routes cannot change.
+const SUBNET_TYPE: &str = "fitout:subnet-type";
 /// On nodes: the group's name in the file, whatever its generation.
 pub const NODE_GROUP_LABEL: &str = "fitout/node-group";
 

@@ -25,6 +25,14 @@ fn preference(it: &InstanceType) -> impl Ord + use<> {
     (it.burstable, family.len(), Reverse(crate::core::numbers(family)), it.name.clone())
 }
 
+/// The region's current types with the numbers that the selector gives.
+pub fn types_of_size<'a>(cx: &Context<'a>, selector: &InstanceSelector) -> Known<Vec<&'a InstanceType>> {
+    let text = |number: Option<u32>| number.map(|it| it.to_string()).unwrap_or_default();
+    let (vcpus, memory) = (text(selector.vcpus), text(selector.memory.map(|gib| gib * 1024)));
+    let found = cx.view.instance_types_of_size(selector.cpu_architecture.as_ec2(), vcpus, memory)?;
+    Ok(found.iter().filter(|it| it.gpus == selector.gpus).collect())
+}
+
 impl NodeGroup {
     pub(super) fn placement<'a>(&self, cx: &Context<'a>) -> Known<Placement<'a>> {
         let spec = &self.spec;
@@ -53,18 +61,14 @@ impl NodeGroup {
     }
 
     fn select_types(&self, cx: &Context, selector: &InstanceSelector, subnets: &[&Subnet]) -> Known<Vec<String>> {
-        let text = |number: Option<u32>| number.map(|it| it.to_string()).unwrap_or_default();
-        let (vcpus, memory) = (text(selector.vcpus), text(selector.memory.map(|gib| gib * 1024)));
         let is_ipv6 = cx.target.live_cluster()?.ipv6;
         let suits = |it: &&InstanceType| {
-            it.gpus == selector.gpus
-                && !it.has_other_accelerator
+            !it.has_other_accelerator
                 && !(is_ipv6 && it.xen)
                 && (it.spot || self.spec.capacity_type != CapacityType::Spot)
                 && (it.efa_interfaces > 0 || !self.spec.efa)
         };
-        let of_size = cx.view.instance_types_of_size(selector.cpu_architecture.as_ec2(), vcpus, memory)?;
-        let mut found: Vec<_> = of_size.iter().filter(suits).collect();
+        let mut found: Vec<_> = types_of_size(cx, selector)?.into_iter().filter(suits).collect();
         found.sort_by_key(|it| preference(it));
         let mut names: Vec<_> = found.iter().map(|it| it.name.clone()).collect();
         if !names.is_empty() {

@@ -6,6 +6,7 @@ use std::sync::Arc;
 use fitout_spec::Arn;
 
 use super::config::Part;
+use super::degraded::Successor;
 use super::drain::cordon;
 use super::{
     degraded, generation, in_cluster, replace, until_free_for_update, until_nodes_ready, until_settled, user_data,
@@ -13,7 +14,7 @@ use super::{
 use crate::KindId;
 use crate::core::{
     Address, Assessment, Builder, Context, Edge, Health, Key, Known, Mistake, Resource, Section, Step, all, fail,
-    ignored_fields, marks, merged,
+    foreseen, ignored_fields, marks, merged,
 };
 use crate::kinds::role::RoleRef;
 use crate::kinds::security_group::{self, SshGroup};
@@ -101,11 +102,15 @@ impl NodeGroup {
         groups.sort_by_key(|group| (failed_at(group), group.created_at));
         let mismatches = all(groups.iter().map(|group| self.mismatches(cx, group)))?;
         let fits = |at: &usize| mismatches[*at].is_empty() && !groups[*at].status.starts_with("DELET");
-        let fitting: Vec<_> = (0..groups.len()).filter(fits).collect();
         let mut current = None;
-        for (rank, &at) in fitting.iter().enumerate() {
-            let has_successor = fitting[rank + 1..].iter().any(|&later| replace::runs(groups[later]));
-            if !self.gives_way(cx, groups[at], has_successor)? {
+        for at in (0..groups.len()).filter(fits) {
+            let later: Vec<_> = (at + 1..groups.len()).filter(|&later| replace::runs(groups[later])).collect();
+            let successor = match later.iter().any(fits) {
+                true => Successor::Fitting,
+                false if later.is_empty() => Successor::None,
+                false => Successor::Unfit,
+            };
+            if !self.gives_way(cx, groups[at], successor)? {
                 current = Some(groups.remove(at));
                 break;
             }
@@ -162,8 +167,12 @@ impl Resource for NodeGroup {
                 cordon::assess_uncordon(&self.wanted_nodes(cx, current)?, out);
                 let part = if leaving.is_empty() { Part::Alone } else { Part::TakingOver };
                 self.assess_config(cx, current, part, out)?;
+                self.note_foreign_ssh(cx, current, out)?;
                 self.assess_roll(cx, current, &generations.old, out)?;
                 self.assess_handover(cx, current, &leaving, out)?;
+            }
+            None if generations.old.is_empty() => {
+                foreseen(self.assess_creation(cx, &self.leaving(cx, &[], out)?, out))?
             }
             None => self.assess_creation(cx, &self.leaving(cx, &generations.old, out)?, out)?,
         }

@@ -4,7 +4,7 @@ use fitout_spec::NodeVersion;
 
 use super::drain::{Departure, Evictor, turn};
 use super::template::{self, Origin, Wanted};
-use super::{NodeGroup, Read, Write, nodes_of, template_fields, until_free_for_update, user_data};
+use super::{NodeGroup, Read, Write, degraded, nodes_of, template_fields, until_free_for_update, user_data};
 use crate::core::{
     Action, Assessment, Change, Context, Cost, Destination, Difference, Known, Shown, Step, fail, numbers,
 };
@@ -168,9 +168,12 @@ impl NodeGroup {
         if !moves && template.is_none() {
             return Ok(());
         }
-        if let Some(template) = template.as_ref().filter(|_| group.status != "UPDATING")
-            && !self.foresee_roll(cx, have, template)?.allows_change(out)
-        {
+        if degraded::refuses_rolls(group) && cx.looks_ahead() {
+            out.refuse(degraded::refusal_of_roll(group));
+            return Ok(());
+        }
+        let wanted = template.as_ref();
+        if group.status != "UPDATING" && !self.foresee_roll(cx, group, wanted)?.allows_change(out) {
             return Ok(());
         }
         let (updates, nodes) = (cx.view.node_group_updates(name), nodes_of(cx, name)?);

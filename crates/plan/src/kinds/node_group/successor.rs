@@ -8,11 +8,12 @@ use fitout_spec::Arn;
 use super::drain::place::Place;
 use super::drain::{self, Departure, Drain, Evictor, places};
 use super::replace::Leaving;
-use super::{NodeGroup, in_cluster};
-use crate::core::{Assessment, Context, Destination, Known, marks};
+use super::template::{self, Wanted};
+use super::{NodeGroup, in_cluster, template_fields};
+use crate::core::{Assessment, Change, Context, Destination, Difference, Known, Shown, marks};
 use crate::kinds::network::subnets;
 use crate::kinds::role::RoleRef;
-use crate::live::{Node, NodeGroupSettings};
+use crate::live::{self, Node, NodeGroupSettings};
 
 impl NodeGroup {
     /// The emptying of these nodes, under this entry's settings.
@@ -77,6 +78,39 @@ impl NodeGroup {
         Ok(Destination::new("generation", fixed))
     }
 
+    /// Shows all else in which a successor differs. The file need not ask for it, as what it leaves open is chosen anew.
+    pub(super) fn show_successor(
+        &self,
+        cx: &Context,
+        old: &live::NodeGroup,
+        new: &NodeGroupSettings,
+        template: &Wanted,
+        change: &mut Change,
+    ) -> Known<()> {
+        let have = &old.settings;
+        let mut show = |field: &str, from, to| {
+            if change.differences.iter().all(|it| it.field != field) {
+                change.show(field, from, to);
+            }
+        };
+        if new.ami_type.is_some() {
+            let version = new.version.as_ref().unwrap_or(&cx.target.live_cluster()?.version);
+            show("version", Shown::of(&have.version), Shown::of(version));
+            show("ami.type", Shown::of(&have.ami_type), Shown::of(&new.ami_type));
+        }
+        show("subnets", Shown::of(&have.subnets), Shown::of(&new.subnets));
+        if Arn::name_in(&have.role_arn) != Arn::name_in(&new.role_arn) {
+            show("role", Shown::of(&have.role_arn), Shown::of(&new.role_arn));
+        }
+        let differences = template_fields::differences(&self.spec, &template::data_of(cx, old)?, &template.data);
+        for Difference { field, from, to } in differences {
+            if !field.starts_with("instanceTags.") {
+                show(&field, from, to);
+            }
+        }
+        Ok(())
+    }
+
     /// Says what the successor lacks that the pods may count on.
     pub(super) fn compare_successor(
         &self,
@@ -112,7 +146,7 @@ impl NodeGroup {
             let Some(theirs) = cx.view.role(Arn::name_in(&old.settings.role_arn))? else { continue };
             let ours = match &self.role {
                 RoleRef::Own(role) => role.attached(cx),
-                RoleRef::Borrowed(arn) => {
+                RoleRef::Borrowed { arn, .. } => {
                     cx.view.role(Arn::name_in(arn))?.iter().flat_map(|role| role.attached.clone()).collect()
                 }
             };

@@ -32,6 +32,14 @@ pub fn version_of<'a>(cx: &Context<'a>, template: &TemplateRef) -> Known<Option<
     Ok(cx.view.template_versions(&template.id)?.iter().find(|version| version.number == template.version))
 }
 
+/// What a group runs with. Without a template, only the size of its disk is known.
+pub fn data_of(cx: &Context, group: &live::NodeGroup) -> Known<TemplateData> {
+    Ok(match &group.settings.template {
+        Some(running) => version_of(cx, running)?.map(|version| version.data.clone()).unwrap_or_default(),
+        None => TemplateData { disks: vec![Disk { size: group.disk_size, ..Disk::default() }], ..Default::default() },
+    })
+}
+
 impl NodeGroup {
     pub(super) fn own_templates<'a>(&self, cx: &Context<'a>) -> Known<Vec<&'a LaunchTemplate>> {
         let marked = cx.view.marked_templates(&cx.target.cluster_arn)?;
@@ -89,17 +97,35 @@ impl NodeGroup {
                 other(Shown::of(wanted.id))
             });
         }
-        let have = match (origin, running) {
-            (Origin::Own(_), _) => return Ok(Vec::new()),
-            (Origin::Deleted, _) => return Ok(other(Shown::of("a new one, as this was deleted"))),
-            (_, Some(running)) => version_of(cx, running)?.map(|version| version.data.clone()).unwrap_or_default(),
-            (_, None) => {
-                TemplateData { disks: vec![Disk { size: group.disk_size, ..Disk::default() }], ..Default::default() }
-            }
+        let have = match origin {
+            Origin::Own(_) => return Ok(Vec::new()),
+            Origin::Deleted => return Ok(other(Shown::of("a new one, as this was deleted"))),
+            Origin::Other | Origin::None => data_of(cx, group)?,
         };
         // An adopted group keeps what it came with, until the file asks for something else.
-        let typed = |field: &str| is_typed(&self.spec, field);
+        let keeps_groups = self.has_own_ssh_group(cx, &have)?;
+        let typed = |field: &str| is_typed(&self.spec, field) && !(keeps_groups && field == "securityGroups");
         Ok(differences(&self.spec, &have, &self.template_data(cx)?).into_iter().filter(|it| typed(&it.field)).collect())
+    }
+
+    /// Whether another tool's template has the file's security groups, and one that stands for that of `sshFrom`.
+    fn has_own_ssh_group(&self, cx: &Context, have: &TemplateData) -> Known<bool> {
+        let (named, of_cluster) = (&self.spec.security_groups, &cx.target.live_cluster()?.security_group);
+        let others = have.security_groups.difference(named).filter(|id| *id != of_cluster).count();
+        let stands_in = others == 1 || (others > 1 && named.is_empty());
+        Ok(self.ssh.is_some() && stands_in && named.is_subset(&have.security_groups))
+    }
+
+    /// Says so if `sshFrom` has no effect on the nodes yet.
+    pub(super) fn note_foreign_ssh(&self, cx: &Context, group: &live::NodeGroup, out: &mut Assessment) -> Known<()> {
+        if self.ssh.is_some() && matches!(self.template_origin(cx, group)?, Origin::Other) {
+            out.warnings.push(
+                "its nodes keep the security groups of the template that it came with. `sshFrom` takes effect once it \
+                 is replaced, as a new `name` does"
+                    .into(),
+            );
+        }
+        Ok(())
     }
 
     /// A version of fitout's with this data, reused after a crash or a revert, or else the write that makes one.

@@ -2,8 +2,9 @@
 
 use fitout_spec::AmiFamily;
 
+use super::replace::runs;
 use super::template::DESCRIPTION;
-use super::{NodeGroup, user_data};
+use super::{NodeGroup, in_cluster, user_data};
 use crate::core::{Context, Known, Shown, fail};
 use crate::live::{Disk, TemplateData};
 
@@ -90,17 +91,22 @@ impl NodeGroup {
 
     /// An image that is larger than the default gets no size, which to EC2 means its own.
     ///
-    /// An AMI may be deregistered while nodes still run it, so a template that has it answers first.
+    /// An AMI may be deregistered while nodes still run it, so a template that a group runs answers first.
     fn custom_root(&self, cx: &Context, image: &String) -> Known<Disk> {
-        let mut earlier = Vec::new();
+        let (mut earlier, mut proven, groups) = (Vec::new(), Vec::new(), in_cluster(cx)?);
         for template in self.own_templates(cx)? {
             let versions = cx.view.template_versions(&template.id)?.iter();
             let ours = versions.filter(|it| it.description == DESCRIPTION && it.data.image_id.as_ref() == Some(image));
-            earlier.extend(ours.filter_map(|version| version.data.disks.first()));
+            let roots = ours.filter_map(|version| version.data.disks.first());
+            let mut running = groups.iter().filter(|it| runs(it)).filter_map(|it| it.settings.template.as_ref());
+            if running.any(|it| it.id == template.id) {
+                proven.extend(roots.clone());
+            }
+            earlier.extend(roots);
         }
         let disk = &self.spec.disk;
         let settles_it = |root: &&&Disk| disk.size.is_some() || root.size.is_none_or(|size| size == DEFAULT_DISK_GIB);
-        if let Some(root) = earlier.iter().filter(settles_it).min_by_key(|root| root.size) {
+        if let Some(root) = proven.iter().filter(settles_it).min_by_key(|root| root.size) {
             return Ok(volume(&root.device, disk, root.size));
         }
         match (cx.view.image(image)?, earlier.first()) {

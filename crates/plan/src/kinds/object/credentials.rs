@@ -54,7 +54,7 @@ impl Object {
                 "its service account has no role, so its pods may be using their node's. They get their own now: \
                  give workloads.{key}.role whatever else they need, such as the use of a KMS key"
             ));
-            return Ok(None);
+            return Ok(Some(Difference { field: "role".into(), from: Shown::of("its node's"), to: role.shown(cx)? }));
         };
         if wanted.as_deref() == Some(arn) {
             return Ok(None);

@@ -62,6 +62,7 @@ fn resource(
     if let Owner::Addon(name) = owner {
         after.push(Edge::exists(addon::address(name)));
     }
+    after.extend(super::default_class::driver_edge(stack, &target));
     let needs_crds = owner == Owner::Workload(&EbsCsi::DESCRIPTOR)
         && matches!(target.kind, ObjectKind::Deployment | ObjectKind::VolumeSnapshotClass)
         && stack.workloads.ebs_csi().is_some_and(|ebs| ebs.has_snapshotter(stack));

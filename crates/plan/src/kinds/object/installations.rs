@@ -2,6 +2,7 @@
 //!
 //! That takes a list of all Deployments and DaemonSets, so it is done only before a creation or an adoption.
 
+use fitout_spec::Descriptor;
 use fitout_workloads::Owner;
 use fitout_workloads::installed::Runner;
 use serde_json::Value;
@@ -9,7 +10,7 @@ use serde_json::Value;
 use super::Object;
 use super::lookup::is_terminating;
 use crate::core::marks::OtherOwner;
-use crate::core::{Assessment, Context, Known, all};
+use crate::core::{Assessment, Context, Foresight, Known, all};
 use crate::kube::{ObjectKind, ObjectRef};
 
 /// Every Deployment and DaemonSet in the cluster that runs one of the workloads on Linux.
@@ -52,6 +53,29 @@ fn fix(target: &ObjectRef, other: &Runner, owner: &OtherOwner) -> String {
     format!(
         "To take it over, set {settings} under {key}, and use --adopt. `fitout import cluster` prints all its settings"
     )
+}
+
+/// Finds the driver of an add-on that is about to be made. What has the add-on's own names is EKS's to take over.
+pub fn check_for_addon(cx: &Context, addon: &str, ahead: &mut Foresight) -> Known<()> {
+    let mut drivers = Descriptor::ALL.into_iter().filter_map(|it| Some((it, it.driver.as_ref()?)));
+    let Some((workload, driver)) = drivers.find(|(_, driver)| driver.addon == addon) else { return Ok(()) };
+    let is_double = |other: &&Runner| {
+        let has_its_name = [driver.controller, workload.daemon_set].iter().any(|it| other.name().starts_with(it));
+        other.workload == workload
+            && !(has_its_name && other.namespace() == "kube-system")
+            && !cx.target.owns_object(other.object)
+    };
+    let found = ahead.look("whether the driver runs already", runners(cx))?.unwrap_or_default();
+    if let Some(other) = found.iter().find(is_double) {
+        ahead.fails(format!(
+            "{} already runs the same software, and belongs to {}. Uninstall that first, or adopt it as workloads.{} \
+             in place of the add-on",
+            reference(other),
+            OtherOwner::of_object(other.object).name(),
+            workload.key
+        ));
+    }
+    Ok(())
 }
 
 impl Object {

@@ -5,6 +5,7 @@ mod credentials;
 mod declare;
 mod default_class;
 mod fields;
+mod foresight;
 mod holdings;
 mod image;
 mod import;
@@ -25,8 +26,10 @@ mod shown;
 mod tests;
 mod update;
 
+pub use credentials::role_of;
 use fitout_workloads::Owner;
 pub use import::accounts_of_workloads;
+pub use installations::check_for_addon;
 pub use kept_accounts::{find_kept_accounts, with_kept_accounts};
 pub use left_alone::field_to_ignore;
 use lookup::{find, uid, until_gone};

@@ -205,7 +205,8 @@ impl Resource for Object {
         association::delay_restart(cx, &mut want, live, out)?;
         let Some(live) = live else {
             self.assess_creation(cx, want, complete, out)?;
-            return self.take_default(cx, out);
+            self.foresee(cx, out)?;
+            return self.take_default(cx, None, out);
         };
         let owned = cx.target.owns_object(live) || (cx.has_applied() && lost_its_stack_label(live, &want));
         if !owned && !cx.may_adopt(self.address().as_str(), &OtherOwner::of_object(live), out) {
@@ -227,7 +228,8 @@ impl Resource for Object {
             return Ok(());
         }
         self.assess_update(cx, want.clone(), live, complete, new_role, out)?;
-        self.take_default(cx, out)?;
+        self.foresee(cx, out)?;
+        self.take_default(cx, Some(live), out)?;
         rest_on_subjects(cx, live, &want, out)
     }
 

@@ -2,12 +2,13 @@
 
 use std::sync::Arc;
 
-use fitout_spec::Stack;
+use fitout_spec::{Arn, Stack};
 use fitout_workloads::Source;
 
 use super::policies::{self, Builtin};
 use super::{Account, Role, RoleRef, Trust, accounts, trust};
 use crate::KindId;
+use crate::core::names::Names;
 use crate::core::{Address, Builder, Key, Section, merged};
 
 /// Adds the roles of service accounts, and offers their ARNs to the accounts' objects.
@@ -41,7 +42,7 @@ impl Account<'_> {
     /// Adds its role, unless the file borrows one.
     pub fn declare_role(&self, builder: &mut Builder, section: Section) -> RoleRef {
         match &self.spec.arn {
-            Some(arn) => RoleRef::Borrowed(arn.clone()),
+            Some(arn) => borrowed(builder.stack, arn),
             None => RoleRef::Own(builder.add(section, self.own_role(builder.stack))),
         }
     }
@@ -58,10 +59,30 @@ impl Account<'_> {
     }
 }
 
+/// The address of the role that the file makes under this ARN's name.
+pub(super) fn maker_of(stack: &Stack, arn: &str) -> Option<Address> {
+    let of_nodes = stack.node_groups.iter().map(|(name, group)| match &group.role {
+        Some(role) => (format!("nodes-{name}"), role),
+        None => ("nodes".into(), &stack.node_role),
+    });
+    let of_addons = stack.addons.iter().filter(|(name, addon)| addon.service_account(name).is_some());
+    let of_addons = of_addons.filter_map(|(name, addon)| Some((format!("addon-{name}"), addon.role.as_ref()?)));
+    let of_accounts = accounts(stack).into_iter().map(|account| (account.key.name, account.spec));
+    let names = Names { region: &stack.cluster.region, cluster: &stack.cluster.name, stack: &stack.name };
+    let mut own = of_nodes.chain(of_addons).chain(of_accounts).filter(|(_, role)| role.arn.is_none());
+    let wanted = Arn::name_in(Arn::role_in(arn)?);
+    let (key, _) = own.find(|(key, role)| role.name.clone().unwrap_or_else(|| names.role(key)) == wanted)?;
+    Some(Address::new(KindId::IamRole, &key))
+}
+
+fn borrowed(stack: &Stack, arn: &str) -> RoleRef {
+    RoleRef::Borrowed { arn: arn.into(), maker: maker_of(stack, arn) }
+}
+
 /// A role that is borrowed, or in the graph already.
 fn find(builder: &Builder, key: &Key, spec: &fitout_spec::Role) -> Option<RoleRef> {
     let own = || builder.get(&Address::new(KindId::IamRole, &key.name)).map(RoleRef::Own);
-    spec.arn.clone().map(RoleRef::Borrowed).or_else(own)
+    spec.arn.as_ref().map(|arn| borrowed(builder.stack, arn)).or_else(own)
 }
 
 fn own_role(

@@ -9,7 +9,8 @@ use super::{Write, node_access, owned, trust};
 use crate::KindId;
 use crate::core::document::normal;
 use crate::core::{
-    Address, Assessment, Context, Edge, Health, Input, Key, Known, Resource, Shown, all, assess_tags, exists, fail,
+    Address, Assessment, Context, Edge, Foresight, Health, Input, Key, Known, Resource, Shown, all, assess_tags,
+    exists, fail,
 };
 use crate::kinds::{node_group, oidc_provider};
 use crate::live::{self, Tags};
@@ -34,7 +35,11 @@ pub struct Role {
 #[derive(Clone)]
 pub enum RoleRef {
     Own(Arc<Role>),
-    Borrowed(String),
+    Borrowed {
+        arn: String,
+        /// The role of the stack's that has this name, if another entry makes it.
+        maker: Option<Address>,
+    },
 }
 
 impl RoleRef {
@@ -42,7 +47,7 @@ impl RoleRef {
     pub fn arn(&self, cx: &Context) -> Known<Option<String>> {
         match self {
             Self::Own(role) => Ok(role.locate(cx)?.map(|live| live.arn.clone())),
-            Self::Borrowed(arn) => Ok(Some(arn.clone())),
+            Self::Borrowed { arn, .. } => Ok(Some(arn.clone())),
         }
     }
 
@@ -51,14 +56,14 @@ impl RoleRef {
         Ok(match (self.arn(cx)?, self) {
             (Some(arn), _) => arn,
             (None, Self::Own(role)) => cx.target.iam_arn(&format!("role{}{}", role.path(cx)?, role.name(cx))),
-            (None, Self::Borrowed(arn)) => arn.clone(),
+            (None, Self::Borrowed { arn, .. }) => arn.clone(),
         })
     }
 
     pub fn edge(&self) -> Option<Edge> {
         match self {
             Self::Own(role) => Some(Edge::exists(role.address())),
-            Self::Borrowed(_) => None,
+            Self::Borrowed { maker, .. } => maker.clone().map(Edge::exists),
         }
     }
 }
@@ -73,8 +78,12 @@ impl Input for RoleRef {
         self.arn(cx).map(Shown::output)
     }
 
+    fn foresee(&self, cx: &Context, ahead: &mut Foresight) -> Known<()> {
+        self.look_up(cx, ahead).map(drop)
+    }
+
     fn in_file(&self) -> Option<String> {
-        if let Self::Borrowed(arn) = self { Some(arn.clone()) } else { None }
+        if let Self::Borrowed { arn, .. } = self { Some(arn.clone()) } else { None }
     }
 }
 
@@ -171,7 +180,9 @@ impl Resource for Role {
         out.outputs.insert("arn", live.arn.clone());
         assess_tags(|edit| Write::Retag { name: role.clone(), edit }, &live.tags, &tags, out);
 
-        trust::assess(live, trust, out);
+        if out.ignores("trust") || self.foresee_trust(cx, live)?.allows_change(out) {
+            trust::assess(live, trust, out);
+        }
         let (from, to) = (Shown::of(&live.boundary), Shown::of(&boundary));
         let new_boundary = boundary.as_ref().filter(|_| from != to && !out.ignores("permissionsBoundary"));
         let ahead = new_boundary.map(|arn| self.foresee_policy(cx, arn)).transpose()?.unwrap_or_default();

@@ -6,6 +6,7 @@ use fitout_spec::{Arn, Stack};
 use serde_json::json;
 
 use super::accounts::roles_of_accounts;
+use super::foresight::trusted_principals;
 use crate::core::Rights;
 use crate::core::rights::{LIST, READ, Sid};
 use crate::core::scope::Scope;
@@ -34,6 +35,8 @@ struct Roles<'a> {
     /// Each with its path.
     borrowed: NameSet<'a>,
     boundaries: NameSet<'a>,
+    /// The roles and users that `extraTrust` names, which are looked up.
+    trusted: NameSet<'a>,
 }
 
 impl<'a> Roles<'a> {
@@ -54,6 +57,7 @@ impl<'a> Roles<'a> {
             named_for_nodes: for_nodes().filter_map(|role| role.name.as_deref()).collect(),
             paths: roles.iter().filter(|role| role.name.is_none()).filter_map(|role| role.path.as_deref()).collect(),
             borrowed: borrowed.filter_map(Arn::role_in).collect(),
+            trusted: roles.iter().flat_map(|role| trusted_principals(role)).collect(),
             boundaries: boundaries.filter_map(Option::as_deref).collect(),
         }
     }
@@ -71,6 +75,12 @@ pub fn rights(rights: &mut Rights) {
         .shorten_to("iam:GetRole* iam:List*RolePolicies");
     if roles.names_policies {
         rights.at(READ).allow_checks("iam", "GetPolicy").on([scope.arn("iam", "", "*", "policy/*")]);
+    }
+    if roles.trusted.iter().any(|arn| arn.contains(":role/")) {
+        rights.at(READ).on([scope.iam("role/*")]);
+    }
+    if roles.trusted.iter().any(|arn| arn.contains(":user/")) {
+        rights.at(READ).allow_checks("iam", "GetUser").on([scope.iam("user/*")]);
     }
     allow_writes(rights, roles);
 

@@ -7,7 +7,7 @@ use fitout_spec::Direction;
 
 use super::compare::{assess_live, plan_creation};
 use crate::KindId;
-use crate::core::{Address, Assessment, Builder, Context, Edge, Health, Known, Resource, exists};
+use crate::core::{Address, Assessment, Builder, Context, Cost, Edge, Health, Known, Resource, exists};
 use crate::kinds::file_system::FileSystem;
 use crate::kinds::mount_targets::Placement;
 use crate::live::{self, Rule};
@@ -107,8 +107,7 @@ impl Resource for SecurityGroup {
             }
             return Ok(());
         };
-        assess_live(cx, live, &tags, &rules, out);
-        Ok(())
+        assess_live(cx, live, &tags, &rules, Cost::Safe, out)
     }
 
     fn health(&self, cx: &Context) -> Known<Health> {

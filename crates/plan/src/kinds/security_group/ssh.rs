@@ -3,10 +3,12 @@
 use std::collections::BTreeSet;
 use std::sync::Arc;
 
+use ipnet::IpNet;
+
 use super::compare::{assess_live, plan_creation};
 use crate::KindId;
 use crate::core::{
-    Address, Assessment, Builder, Context, Edge, Health, Key, Known, Resource, Section, Tags, exists, merged,
+    Address, Assessment, Builder, Context, Cost, Edge, Health, Key, Known, Resource, Section, Tags, exists, merged,
 };
 use crate::live::{self, Rule};
 
@@ -43,6 +45,16 @@ impl SshGroup {
         Ok(attempts.find(|name| !is_anothers(name)).unwrap_or_default())
     }
 
+    /// Whether the file lets in a source that the group does not. One without any is still being made.
+    fn widens(&self, live: &live::SecurityGroup) -> bool {
+        let open: Vec<_> = live.rules.iter().filter(|rule| !rule.egress).map(|rule| &rule.peer).collect();
+        let holds = |outer: &String, inner: &String| match (outer.parse::<IpNet>(), inner.parse::<IpNet>()) {
+            (Ok(outer), Ok(inner)) => outer.contains(&inner),
+            _ => outer == inner,
+        };
+        !open.is_empty() && self.rules.iter().any(|rule| !open.iter().any(|peer| holds(peer, &rule.peer)))
+    }
+
     pub fn locate<'a>(&self, cx: &Context<'a>) -> Known<Option<&'a live::SecurityGroup>> {
         let (vpc, name) = (&cx.target.live_cluster()?.vpc_id, self.name(cx)?);
         let marked = cx.view.marked_security_groups(&cx.target.cluster_arn)?.iter();
@@ -67,10 +79,13 @@ impl Resource for SshGroup {
     fn assess(&self, cx: &Context, out: &mut Assessment) -> Known<()> {
         let tags = cx.target.marked(&self.key.name, &self.tags);
         match self.locate(cx)? {
-            Some(live) => assess_live(cx, live, &tags, &self.rules, out),
-            None => plan_creation(cx, self.name(cx)?, DESCRIPTION, tags, &self.rules, out)?,
+            Some(live) => {
+                // Putting back what a person applied is repair.
+                let cost = if self.widens(live) && !cx.file_is_applied { Cost::ATTENDED } else { Cost::Safe };
+                assess_live(cx, live, &tags, &self.rules, cost, out)
+            }
+            None => plan_creation(cx, self.name(cx)?, DESCRIPTION, tags, &self.rules, out),
         }
-        Ok(())
     }
 
     fn health(&self, cx: &Context) -> Known<Health> {

@@ -13,6 +13,8 @@ from sandbox.aws.errors import AwsError
 from sandbox.aws.world import AccessEntry, Caller, Cluster, partition_of
 from sandbox.server import Json
 
+ACCESS_POLICIES = [f"AmazonEKS{name}Policy" for name in ("Admin", "AdminView", "ClusterAdmin", "Edit", "View")]
+
 
 def kubernetes_user(cluster: Cluster, caller: Caller) -> Json | None:
     """Who the caller is to the apiserver. A policy scoped to namespaces grants nothing here."""
@@ -147,10 +149,16 @@ def delete_access_entry(call: Call) -> None:
 
 
 @handles("eks")
+def list_access_policies(call: Call) -> Json:
+    prefix = f"arn:{call.partition}:eks::aws:cluster-access-policy/"
+    return {"accessPolicies": [{"name": name, "arn": prefix + name} for name in ACCESS_POLICIES]}
+
+
+@handles("eks")
 def associate_access_policy(call: Call) -> Json:
     entry, scope = entry_of(call), call["accessScope"]
     require(entry.view["type"] == "STANDARD", INVALID, "Policies go with entries of type STANDARD alone")
-    known = re.fullmatch(rf"arn:{call.partition}:eks::aws:cluster-access-policy/Amazon\w+", call["policyArn"])
+    known = any(policy["arn"] == call["policyArn"] for policy in list_access_policies(call)["accessPolicies"])
     require(known, NOT_FOUND, "The specified policyArn could not be found.", 404)
     require(
         (scope.get("type") == "namespace") == bool(scope.get("namespaces")),

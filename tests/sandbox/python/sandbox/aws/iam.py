@@ -62,6 +62,17 @@ def size_of(document: str) -> int:
     return len("".join(document.split()))
 
 
+def is_missing(call: Call, arn: str) -> bool:
+    """Whether the ARN names a role or a user that the caller's account lacks."""
+    named = re.fullmatch(rf"arn:{call.partition}:iam::{call.account}:(user|role)/.+", arn)
+    if not named or named[1] == "role":
+        return bool(named) and not find_role(call, arn)
+    try:
+        return bool(call.make("iam", "GetUser", UserName=arn.rpartition("/")[2])["User"]["Arn"] != arn)
+    except AwsError:
+        return True
+
+
 def stored_trust(call: Call, text: str) -> str:
     require(size_of(text) <= 2048, "LimitExceeded", "Cannot exceed quota for ACLSizePerRole: 2048", 409)
     try:
@@ -76,6 +87,8 @@ def stored_trust(call: Call, text: str) -> str:
             require(known, MALFORMED, f'Invalid principal in policy: "SERVICE":"{service}"')
         if "AWS" in principal:
             named = as_list(principal["AWS"])
+            for arn in named:
+                require(not is_missing(call, arn), MALFORMED, f'Invalid principal in policy: "AWS":"{arn}"')
             principal["AWS"] = [f"arn:{call.partition}:iam::{each}:root" if each.isdigit() else each for each in named]
     return json.dumps(rewrite(document), separators=(",", ":"))
 

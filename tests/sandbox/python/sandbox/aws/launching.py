@@ -24,11 +24,12 @@ def routes_of(call: Call, subnet: Json) -> list[Json]:
 
 def subnet_problem(call: Call, cluster: Cluster, subnet: Json) -> Json | None:
     name, routes = subnet["SubnetId"], routes_of(call, subnet)
-    if any(route.get("GatewayId", "").startswith("igw-") for route in routes) and not subnet["MapPublicIpOnLaunch"]:
+    default = [route for route in routes if route.get("DestinationCidrBlock") == "0.0.0.0/0"]
+    if any(route.get("GatewayId", "").startswith("igw-") for route in default) and not subnet["MapPublicIpOnLaunch"]:
         return {"code": "Ec2SubnetInvalidConfiguration", "message": f"{name} does not assign public IP addresses"}
     if cluster.view["kubernetesNetworkConfig"]["ipFamily"] == "ipv6" and not subnet.get("AssignIpv6AddressOnCreation"):
         return {"code": "Ec2SubnetMissingIpv6Assignment", "message": f"{name} does not assign IPv6 addresses"}
-    if any(route.get("DestinationCidrBlock") == "0.0.0.0/0" for route in routes):
+    if default:
         return None
     endpoints = ec2.find(call, "DescribeVpcEndpoints", "VpcEndpoints", "vpc-id", subnet["VpcId"])
     services = {each["ServiceName"].partition(f".{call.region}.")[2] for each in endpoints}

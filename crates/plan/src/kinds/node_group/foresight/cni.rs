@@ -6,7 +6,9 @@ use super::Launch;
 use crate::core::{Context, Foresight, Known};
 use crate::live::{Node, ObjectKind};
 
-const ADDON: &str = "vpc-cni";
+pub(super) const ADDON: &str = "vpc-cni";
+/// Also the name of its service account.
+pub(super) const DAEMON_SET: &str = "aws-node";
 /// Where every CNI puts its configuration.
 const CONFIGURATION: &str = "/etc/cni";
 
@@ -17,7 +19,7 @@ fn is_plain(node: &Node) -> bool {
 
 fn installs_cni(daemon_set: &Value) -> bool {
     let mut volumes = daemon_set["spec"]["template"]["spec"]["volumes"].as_array().into_iter().flatten();
-    daemon_set["metadata"]["name"] == "aws-node"
+    daemon_set["metadata"]["name"] == DAEMON_SET
         || volumes.any(|volume| volume["hostPath"]["path"].as_str().is_some_and(|path| path.starts_with(CONFIGURATION)))
 }
 

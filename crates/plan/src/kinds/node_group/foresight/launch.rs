@@ -23,8 +23,9 @@ pub fn users_template(launch: &Launch, ahead: &mut Foresight) -> Known<()> {
     if !version.forbidden.is_empty() {
         refuse(&format!("sets {}, which EKS forbids. Name a version without", version.forbidden.join(" and ")));
     }
-    if version.instance_type.is_some() && !launch.group.spec.instance_types.is_empty() {
-        refuse("sets an instance type, and EKS takes it in one place only. Remove `instanceTypes`");
+    if version.instance_type.is_some() && !launch.settings.instance_types.is_empty() {
+        let key = if launch.group.spec.instance_selector.is_some() { "instanceSelector" } else { "instanceTypes" };
+        refuse(&format!("sets an instance type, and EKS takes it in one place only. Remove `{key}`"));
     }
     let is_merged = launch.settings.ami_type.as_ref().is_some_and(|ami_type| ami_type.starts_with("AL2"));
     if is_merged && launch.data.user_data.as_ref().is_some_and(|data| !data.0.contains("multipart/mixed")) {

@@ -2,6 +2,7 @@
 //! later with little more than "instances failed to join".
 
 pub mod cni;
+mod cni_rights;
 mod instances;
 mod launch;
 mod network;
@@ -10,7 +11,7 @@ mod node_role;
 use super::NodeGroup;
 use super::template::{self, Wanted};
 use crate::core::{Context, Foresight, Known, all};
-use crate::live::{NodeGroupSettings, TemplateData, TemplateVersion};
+use crate::live::{self, NodeGroupSettings, TemplateData, TemplateVersion};
 
 /// A group as it would be launched.
 struct Launch<'a> {
@@ -46,6 +47,7 @@ const OF_GROUP: &[Check] = &[
     network::dns,
     network::endpoint,
     cni::check,
+    cni_rights::of_own_role,
     node_role::check,
 ];
 
@@ -80,13 +82,20 @@ impl NodeGroup {
         self.foresee(cx, settings, template, &[OF_TEMPLATE, OF_GROUP].concat())
     }
 
+    /// `template` is `None` if the group keeps its version of it.
     pub(super) fn foresee_roll(
         &self,
         cx: &Context,
-        settings: &NodeGroupSettings,
-        template: &Wanted,
+        group: &live::NodeGroup,
+        template: Option<&Wanted>,
     ) -> Known<Foresight> {
-        self.foresee(cx, settings, template, OF_TEMPLATE)
+        match template {
+            Some(template) => self.foresee(cx, &group.settings, template, OF_TEMPLATE),
+            None => {
+                let running = Wanted { data: template::data_of(cx, group)?, reference: None, pending: None };
+                self.foresee(cx, &group.settings, &running, &[launch::volume_keys])
+            }
+        }
     }
 
     fn foresee(

@@ -3,7 +3,6 @@
 use super::Launch;
 use crate::core::{Foresight, Known, some_of};
 use crate::kinds::network::subnets;
-use crate::kinds::node_group::in_cluster;
 use crate::live::Subnet;
 
 pub fn subnets(launch: &Launch, ahead: &mut Foresight) -> Known<()> {
@@ -11,7 +10,7 @@ pub fn subnets(launch: &Launch, ahead: &mut Foresight) -> Known<()> {
     for subnet in subnets::by_ids(cx, &launch.settings.subnets)? {
         if let Some(problem) = subnets::lack_of_public_address(cx, subnet)? {
             // A template of the user's may ask for the address itself.
-            ahead.finds(launch.users.is_none(), problem);
+            ahead.finds(launch.users.is_none() && !subnets::is_proven(cx, subnet)?, problem);
         }
         if cx.target.live_cluster()?.ipv6 && !subnet.assigns_ipv6 {
             ahead.fails(format!(
@@ -27,11 +26,8 @@ pub fn subnets(launch: &Launch, ahead: &mut Foresight) -> Known<()> {
 /// The subnets without a default route, less those in which nodes have been seen to work.
 fn unproven<'a>(launch: &Launch<'a>) -> Known<Vec<&'a Subnet>> {
     let (cx, mut found) = (launch.cx, Vec::new());
-    let mut working = in_cluster(cx)?;
-    working.retain(|group| group.status == "ACTIVE" && group.settings.scaling.desired > Some(0));
     for subnet in subnets::by_ids(cx, &launch.settings.subnets)? {
-        if subnets::is_isolated(cx, subnet)? && working.iter().all(|group| !group.settings.subnets.contains(&subnet.id))
-        {
+        if subnets::is_isolated(cx, subnet)? && !subnets::is_proven(cx, subnet)? {
             found.push(subnet);
         }
     }

@@ -2,7 +2,7 @@
 
 use fitout_spec::Arn;
 
-use super::Launch;
+use super::{Launch, cni_rights};
 use crate::core::{Foresight, Known};
 use crate::kinds::node_group::in_cluster;
 use crate::kinds::role::RoleRef;
@@ -42,5 +42,5 @@ pub fn check(launch: &Launch, ahead: &mut Foresight) -> Known<()> {
             ahead.risks(format!("the node role lacks {policy}, without which nodes do not start. Attach it"));
         }
     }
-    Ok(())
+    cni_rights::of_node_role(launch, &attached, ahead)
 }

@@ -75,6 +75,15 @@ pub fn import(cx: &Context, into: &mut Imported) -> Known<()> {
 
 fn import_one(cx: &Context, into: &mut Imported, found: &Installation) -> Known<()> {
     let Descriptor { key, daemon_set, driver, .. } = found.node.workload;
+    let role = found.controller.map(|it| role_of(cx, it.namespace(), it.account())).transpose()?;
+    if role == Some(None) {
+        let reason = format!(
+            "its controller has no role but its node's, and would get a narrower one. Give its service account a role \
+             and import again, or add workloads.{key} with all the rights that it needs, and adopt that"
+        );
+        into.skip(format!("the workload {daemon_set}"), reason);
+        return Ok(());
+    }
     let minor = numbers(&cx.target.live_cluster()?.version).get(1).map(|minor| *minor as u32);
     let mut settings = match Settings::of(&into.stack, found.node, found.controller, minor, into.reveal) {
         Ok(settings) => settings,
@@ -89,7 +98,8 @@ fn import_one(cx: &Context, into: &mut Imported, found: &Installation) -> Known<
         settings.set(&["snapshotter"], false);
         into.skip(format!("the snapshotter of workloads.{key}"), "the cluster lacks the snapshot CRDs");
     }
-    let role = found.controller.map_or(Ok(()), |controller| import_role(cx, into, controller, &mut settings));
+    let role = found.controller.zip(role.flatten());
+    let role = role.map_or(Ok(()), |(controller, role)| import_role(cx, into, controller, role, &mut settings));
     let (withheld, classes) =
         (patches::carry(cx, &mut settings, into.reveal), cx.view.objects(ObjectKind::StorageClass, ""));
     let ((), withheld, classes) = (role?, withheld?, classes?);
@@ -112,13 +122,14 @@ fn import_one(cx: &Context, into: &mut Imported, found: &Installation) -> Known<
     Ok(())
 }
 
-fn import_role(cx: &Context, into: &mut Imported, controller: Runner, settings: &mut Settings) -> Known<()> {
+fn import_role(
+    cx: &Context,
+    into: &mut Imported,
+    controller: Runner,
+    (arn, identity): (&str, Identity),
+    settings: &mut Settings,
+) -> Known<()> {
     let account = format!("{}/{}", controller.namespace(), controller.account());
-    let Some((arn, identity)) = role_of(cx, controller.namespace(), controller.account())? else {
-        let reason = "its service account has none, so the file makes one. Add any rights that it has from its node";
-        into.skip(format!("the role of workloads.{}", controller.workload.key), reason);
-        return Ok(());
-    };
     settings.set(&["identity"], json!((identity != Identity::Irsa).then_some(identity)));
     let adopted = role::import_for_account(cx, into, &account, arn, identity)?;
     if !settings.set(&["role"], json!(adopted)) {
