@@ -10,7 +10,7 @@ from pathlib import Path
 
 HERE = Path(__file__).resolve().parent
 REQUIREMENTS = HERE / "requirements.txt"
-PROGRAMS = ["kubernetes-server==1.34.3", "kubernetes-client==1.34.3", "etcd==3.4.16"]
+PROGRAMS = ["kubernetes-server==1.34.3", "kubernetes-client==1.34.3", "etcd==3.4.16", "kubernetes-helm==4.2.0"]
 
 
 def cache_folder() -> Path:

@@ -61,7 +61,8 @@ impl Sandbox {
         self.order("set_writer_policy", json!({ "policy": policy }));
     }
 
-    /// The variables with which an AWS SDK reaches the sandbox, and nothing else, as [`Identity::Admin`].
+    /// The variables with which an AWS SDK reaches the sandbox, and nothing else, as [`Identity::Admin`], and
+    /// those that give fitout and helm the sandbox's helm and folders.
     pub fn env(&self) -> Vec<(&'static str, String)> {
         self.env_as(Identity::Admin)
     }
@@ -79,10 +80,12 @@ impl Sandbox {
             ("NO_PROXY", "127.0.0.1"),
         ]
         .map(|(name, value)| (name, value.to_owned()))
-        .into()
+        .into_iter()
+        .chain(self.helm_env())
+        .collect()
     }
 
-    /// A command with [`env`](Self::env) in place of the ambient `AWS_*` variables, proxies and `KUBECONFIG`.
+    /// A command with [`env`](Self::env) in place of the ambient `AWS_*`, `HELM_*`, proxies and `KUBECONFIG`.
     pub fn command(&self, program: impl AsRef<OsStr>) -> Command {
         self.command_as(Identity::Admin, program)
     }
@@ -92,7 +95,8 @@ impl Sandbox {
         let mut command = Command::new(program);
         for (name, _) in std::env::vars_os() {
             let upper = name.to_string_lossy().to_uppercase();
-            if upper.starts_with("AWS_") || upper.ends_with("_PROXY") || upper == "KUBECONFIG" {
+            let is_setting = upper.starts_with("AWS_") || upper.starts_with("HELM_");
+            if is_setting || upper.ends_with("_PROXY") || upper == "KUBECONFIG" {
                 command.env_remove(name);
             }
         }

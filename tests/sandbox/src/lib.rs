@@ -16,6 +16,7 @@ mod aws;
 mod binary;
 mod busy;
 mod calls;
+mod charts;
 mod clusters;
 mod faults;
 mod identity;
@@ -35,6 +36,7 @@ pub use aws::AwsError;
 pub use binary::build_fitout;
 pub use busy::Resident;
 pub use calls::{Call, KubeCall, Permission, chain_depth};
+pub use charts::Published;
 pub use clusters::{Cluster, Endpoint, Network, Scenery};
 pub use faults::Fault;
 pub use identity::{Identity, shipped_rbac};
@@ -65,6 +67,9 @@ struct Addresses {
     kubernetes: String,
     folder: PathBuf,
     kubectl: PathBuf,
+    helm: PathBuf,
+    helm_home: PathBuf,
+    cache: PathBuf,
     own_kubeconfig: PathBuf,
     guest_kubeconfig: PathBuf,
 }
@@ -94,7 +99,7 @@ impl Sandbox {
         Self { process, addresses, agent: config.into(), busy }
     }
 
-    /// Returns to the state after it started: AWS, the cluster, settings, faults and call logs.
+    /// Returns to the state after it started: AWS, the cluster, settings, faults, call logs, charts and caches.
     pub fn reset(&self) {
         self.order("reset", json!({}));
         if self.busy {

@@ -6,6 +6,7 @@ import socket
 import time
 import traceback
 from dataclasses import replace
+from pathlib import Path
 from typing import Any
 from urllib.parse import unquote
 
@@ -19,12 +20,15 @@ from sandbox.aws.models import SERVICES, model, paginators
 from sandbox.aws.nodegroup_rules import check_scaling
 from sandbox.aws.world import ACCOUNT, REGION, Caller, Cluster, NodeGroup, World
 from sandbox.busy import account, census, neighbours, residents
+from sandbox.helm import Helm
 from sandbox.kube import eks_objects, others, tokens, volumes
 from sandbox.kube.audit import AuditLog
 from sandbox.kube.baseline import Baseline
 from sandbox.kube.control_plane import GUEST, OWN_USER, ControlPlane, reserve_port
 from sandbox.kube.kubelet import Kubelet
+from sandbox.kube.pod_network import PodNetwork
 from sandbox.kube.webhooks import Webhook, Webhooks
+from sandbox.registry import Registry
 from sandbox.server import HttpReply, HttpRequest, Json, Server, json_reply
 
 HANDLER_MODULES = (
@@ -65,6 +69,8 @@ class Control:
             paginators(service)
         backend.aws_policies()
         self.kubelet = Kubelet(plane)
+        self.network = PodNetwork(plane)
+        self.helm, self.registry = Helm(plane.programs, plane.folder), Registry()
         self.new_world()
         self.refusing, self.silent = reserve_port(), socket.create_server(("127.0.0.1", 0))
         self.audit = AuditLog(plane.audit_log)
@@ -76,6 +82,10 @@ class Control:
         eks_objects.register_identity_webhook(plane.client, self.webhooks.address("identity"))
         plane.wait_for("the controllers", self.controllers_have_run)
         self.baseline = Baseline(plane.etcd_port)
+        self.built_in_groups = self.api_groups()
+
+    def api_groups(self) -> set[str]:
+        return {group["name"] for group in (self.plane.client.send("GET", "/apis") or {})["groups"]}
 
     def controllers_have_run(self) -> bool:
         client = self.plane.client
@@ -97,6 +107,9 @@ class Control:
             "kubernetes": self.plane.url,
             "folder": str(folder),
             "kubectl": str(self.plane.programs / "kubectl"),
+            "helm": str(self.helm.program),
+            "helm_home": str(self.helm.home),
+            "cache": str(self.helm.cache),
             "own_kubeconfig": str(folder / f"{OWN_USER}.kubeconfig"),
             "guest_kubeconfig": str(folder / f"{GUEST}.kubeconfig"),
         }
@@ -131,6 +144,9 @@ class Control:
         self.kubelet.forget()
         self.baseline.restore()
         self.plane.wait_for("the kubelet to see its pods go", lambda: not self.kubelet.pods)
+        self.plane.wait_for("added APIs to go", lambda: self.api_groups() <= self.built_in_groups)
+        self.registry.clear()
+        self.helm.clear()
         backend.reset()
         self.new_world()
         self.audit.clear()
@@ -278,6 +294,18 @@ class Control:
 
     def do_clear_webhooks(self) -> None:
         self.webhooks.clear()
+
+    def do_publish_chart(self, source: str) -> Json:
+        return self.registry.publish(self.helm.package(Path(source)))
+
+    def do_set_registry_up(self, up: bool) -> None:
+        self.registry.up = up
+
+    def do_require_registry_login(self, user: str, password: str) -> None:
+        self.registry.require_login(user, password)
+
+    def do_registry_requests(self) -> int:
+        return self.registry.requests
 
     def do_add_volume(self, namespace: str, claim: str, zone: str) -> None:
         volumes.add(self.plane, namespace, claim, zone)

@@ -8,6 +8,7 @@ from collections.abc import Callable
 from dataclasses import dataclass, field
 from datetime import datetime
 from http import HTTPStatus
+from io import BufferedIOBase
 from typing import Any, cast
 
 Json = dict[str, Any]
@@ -40,33 +41,35 @@ def json_reply(value: object, status: int = 200) -> HttpReply:
     return HttpReply(status, to_json(value).encode(), {"Content-Type": "application/json"})
 
 
+def read_request(stream: BufferedIOBase) -> HttpRequest | None:
+    words = stream.readline().decode("latin-1").split()
+    if len(words) != 3:
+        return None
+    headers = {}
+    while line := stream.readline().decode("latin-1").strip():
+        name, _, value = line.partition(":")
+        headers[name.lower()] = value.strip()
+    length = int(headers.get("content-length", 0))
+    body = stream.read(length)
+    return HttpRequest(words[0], words[1], headers, body) if len(body) == length else None
+
+
+def reply_bytes(request: HttpRequest, reply: HttpReply) -> bytes:
+    headers = reply.headers | {"Content-Length": str(len(reply.body))}
+    head = "".join(f"{name}: {value}\r\n" for name, value in headers.items())
+    status = f"HTTP/1.1 {reply.status} {HTTPStatus(reply.status).phrase}"
+    return f"{status}\r\n{head}\r\n".encode() + (b"" if request.method == "HEAD" else reply.body)
+
+
 class Connection(socketserver.StreamRequestHandler):
     disable_nagle_algorithm = True
 
     def handle(self) -> None:
         try:
-            while (request := self.read()) and (reply := cast(Server, self.server).respond(request)):
-                self.write(reply)
+            while (request := read_request(self.rfile)) and (reply := cast(Server, self.server).respond(request)):
+                self.connection.sendall(reply_bytes(request, reply))
         except (ConnectionError, ssl.SSLError):
             pass  # Tests kill their clients on purpose.
-
-    def read(self) -> HttpRequest | None:
-        words = self.rfile.readline().decode("latin-1").split()
-        if len(words) != 3:
-            return None
-        headers = {}
-        while line := self.rfile.readline().decode("latin-1").strip():
-            name, _, value = line.partition(":")
-            headers[name.lower()] = value.strip()
-        length = int(headers.get("content-length", 0))
-        body = self.rfile.read(length)
-        return HttpRequest(words[0], words[1], headers, body) if len(body) == length else None
-
-    def write(self, reply: HttpReply) -> None:
-        headers = reply.headers | {"Content-Length": str(len(reply.body))}
-        head = "".join(f"{name}: {value}\r\n" for name, value in headers.items())
-        status = f"HTTP/1.1 {reply.status} {HTTPStatus(reply.status).phrase}"
-        self.connection.sendall(f"{status}\r\n{head}\r\n".encode() + reply.body)
 
 
 class Server(socketserver.ThreadingTCPServer):

@@ -2,10 +2,12 @@
 
 mod admission;
 mod busy;
+mod charts;
 mod front;
 mod kubernetes;
 mod policies;
 mod refusals;
+mod services;
 mod stopping;
 mod workloads;
 

@@ -8,7 +8,7 @@ fn node_of(pod: &Value) -> &str {
     pod["spec"]["nodeName"].as_str().unwrap()
 }
 
-fn workload(kind: &str, name: &str) -> Value {
+pub fn workload(kind: &str, name: &str) -> Value {
     let labels = json!({ "app": name });
     let pod = json!({ "containers": [{ "name": name, "image": name }], "tolerations": [{ "operator": "Exists" }] });
     let template = json!({ "metadata": { "labels": labels }, "spec": pod });
@@ -16,7 +16,7 @@ fn workload(kind: &str, name: &str) -> Value {
     json!({ "apiVersion": "apps/v1", "kind": kind, "metadata": { "name": name }, "spec": spec })
 }
 
-fn add_group(sandbox: &Sandbox) {
+pub fn add_group(sandbox: &Sandbox) {
     sandbox.aws("eks", "CreateNodegroup", group_request(sandbox));
     sandbox.settle();
 }
@@ -33,6 +33,66 @@ fn a_job_finishes_unless_it_sleeps() {
     wait_until("the other runs", || status("long")["ready"] == 1);
     sandbox.kubectl(&["delete", "pod", "--selector=job-name=long"]);
     wait_until("its pod has failed", || status("long")["failed"] == 1);
+}
+
+fn run_once(sandbox: &Sandbox, name: &str, image: &str, restart: &str) {
+    sandbox.kubectl(&["run", name, &format!("--image={image}"), &format!("--restart={restart}")]);
+}
+
+fn pod_status(sandbox: &Sandbox, name: &str) -> Value {
+    sandbox.kube_get(&format!("/api/v1/namespaces/default/pods/{name}")).unwrap()["status"].take()
+}
+
+#[test]
+fn a_run_once_pod_ends_as_its_image_says() {
+    let sandbox = sandbox();
+    add_group(&sandbox);
+    let pods = [
+        ("server", "app", "Always", "Running"),
+        ("slow", "will-hang:1", "Never", "Running"),
+        ("once", "task", "Never", "Succeeded"),
+        ("retried", "task", "OnFailure", "Succeeded"),
+        ("broken", "will-fail:1", "Never", "Failed"),
+    ];
+    for (name, image, restart, _) in pods {
+        run_once(&sandbox, name, image, restart);
+    }
+    for (name, .., phase) in pods.into_iter().rev() {
+        wait_until(&format!("{name} is {phase}"), || pod_status(&sandbox, name)["phase"] == phase);
+    }
+}
+
+#[test]
+fn a_job_whose_pod_fails_has_failed() {
+    let sandbox = sandbox();
+    add_group(&sandbox);
+    let pod = json!({ "restartPolicy": "Never", "containers": [{ "name": "a", "image": "fail" }] });
+    let spec = json!({ "backoffLimit": 0, "template": { "spec": pod } });
+    let job = json!({ "apiVersion": "batch/v1", "kind": "Job", "metadata": { "name": "a" }, "spec": spec });
+    sandbox.apply(&job.to_string());
+    sandbox.kubectl(&["wait", "job/a", "--for=condition=Failed", "--timeout=60s"]);
+}
+
+#[test]
+fn a_pod_waits_for_its_config_map_and_for_the_secret_that_a_job_makes() {
+    let sandbox = sandbox();
+    add_group(&sandbox);
+    let container = json!({
+        "name": "app",
+        "image": "app",
+        "volumeMounts": [{ "name": "settings", "mountPath": "/settings" }],
+        "envFrom": [{ "secretRef": { "name": "keys" } }, { "secretRef": { "name": "extra", "optional": true } }],
+    });
+    let volume = json!({ "name": "settings", "configMap": { "name": "settings" } });
+    let spec = json!({ "containers": [container], "volumes": [volume] });
+    let pod = json!({ "apiVersion": "v1", "kind": "Pod", "metadata": { "name": "app" }, "spec": spec });
+    sandbox.apply(&pod.to_string());
+    let state = || pod_status(&sandbox, "app")["containerStatuses"][0]["state"].clone();
+    wait_until("it lacks its volume", || state()["waiting"]["reason"] == "ContainerCreating");
+    sandbox.kubectl(&["create", "configmap", "settings"]);
+    wait_until("it lacks its variables", || state()["waiting"]["reason"] == "CreateContainerConfigError");
+    sandbox.kubectl(&["create", "job", "keys", "--image=job", "--", "kubectl", "create", "secret", "generic", "keys"]);
+    wait_until("it runs", || state()["running"].is_object());
 }
 
 #[test]

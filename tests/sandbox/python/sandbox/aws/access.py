@@ -148,17 +148,20 @@ def delete_access_entry(call: Call) -> None:
     del cluster_of(call).entries[entry_of(call).view["principalArn"]]
 
 
+def policy_arn(call: Call, name: str) -> str:
+    return f"arn:{call.partition}:eks::aws:cluster-access-policy/{name}"
+
+
 @handles("eks")
 def list_access_policies(call: Call) -> Json:
-    prefix = f"arn:{call.partition}:eks::aws:cluster-access-policy/"
-    return {"accessPolicies": [{"name": name, "arn": prefix + name} for name in ACCESS_POLICIES]}
+    return {"accessPolicies": [{"name": name, "arn": policy_arn(call, name)} for name in ACCESS_POLICIES]}
 
 
 @handles("eks")
 def associate_access_policy(call: Call) -> Json:
     entry, scope = entry_of(call), call["accessScope"]
     require(entry.view["type"] == "STANDARD", INVALID, "Policies go with entries of type STANDARD alone")
-    known = any(policy["arn"] == call["policyArn"] for policy in list_access_policies(call)["accessPolicies"])
+    known = any(policy_arn(call, name) == call["policyArn"] for name in ACCESS_POLICIES)
     require(known, NOT_FOUND, "The specified policyArn could not be found.", 404)
     require(
         (scope.get("type") == "namespace") == bool(scope.get("namespaces")),

@@ -14,6 +14,7 @@ from sandbox.server import Json
 SCARCE = {"p4de": "b", "p5": "bd"}
 DESCRIBED = (
     "InstanceType",
+    "CurrentGeneration",
     "Hypervisor",
     "BurstablePerformanceSupported",
     "SupportedUsageClasses",

@@ -16,7 +16,16 @@ import urllib3
 from sandbox.server import Json
 
 WRITERS = 8
-RESTORED = ("namespaces", "serviceaccounts", "clusterrole", "role", "mutatingwebhookconfigurations", "daemonsets")
+RESTORED = (
+    "namespaces",
+    "serviceaccounts",
+    "clusterrole",
+    "role",
+    "mutatingwebhookconfigurations",
+    "daemonsets",
+    # Which node ports are taken.
+    "ranges/servicenodeports",
+)
 
 
 def encode(key: str) -> str:

@@ -13,13 +13,13 @@ from collections.abc import Callable
 from pathlib import Path
 
 from sandbox.kube import certs
-from sandbox.kube.client import Client
+from sandbox.kube.client import Client, KubeError, Unreachable
 from sandbox.server import Json
 
 CONTROLLERS = (
     "deployment,replicaset,daemonset,statefulset,job,disruption,serviceaccount,garbagecollector,namespace,"
     "pv-protection,pvc-protection,persistentvolume-binder,clusterrole-aggregation,root-ca-cert-publisher,"
-    "taint-eviction-controller"
+    "taint-eviction-controller,endpoint,endpointslice"
 )
 # The sandbox's user stays out of the audit log; the guest's calls are logged like those made with an EKS token.
 OWN_USER, GUEST = "sandbox", "guest"
@@ -44,6 +44,16 @@ def reserve_port() -> socket.socket:
     return holder
 
 
+def egress_selector(socket_name: str) -> Json:
+    """Sends every connection to a pod or a node through an abstract Unix socket, so that none leaves the machine."""
+    connection = {"proxyProtocol": "HTTPConnect", "transport": {"uds": {"udsName": f"@{socket_name}"}}}
+    return {
+        "apiVersion": "apiserver.k8s.io/v1beta1",
+        "kind": "EgressSelectorConfiguration",
+        "egressSelections": [{"name": "cluster", "connection": connection}],
+    }
+
+
 def kubeconfig(cluster: Json, user: Json) -> Json:
     return {
         "apiVersion": "v1",
@@ -65,6 +75,8 @@ class ControlPlane:
         self.url = f"https://127.0.0.1:{self.port}"
         self.tokens = {user: secrets.token_hex(16) for user in (OWN_USER, GUEST)}
         self.audit_log = folder / "audit.log"
+        self.egress_socket = f"fitout-sandbox-{secrets.token_hex(8)}"
+        self.service_authority = certs.Authority()
         self.issue_certificate()
 
     def issue_certificate(self) -> None:
@@ -80,6 +92,8 @@ class ControlPlane:
     def spawn(self, program: str, *flags: str) -> None:
         # Collecting garbage less often trades spare memory for scarce CPU.
         env = {"GOGC": "300", "HOME": str(self.folder)}
+        # What the apiserver trusts where a `caBundle` is empty.
+        env["SSL_CERT_FILE"] = str(self.folder / "services-ca.crt")
         if os.uname().machine == "aarch64":
             env["ETCD_UNSUPPORTED_ARCH"] = "arm64"
         with self.spawning, (self.folder / f"{program}.log").open("ab") as log:
@@ -113,9 +127,22 @@ class ControlPlane:
                 raise TimeoutError(f"gave up waiting for {what}")
             time.sleep(0.1)
 
+    def follow(self, path: str, take: Callable[[list[Json]], None], note: Callable[[str, Json], None]) -> None:
+        """Lists and watches a collection for ever."""
+        while True:
+            try:
+                listing = self.client.send("GET", path) or {}
+                take(listing["items"])
+                for event in self.client.watch(path, listing["metadata"]["resourceVersion"]):
+                    note(event["type"], event["object"])
+            except (Unreachable, KubeError):
+                time.sleep(0.2)  # The apiserver is restarting.
+
     def launch(self, authenticator: str) -> None:
         """Starts etcd and the apiserver without waiting for the apiserver."""
         certs.write_key(self.folder / "accounts.key")
+        (self.folder / "services-ca.crt").write_bytes(self.service_authority.certificate)
+        self.write("egress.json", egress_selector(self.egress_socket))
         self.write("audit-policy.json", AUDIT_POLICY)
         self.write("authenticator.kubeconfig", kubeconfig({"server": authenticator}, {}))
         lines = (f"{token},{user},{user},system:masters\n" for user, token in self.tokens.items())
@@ -154,6 +181,8 @@ class ControlPlane:
             "--service-account-key-file=accounts.key",
             "--service-account-signing-key-file=accounts.key",
             "--service-cluster-ip-range=172.20.0.0/16",
+            "--egress-selector-config-file=egress.json",
+            "--enable-aggregator-routing",
             "--authorization-mode=RBAC",
             "--token-auth-file=tokens.csv",
             "--authentication-token-webhook-config-file=authenticator.kubeconfig",

@@ -2,17 +2,18 @@
 
 import threading
 import time
-from collections.abc import Callable
 from contextlib import suppress
 from dataclasses import dataclass
 from datetime import UTC, datetime
 
+from sandbox.kube import pod_needs, run_once
 from sandbox.kube.client import KubeError, Unreachable
 from sandbox.kube.control_plane import ControlPlane
 from sandbox.server import Json
 
 NOT_READY = {"key": "node.kubernetes.io/not-ready", "effect": "NoSchedule"}
 GONE_OR_CHANGED = (404, 409)
+TERMINATED = 143
 
 
 def timestamp() -> str:
@@ -37,13 +38,10 @@ def is_owned_by(pod: Json, kind: str) -> bool:
     return any(owner["kind"] == kind for owner in pod["metadata"].get("ownerReferences", []))
 
 
-def running_time(pod: Json) -> float:
-    """A Job's pod runs for N seconds if its command is `sleep N`, and for no time otherwise."""
-    container = pod["spec"]["containers"][0]
-    match container.get("command", []) + container.get("args", []):
-        case ["sleep", seconds] if seconds.isdigit():
-            return float(seconds)
-    return 0
+def pod_address(pod: Json) -> Json:
+    """Made up, for the endpoints of Services. Nothing is ever sent to it."""
+    address = "10.{}.{}.{}".format(*bytes.fromhex(pod["metadata"]["uid"][:6]))
+    return {"podIP": address, "podIPs": [{"ip": address}]}
 
 
 def node_conditions(ready: bool) -> list[Json]:
@@ -71,12 +69,12 @@ def pod_status(pod: Json, waiting_reason: str | None) -> Json:
     }
 
 
-def final_status(pod: Json, succeeded: bool) -> Json:
+def final_status(pod: Json, exit_code: int) -> Json:
     status = pod_status(pod, "Ended")
-    state = {"exitCode": 0, "reason": "Completed"} if succeeded else {"exitCode": 143, "reason": "Error"}
+    state = {"exitCode": exit_code, "reason": "Error" if exit_code else "Completed"}
     for container in status["containerStatuses"]:
         container["state"] = {"terminated": state | {"finishedAt": timestamp()}}
-    return status | {"phase": "Succeeded" if succeeded else "Failed"}
+    return status | {"phase": "Failed" if exit_code else "Succeeded"}
 
 
 @dataclass
@@ -111,8 +109,14 @@ class Kubelet:
         self.tallies: dict[str, Tally] = {}
         self.start_delay = 0.0
         self.holding = False
-        for following in (("pods", self.take_pods, self.note), ("nodes", self.take_nodes, self.note_node)):
-            threading.Thread(target=self.follow, args=following, daemon=True).start()
+        # The uids of pods that wait for a Secret or a ConfigMap.
+        self.lacking: set[str] = set()
+        for following in (
+            ("/api/v1/pods", self.take_pods, self.note),
+            ("/api/v1/nodes", self.take_nodes, self.note_node),
+        ):
+            threading.Thread(target=plane.follow, args=following, daemon=True).start()
+        threading.Thread(target=self.retry_lacking, daemon=True).start()
 
     def forget(self) -> None:
         with self.lock:
@@ -121,16 +125,27 @@ class Kubelet:
             self.removed, self.dead, self.node_uids, self.running_jobs, self.holding = set(), set(), {}, {}, False
             self.nodes, self.stuck, self.tallies, self.start_delay = {}, {}, {}, 0.0
 
-    def follow(self, resource: str, take: Callable[[list[Json]], None], note: Callable[[str, Json], None]) -> None:
-        path = f"/api/v1/{resource}"
+    def retry_lacking(self) -> None:
         while True:
-            try:
-                listing = self.plane.client.send("GET", path) or {}
-                take(listing["items"])
-                for event in self.plane.client.watch(path, listing["metadata"]["resourceVersion"]):
-                    note(event["type"], event["object"])
-            except (Unreachable, KubeError):
-                time.sleep(0.2)  # The apiserver is restarting.
+            time.sleep(0.25)
+            with self.lock:
+                pods = [self.pods[uid] for uid in self.lacking if uid in self.pods]
+                self.lacking = set()
+            for pod in pods:
+                # After a failure, the next list of pods tends it again.
+                with suppress(Unreachable, KubeError):
+                    self.tend(pod)
+
+    def reason_to_wait(self, pod: Json) -> str | None:
+        reason = next((reason for part, reason in self.stuck.items() if part in pod["metadata"]["name"]), None)
+        if reason or pod["status"].get("phase") == "Running":
+            return reason
+        reason = pod_needs.reason_to_wait(self.plane.client, pod)
+        # Its first report brings it back here.
+        if reason and "containerStatuses" in pod["status"]:
+            with self.lock:
+                self.lacking.add(pod["metadata"]["uid"])
+        return reason
 
     def take_nodes(self, nodes: list[Json]) -> None:
         for name in self.node_uids.keys() - {node["metadata"]["name"] for node in nodes}:
@@ -187,15 +202,15 @@ class Kubelet:
         if "deletionTimestamp" in meta or node in self.removed:
             if meta.get("deletionGracePeriodSeconds") != 0:
                 if is_owned_by(pod, "Job") and not has_ended(pod):
-                    self.write_status(pod, final_status(pod, succeeded=False))
+                    self.write_status(pod, final_status(pod, TERMINATED))
                 options = {"gracePeriodSeconds": 0, "preconditions": {"uid": meta["uid"]}}
                 self.plane.client.send("DELETE", pod_path(pod), options, allow=GONE_OR_CHANGED)
             return
         if not self.nodes.get(node) or has_ended(pod):
             return
-        reason = next((reason for part, reason in self.stuck.items() if part in meta["name"]), None)
+        reason = self.reason_to_wait(pod)
         shown = [each["state"].get("waiting", {}).get("reason") for each in pod["status"].get("containerStatuses", [])]
-        if is_owned_by(pod, "Job") and is_ready(pod) and not reason:
+        if run_once.runs_once(pod) and is_ready(pod) and not reason and not run_once.has_image(pod, "hang"):
             self.run_job(pod)
         if shown[:1] == [reason] or (self.holding and not shown):
             return
@@ -214,16 +229,16 @@ class Kubelet:
             # After a failure, the next list of pods starts it again.
             with suppress(Unreachable, KubeError):
                 if (current := self.pods.get(uid)) and is_ready(current):
-                    self.write_status(current, final_status(current, succeeded=True))
+                    self.write_status(current, final_status(current, run_once.finish_work(self.plane.client, current)))
 
         with self.lock:
             if uid not in self.running_jobs:
-                timer = self.running_jobs[uid] = threading.Timer(running_time(pod), finish)
+                timer = self.running_jobs[uid] = threading.Timer(run_once.running_time(pod), finish)
                 timer.daemon = True
                 timer.start()
 
     def report(self, pod: Json, reason: str | None) -> None:
-        self.write_status(pod, pod_status(pod, reason))
+        self.write_status(pod, pod_status(pod, reason) | pod_address(pod))
 
     def write_status(self, pod: Json, status: Json) -> None:
         # With the uid, a namesake that has replaced the pod refuses the patch.
