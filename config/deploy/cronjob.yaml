@@ -50,6 +50,11 @@ spec:
                 capabilities: { drop: [ALL] }
               volumeMounts:
                 - { name: stacks, mountPath: /etc/fitout/stacks, readOnly: true }
+                # For charts. Each run fetches them anew, unless the cache is on a volume that lasts.
+                - { name: cache, mountPath: /var/cache/fitout }
+                - { name: tmp, mountPath: /tmp }
           volumes:
+            - { name: cache, emptyDir: {} }
+            - { name: tmp, emptyDir: {} }
             - name: stacks
               configMap: { name: fitout-stacks }

@@ -59,7 +59,12 @@ spec:
             capabilities: { drop: [ALL] }
           volumeMounts:
             - { name: stacks, mountPath: /etc/fitout/stacks, readOnly: true }
+            # For charts.
+            - { name: cache, mountPath: /var/cache/fitout }
+            - { name: tmp, mountPath: /tmp }
       volumes:
+        - { name: cache, emptyDir: {} }
+        - { name: tmp, emptyDir: {} }
         - name: stacks
           configMap: { name: fitout-stacks }
 ---
