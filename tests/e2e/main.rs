@@ -4,6 +4,7 @@ mod harness;
 
 mod bootstrap;
 mod busy;
+mod charts;
 mod daemon;
 mod day_two;
 mod drivers;

@@ -25,7 +25,7 @@ impl Kubernetes {
             "metadata": {"name": format!("fitout.{:016x}", fastrand::u64(..))},
             "involvedObject": {
                 "apiVersion": about.kind.api_version(),
-                "kind": about.kind.name(),
+                "kind": about.kind.kind(),
                 "namespace": about.namespace,
                 "name": about.name,
                 "uid": uid,

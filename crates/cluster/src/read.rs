@@ -43,6 +43,7 @@ impl Kubernetes {
             KubeQuery::Objects { kind, selector } => KubeAnswer::Objects(self.objects(*kind, selector).await?),
             KubeQuery::Object { target } => KubeAnswer::Object(self.object(target).await?),
             KubeQuery::Served { kind } => KubeAnswer::Served(self.serves(*kind).await?),
+            KubeQuery::Apis {} => KubeAnswer::Apis(self.apis().await?),
             KubeQuery::NamespaceContents { namespace } => {
                 KubeAnswer::NamespaceContents(self.contents(namespace).await?)
             }
@@ -115,7 +116,7 @@ impl Kubernetes {
     async fn objects(&self, kind: ObjectKind, selector: &str) -> Result<Vec<Value>, Failure> {
         let typed = |mut object: serde_json::Map<String, Value>| {
             object.insert("apiVersion".into(), kind.api_version().into());
-            object.insert("kind".into(), kind.name().into());
+            object.insert("kind".into(), kind.kind().into());
             Value::Object(object)
         };
         match self.list(Call::list(Place::kind(kind)).with("labelSelector", selector), typed).await {

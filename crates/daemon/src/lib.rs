@@ -42,7 +42,7 @@ pub struct Wanted {
     pub stack: Arc<Stack>,
     /// Tells this version of the file from others.
     pub digest: String,
-    /// The kinds to watch.
+    /// The kinds to watch from the start.
     pub kinds: BTreeSet<ObjectKind>,
 }
 

@@ -5,9 +5,10 @@ use std::collections::BTreeSet;
 use std::time::Duration;
 
 use fitout_engine::{Scope, Watched, doubling};
+use fitout_plan::live::ObjectKind;
 use fitout_plan::{Address, Record, marks};
-use futures::stream::FuturesUnordered;
-use futures::{Stream, StreamExt};
+use futures::StreamExt;
+use futures::stream::{BoxStream, FuturesUnordered, SelectAll};
 use tokio::sync::Notify;
 use tokio::time::{Instant, sleep, sleep_until};
 
@@ -85,18 +86,19 @@ async fn aws(reconciler: &Reconciler<'_>) {
     }
 }
 
-fn watch(reconciler: &Reconciler<'_>) -> impl Stream<Item = Watched> + use<> {
-    let (stack, mut kinds) = (&reconciler.wanted.stack, reconciler.wanted.kinds.clone());
-    kinds.insert(Record::target(&stack.name).kind);
+/// Starts a watch of each of these kinds.
+fn watch(reconciler: &Reconciler<'_>, kinds: &[ObjectKind]) -> Option<BoxStream<'static, Watched>> {
+    let stack = &reconciler.wanted.stack;
     let selector = marks::selector(&stack.name, stack.former_name.as_deref());
-    let changes = reconciler.session.cluster.as_ref().map(|api| api.watch(&Vec::from_iter(kinds), &selector));
-    futures::stream::iter(changes).flatten().chain(futures::stream::pending())
+    reconciler.session.cluster.as_ref().map(|api| api.watch(kinds, &selector))
 }
 
 /// Passes follow one another, so that triggers merge. One that is slow, as on a webhook that hangs, keeps only its own
 /// objects waiting.
 async fn kubernetes(reconciler: &Reconciler<'_>, broken: &Notify) {
-    let mut changes = std::pin::pin!(watch(reconciler));
+    let mut kinds = reconciler.kinds.subscribe();
+    let mut watched = kinds.borrow_and_update().clone();
+    let mut changes = SelectAll::from_iter(watch(reconciler, &Vec::from_iter(watched.iter().copied())));
     // This loop works from what AWS last answered, and leaves a new file's order of work to the first whole pass.
     if reconciler.stop.run_until_cancelled(reconciler.surveyed.cancelled()).await.is_none() {
         return;
@@ -124,6 +126,10 @@ async fn kubernetes(reconciler: &Reconciler<'_>, broken: &Notify) {
                     not_before = Instant::now();
                 }
                 dirty.extend(touched_by(reconciler, change, &record, broken));
+            }
+            Ok(()) = kinds.changed() => {
+                let new: Vec<_> = kinds.borrow_and_update().iter().copied().filter(|kind| watched.insert(*kind)).collect();
+                changes.extend(watch(reconciler, &new));
             }
             () = reconciler.rescheduled(Loop::Kubernetes).notified() => {}
             () = until(due.map(|due| due.max(not_before))) => {

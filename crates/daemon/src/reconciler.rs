@@ -7,10 +7,10 @@ use std::rc::{Rc, Weak};
 use std::time::Duration;
 
 use fitout_engine::{Options, Patience, Progress, Report, Scope, Session, Status, Store, WriteError};
-use fitout_plan::live::ObjectRef;
+use fitout_plan::live::{ObjectKind, ObjectRef};
 use fitout_plan::{Address, Fault, Intent, Objection, PassProgress, Pause, Plan, Record, TargetCluster};
 use futures::future::join_all;
-use tokio::sync::Notify;
+use tokio::sync::{Notify, watch};
 use tokio::time::{Instant, sleep, timeout, timeout_at};
 use tokio_util::sync::CancellationToken;
 
@@ -40,6 +40,8 @@ pub struct Reconciler<'a> {
     /// Fires once a whole pass has taken all that differs in hand.
     pub surveyed: CancellationToken,
     pub stuck_rescheduled: Notify,
+    /// The kinds to watch. They grow as charts are rendered and CRDs come.
+    pub kinds: watch::Sender<BTreeSet<ObjectKind>>,
     passes: Cell<PassId>,
     memory: &'a Memory,
     reporter: &'a Reporter,
@@ -70,6 +72,9 @@ impl<'a> Reconciler<'a> {
             schedule: RefCell::new(Schedule::new(daemon.settings.interval)),
             surveyed: CancellationToken::new(),
             stuck_rescheduled: Notify::new(),
+            kinds: watch::Sender::new(
+                wanted.kinds.iter().copied().chain([Record::target(&wanted.stack.name).kind]).collect(),
+            ),
             passes: Cell::new(0),
             look_at_all: Notify::new(),
             next_resume: Cell::new(None),
@@ -241,6 +246,8 @@ impl<'a> Reconciler<'a> {
         let changed_from = self.memory.changed_from.borrow().clone();
         let intent = Intent::Unattended { command: "run", changed_from };
         let inputs = fitout_engine::establish(&store, stack, digest, &intent).await?;
+        self.kinds
+            .send_if_modified(|kinds| inputs.kinds_to_watch().into_iter().filter(|it| kinds.insert(*it)).count() > 0);
         let plan = fitout_engine::plan(&store, inputs, scope).await;
         Ok((store, plan))
     }

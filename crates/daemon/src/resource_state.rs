@@ -57,6 +57,8 @@ pub struct ResourceState {
     pub held: Vec<ChangeSummary>,
     /// What could be repaired and has not been.
     pub drift: Vec<ChangeSummary>,
+    /// Why it cannot be compared.
+    unchecked: Option<String>,
     pub due: Option<(Loop, Instant)>,
     /// The AWS loop has it waiting for an input, which a pass over this object alone would not see.
     pub waits_for_input: bool,
@@ -77,6 +79,7 @@ impl Default for ResourceState {
             differs: false,
             held: Vec::new(),
             drift: Vec::new(),
+            unchecked: None,
             due: None,
             waits_for_input: false,
             waiting_since: None,
@@ -162,6 +165,7 @@ impl ResourceState {
         let summary = |change, hold| ChangeSummary::new(&entry.address, change, hold, false);
         self.held = held.iter().map(|(change, hold)| summary(change, Some(hold))).collect();
         self.drift = entry.changes().iter().filter(|it| !is_held(it)).map(|it| summary(it, None)).collect();
+        self.unchecked = entry.result.as_ref().ok().and_then(|found| found.unchecked.clone());
         (self.orphan, self.differs) = (entry.orphan, !entry.changes().is_empty());
     }
 
@@ -221,6 +225,7 @@ impl ResourceState {
             (Status::Settled, Some(flapping), _) => (Condition::Contested, Some(flapping.describe())),
             (Status::Settled, _, Some(held)) => (Condition::Held, held.reason.clone()),
             (Status::Settled, ..) if !self.drift.is_empty() => (Condition::Drifted, None),
+            (Status::Settled, ..) if self.unchecked.is_some() => (Condition::Unchecked, self.unchecked.clone()),
             (Status::Settled, ..) => (Condition::Synced, None),
             (status, ..) => (status.condition(), status.reason().map(Into::into)),
         };

@@ -279,7 +279,7 @@ impl<'a> Execution<'a> {
     async fn until_healthy(&self, resource: &dyn Resource, waiter: &Outcome, began: Instant) -> Status {
         loop {
             let wait = match self.health(resource, waiter).await {
-                Ok(Health::Ready) => return Status::Settled,
+                Ok(Health::Ready | Health::Unchecked(_)) => return Status::Settled,
                 Ok(Health::Idle(reason)) => return Status::Idle(reason),
                 Ok(Health::Missing) => return Status::Failed("it does not exist".into()),
                 Ok(Health::Degraded(reason) | Health::Failed(reason)) | Err(Fault { message: reason, .. }) => {

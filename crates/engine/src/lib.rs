@@ -23,6 +23,6 @@ pub use lock::{Locker, WriteError};
 pub use observe::{Scope, establish, health, plan};
 pub use outcome::{Outcome, Progress, Status};
 pub use pace::doubling;
-pub use provider::{AwsProvider, ClusterApi, KubeProvider, Leases, TokenSource, Watched};
+pub use provider::{AwsProvider, ChartProvider, ClusterApi, KubeProvider, Leases, TokenSource, Watched};
 pub use session::Session;
 pub use store::Store;

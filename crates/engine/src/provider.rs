@@ -1,8 +1,10 @@
-//! What the engine needs from AWS and from the cluster. All I/O sits behind these traits.
+//! What the engine needs from AWS, the cluster and helm. All I/O sits behind these traits.
+
+use std::sync::Arc;
 
 use async_trait::async_trait;
 use fitout_plan::live::{Cluster, ObjectKind, ObjectRef};
-use fitout_plan::{Answer, AwsOp, AwsQuery, Fault, KubeAnswer, KubeOp, KubeQuery, Receipt};
+use fitout_plan::{Answer, AwsOp, AwsQuery, Fault, KubeAnswer, KubeOp, KubeQuery, Receipt, RenderRequest, Rendered};
 use futures::stream::BoxStream;
 use serde_json::Value;
 
@@ -22,6 +24,14 @@ pub trait KubeProvider: Send + Sync {
     async fn read(&self, query: &KubeQuery) -> Result<KubeAnswer, Fault>;
     /// Returns once the apiserver has stored it.
     async fn write(&self, op: &KubeOp) -> Result<(), Fault>;
+}
+
+/// Renders charts.
+#[async_trait]
+pub trait ChartProvider: Send + Sync {
+    /// The same answer for the same request, for as long as the provider lasts. Unless it `may_wait`, it reaches no
+    /// network, and waits for no other caller.
+    async fn render(&self, request: &RenderRequest, may_wait: bool) -> Result<Arc<Rendered>, Fault>;
 }
 
 /// The Leases in `kube-system`. Each call gives up within seconds, so that there is time for another.

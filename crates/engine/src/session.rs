@@ -9,7 +9,7 @@ use crate::clock::Clock;
 use crate::execute::{Options, Report, execute};
 use crate::lease::Candidate;
 use crate::lock::{Locker, WriteError};
-use crate::provider::{AwsProvider, ClusterApi};
+use crate::provider::{AwsProvider, ChartProvider, ClusterApi};
 use crate::store::Store;
 
 /// The providers, lock and clock of one stack. A command has one for a run, and the daemon for as long as it has the
@@ -18,6 +18,8 @@ pub struct Session {
     aws: Arc<dyn AwsProvider>,
     /// `None` when the cluster is gone, as is the locker.
     pub cluster: Option<Arc<dyn ClusterApi>>,
+    /// `None` until one is given.
+    pub charts: Option<Arc<dyn ChartProvider>>,
     /// Takes the write lock for this process.
     pub locker: Option<Locker>,
     /// What every pass of the session goes by.
@@ -28,7 +30,7 @@ impl Session {
     /// `holder` names this process in its Leases.
     pub fn new(aws: Arc<dyn AwsProvider>, cluster: Option<Arc<dyn ClusterApi>>, clock: Clock, holder: String) -> Self {
         let locker = cluster.clone().map(|api| Locker::new(Candidate { api, clock: clock.clone(), holder }));
-        Self { aws, cluster, locker, clock }
+        Self { aws, cluster, charts: None, locker, clock }
     }
 
     /// Checks account and cluster, which comes before any call to Kubernetes. Also returns what that has read.
@@ -55,6 +57,7 @@ impl Session {
     pub fn store(&self, reaches_aws: bool, known: Inventory) -> Store {
         let aws = reaches_aws.then(|| self.aws.clone());
         Store::new(aws, self.cluster.clone().map(|api| api as _), known, self.clock.clone())
+            .with_charts(self.charts.clone())
     }
 
     /// Takes the lock only if there is something to write.

@@ -11,7 +11,7 @@ use parking_lot::Mutex;
 
 use crate::clock::Clock;
 use crate::pace::next_retry;
-use crate::provider::{AwsProvider, KubeProvider};
+use crate::provider::{AwsProvider, ChartProvider, KubeProvider};
 
 /// The steps of the back-off that a read sits out when AWS throttles it: about 0.4 s and 0.8 s.
 const THROTTLED_READS: [u32; 2] = [3, 4];
@@ -26,6 +26,8 @@ pub struct Store {
     aws: Option<Arc<dyn AwsProvider>>,
     /// `None` when the cluster is gone.
     kube: Option<Arc<dyn KubeProvider>>,
+    /// `None` where charts are of no interest.
+    charts: Option<Arc<dyn ChartProvider>>,
     inventory: Mutex<Inventory>,
     /// When the read of each answer began.
     read_at: Mutex<BTreeMap<Query, Tick>>,
@@ -48,7 +50,12 @@ impl Store {
         clock: Clock,
     ) -> Self {
         let (read_at, reads) = Default::default();
-        Self { aws, kube, inventory: Mutex::new(known), read_at, reads, ticks: AtomicU64::new(1), clock }
+        Self { aws, kube, charts: None, inventory: Mutex::new(known), read_at, reads, ticks: AtomicU64::new(1), clock }
+    }
+
+    /// Has it render charts with this.
+    pub fn with_charts(self, charts: Option<Arc<dyn ChartProvider>>) -> Self {
+        Self { charts, ..self }
     }
 
     /// The time of day.
@@ -141,6 +148,16 @@ impl Store {
             Query::Aws(query) => self.aws.as_ref().ok_or_else(|| out_of_reach("AWS"))?.read(query).await,
             Query::Kube(query) => {
                 self.kube.as_ref().ok_or_else(|| out_of_reach("the cluster"))?.read(query).await.map(Answer::from)
+            }
+            Query::Render(request) => {
+                // A pass over the cluster alone is a quick repair, which nothing slow may hold up.
+                let may_wait = self.aws.is_some() || self.kube.is_none();
+                self.charts
+                    .as_ref()
+                    .ok_or_else(|| out_of_reach("helm"))?
+                    .render(request, may_wait)
+                    .await
+                    .map(Answer::Render)
             }
         }
     }

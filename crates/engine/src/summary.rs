@@ -40,6 +40,8 @@ pub enum Condition {
     Missing,
     /// It could not be read.
     Unknown,
+    /// It is a Secret, and this identity may not read those.
+    Unchecked,
 }
 
 /// One resource in a report, or on `/status`.
@@ -68,6 +70,12 @@ pub struct ChangeSummary {
     /// Why it is held.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub reason: Option<String>,
+    /// The chart or set of manifests that the resource belongs to.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub part_of: Option<Address>,
+    /// The whole of what it makes in the cluster, if that is asked for.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub objects: Vec<Value>,
 }
 
 /// One field of a change.
@@ -108,6 +116,8 @@ impl ChangeSummary {
             impact: change.cost.impact(),
             differences: differences.collect(),
             reason: hold.map(Hold::to_string),
+            part_of: None,
+            objects: Vec::new(),
         }
     }
 }

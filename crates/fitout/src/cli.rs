@@ -36,6 +36,8 @@ pub struct Cli {
     pub log_format: LogFormat,
 }
 
+pub const DEFAULT_FILE: &str = "fitout.yaml";
+
 const EXIT_STATUS: &str = "Exit status: 0 done, or no difference; 1 failure; 2 differences remain, or something is \
                            unhealthy; 3 another writer kept the lock.";
 
@@ -48,10 +50,13 @@ pub enum Command {
         #[command(flatten)]
         output: Output,
     },
-    /// Print the Kubernetes objects as YAML, offline
+    /// Print the Kubernetes objects as YAML, without AWS or the cluster
     Render {
         #[command(flatten)]
         files: Files,
+        /// Print the stack file instead, with its bases, variables and included files put in
+        #[arg(long)]
+        stack: bool,
         #[command(flatten)]
         output: Output,
     },
@@ -72,10 +77,26 @@ pub enum Command {
         #[arg(long)]
         read_only: bool,
     },
+    /// Print the Kubernetes roles with which fitout can run this stack, without AWS or the cluster
+    Rbac {
+        #[command(flatten)]
+        files: Files,
+        #[command(flatten)]
+        output: Output,
+    },
     /// Show every difference between the file and what is live
     Plan(Plan),
     /// Show the health of each resource, and why it is not ready
     Status(Inspect),
+    /// Print the ids and ARNs of the stack's resources
+    #[command(name = "output")]
+    Outputs {
+        /// One alone, such as FileSystem/shared.id or cluster.vpcId
+        #[arg(value_name = "ADDRESS.OUTPUT")]
+        name: Option<String>,
+        #[command(flatten)]
+        target: Inspect,
+    },
     /// Name what would make an apply fail, before it starts
     Doctor(Inspect),
     /// Plan, ask, converge, and wait until healthy
@@ -121,7 +142,7 @@ pub struct ImportCluster {
     /// The name of the new stack
     #[arg(long, default_value = "default", value_name = "NAME")]
     pub stack: String,
-    /// Write add-on values into the file, although they may hold secrets
+    /// Write the values of add-ons and charts into the file, although they may hold secrets
     #[arg(long)]
     pub show_sensitive: bool,
     /// The output of `terraform show -json`, or - for standard input, to get `removed` blocks
@@ -134,7 +155,7 @@ pub struct ImportCluster {
 #[derive(Clone, Debug, Args)]
 pub struct Files {
     /// A stack file, - for standard input, or a folder with one stack a file
-    #[arg(short, long = "file", default_value = "fitout.yaml", value_name = "PATH")]
+    #[arg(short, long = "file", default_value = DEFAULT_FILE, value_name = "PATH")]
     pub file: PathBuf,
     /// Only the stacks of this cluster; may be repeated
     #[arg(long = "cluster", value_name = "NAME", value_delimiter = ',')]
@@ -228,6 +249,9 @@ pub struct Plan {
     /// Show user data and add-on values, and not their digests
     #[arg(long)]
     pub show_sensitive: bool,
+    /// Show each new Kubernetes object whole
+    #[arg(long)]
+    pub show_objects: bool,
     #[command(flatten)]
     pub access: Access,
 }

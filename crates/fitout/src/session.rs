@@ -6,6 +6,7 @@ use std::time::Duration;
 use fitout_aws::{Aws, Shared};
 use fitout_cluster::Kubernetes;
 use fitout_engine::{Clock, Scope, Session, Store, WriteError};
+use fitout_helm::Helm;
 use fitout_plan::{Fault, Intent, Plan};
 use fitout_spec::Stack;
 
@@ -70,7 +71,8 @@ pub async fn open(stack: &Stack, access: &Access, shared: &Shared, may_be_gone: 
         (Some(cluster), None) => Some(Kubernetes::connect(cluster, aws.clone())?),
     };
     let holder = format!("{} (pid {})", whoami(), std::process::id());
-    let session = Session::new(aws.clone(), kube.map(|kube| Arc::new(kube) as _), Clock::system(), holder);
+    let mut session = Session::new(aws.clone(), kube.map(|kube| Arc::new(kube) as _), Clock::system(), holder);
+    session.charts = Some(Arc::new(Helm::default()));
     Ok(Opened { store: session.store(true, known), session, aws })
 }
 

@@ -8,7 +8,7 @@ use anyhow::{Context, ensure};
 use fitout_plan::{Graph, RenderInputs};
 use fitout_spec::{Arn, Errors, KeyPath, Loaded, Problem, Stack};
 
-use crate::cli::Files;
+use crate::cli::{DEFAULT_FILE, Files};
 
 /// A stack file that has passed every offline check.
 pub struct StackFile {
@@ -37,10 +37,9 @@ impl StackFile {
             Errors(mistakes.iter().map(|mistake| loaded.problem(path(&mistake.path), &*mistake.message)).collect())
         })?;
         let mut warnings = loaded.warnings.clone();
-        // It may name an orphan that is to be kept, so it cannot be an error.
-        for (index, ignore) in
-            loaded.stack.ignore.iter().enumerate().filter(|(_, it)| graph.get(&it.resource).is_none())
-        {
+        // It may name an orphan that is to be kept, so it cannot be an error. A chart's objects are unknown here.
+        let is_unknown = |address: &str| graph.get(address).is_none() && loaded.stack.charts.is_empty();
+        for (index, ignore) in loaded.stack.ignore.iter().enumerate().filter(|(_, it)| is_unknown(&it.resource)) {
             let message = format!("{} is not in this stack; `fitout graph` shows the addresses", ignore.resource);
             warnings.push(loaded.problem(KeyPath::default().key("ignore").index(index), message));
         }
@@ -89,6 +88,9 @@ pub fn read_text(path: &Path) -> anyhow::Result<(String, String)> {
 pub fn load_one(path: &Path) -> Found {
     let loaded = if is_stdin(path) {
         fitout_spec::read_text("<stdin>", std::io::stdin()).and_then(|text| fitout_spec::load_str("<stdin>", &text))
+    } else if path == Path::new(DEFAULT_FILE) && !path.exists() {
+        let fix = "Name a stack file with --file, or make one with `fitout import cluster NAME` or `fitout import eksctl FILE`";
+        Err(Errors::of_file(DEFAULT_FILE, format!("cannot read the file: there is none here. {fix}")))
     } else {
         fitout_spec::load(path)
     };

@@ -1,6 +1,6 @@
 //! What one pass takes as given: the stack, where it lives, its record and its graph.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Arc;
 
 use fitout_spec::{Arn, Stack};
@@ -11,7 +11,9 @@ use crate::core::{
     TargetCluster, Unknown, View, fail, ignored_fields, is_ignored, numbers,
 };
 use crate::graph::Graph;
+use crate::kinds::bundle::{self, BundleInputs};
 use crate::kinds::object;
+use crate::kube::ObjectKind;
 use crate::record::{Record, VERSION};
 
 /// Read once, before any resource is assessed. A pass never changes them.
@@ -87,7 +89,7 @@ impl PassInputs {
             Intent::Unattended { command, .. } if brings_file => writer(command, view)?,
             _ => None,
         };
-        let (stack, digest, intent) = (stack.clone(), digest.to_owned(), intent.clone());
+        let (stack, digest, intent) = (target.put_facts_in(stack)?, digest.to_owned(), intent.clone());
         let mut inputs = Self {
             stack,
             digest,
@@ -109,7 +111,16 @@ impl PassInputs {
             kubernetes_minor: numbers(&inputs.target.live_cluster()?.version).get(1).map(|minor| *minor as u32),
             default_images,
             kept_accounts: if inputs.outage.is_some() { BTreeMap::new() } else { object::find_kept_accounts(&cx)? },
+            bundles: BundleInputs::default(),
         };
+        if bundle::is_in(&inputs.stack) && inputs.outage.is_none() {
+            // A chart's values may refer to outputs, which takes a graph without its objects.
+            if !inputs.stack.origin.outputs.is_empty() {
+                inputs.graph = inputs.compile()?;
+            }
+            let cx = inputs.context(view, PassProgress::planning(now));
+            inputs.render_inputs.bundles = BundleInputs::read(&cx, &inputs.graph)?;
+        }
         inputs.graph = inputs.compile()?;
         Ok(inputs)
     }
@@ -117,6 +128,11 @@ impl PassInputs {
     fn compile(&self) -> Known<Graph> {
         Graph::compile(&self.stack, &self.render_inputs)
             .or_else(|mistakes| fail(mistakes.iter().map(|it| &*it.message).collect::<Vec<_>>().join("; ")))
+    }
+
+    /// The kinds of its objects that the cluster serves, and so can be watched.
+    pub fn kinds_to_watch(&self) -> BTreeSet<ObjectKind> {
+        self.graph.object_kinds.iter().copied().filter(|kind| self.render_inputs.bundles.can_watch(*kind)).collect()
     }
 
     /// Whether there is a cluster to keep the record in, and it answers.
@@ -150,6 +166,7 @@ impl PassInputs {
             now: progress.now,
             done: progress.done,
             executing: progress.executing,
+            outputs: &[],
             new_release: self.is_new_release(),
             file_is_applied: (self.record.state.as_ref()).is_some_and(|state| {
                 !state.rebuilt && !self.record.writers.brought && state.current.first() == Some(&self.digest)
@@ -179,7 +196,8 @@ impl PassInputs {
         // An ignored resource is still made, and made whole.
         let unfinished = !progress.done.is_empty()
             || self.record.state.as_ref().is_some_and(|state| state.unfinished.contains(address.as_str()));
-        if self.is_ignored(&address) && !unfinished && !out.conflict && !self.intent.is_destroy() {
+        let is_ignored = self.is_ignored(&address) || resource.part_of().is_some_and(|whole| self.is_ignored(&whole));
+        if is_ignored && !unfinished && !out.conflict && !self.intent.is_destroy() {
             if self.graph.get(address.as_str()).is_none() && !out.is_settled() {
                 out.retained = Some("`ignore` names it".into());
             }

@@ -19,17 +19,22 @@ mod kube;
 mod plan;
 mod policy;
 mod prune;
+mod rbac;
 mod record;
+mod references;
 
 pub use graph::Graph;
 pub use holdings::holdings;
 pub use import::import;
 pub use inputs::{PassInputs, PassProgress};
+pub use kinds::bundle::{BundleInputs, ChartFacts, ChartSource, RenderRequest, Rendered};
 pub use kinds::{Answer, AwsOp, AwsQuery, KindId, live};
 pub use kube::{KubeAnswer, KubeOp, KubeQuery, RecordData, selector_query, selects};
 pub use plan::{Census, Entry, Gap, Hold, Plan, Pruning};
 pub use policy::{Policy, iam_policy, only_for_checks};
 pub use prune::{Survey, removals, survey};
+pub use rbac::rbac;
 pub use record::{Memo, Objection, Pause, Record, State, Superseder, VERSION};
+pub use references::UNKNOWN;
 
 pub use self::core::*;

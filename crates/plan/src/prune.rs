@@ -3,6 +3,7 @@
 //! A survey finds everything that has the stack's marks. What no resource in the file claims is an orphan, and gets a
 //! removal. Each kind brings its own survey and removal, and this puts them in order.
 
+use std::cmp::Reverse;
 use std::collections::BTreeSet;
 use std::sync::Arc;
 
@@ -13,6 +14,7 @@ use crate::core::{
 };
 use crate::inputs::PassInputs;
 use crate::plan::{Census, Entry};
+use crate::record::kinds;
 
 /// All that has the stack's marks.
 #[derive(Default)]
@@ -56,7 +58,7 @@ fn is_expected(inputs: &PassInputs, kind: KindId) -> bool {
     // With no person to warn, a lost record counts as having all that any printed policy can read.
     let is_presumed = record.state.is_none()
         && inputs.intent.is_unattended()
-        && crate::record::kinds::of_first_release().any(|name| name == kind.name());
+        && kinds::of_first_release().any(|name| name == kind.name());
     // A record that cannot be read may have any kind.
     inputs.graph.kinds.contains(&kind) || record.kinds.contains(kind.name()) || is_presumed || inputs.outage.is_some()
 }
@@ -69,12 +71,14 @@ pub fn removals(inputs: &PassInputs, entries: &[Entry], survey: Survey) -> (Vec<
     let (kept, mut orphans): (Vec<_>, Vec<_>) =
         owned.into_iter().partition(|it| it.borrowed || claims.contains(&it.claim));
     // Within a phase, what is in the cluster is listed first.
-    orphans.sort_by_key(|it| (it.phase, it.address.object().is_none()));
+    orphans.sort_by_key(|it| (it.phase, Reverse(it.depth), it.address.object().is_none()));
 
     let changed = entries.iter().filter(|entry| !entry.changes().is_empty()).map(|entry| &entry.address);
-    let going = orphans.iter().map(|it| &it.address).filter(|it| inputs.intent.is_destroy() || !inputs.is_ignored(it));
+    let is_ignored = |it: &Owned| it.whole.iter().chain([&it.address]).any(|address| inputs.is_ignored(address));
+    let going = orphans.iter().filter(|it| inputs.intent.is_destroy() || !is_ignored(it)).map(|it| &it.address);
     let rest = Arc::new(RestOfPlan { claims, changing: changed.chain(going).cloned().collect() });
-    let census = Census { owned: count, kept_kinds: kept.iter().map(|it| it.address.kind()).collect(), unread };
+    let census =
+        Census { owned: count, kept_kinds: kept.iter().flat_map(|it| kinds::names_for(&it.address)).collect(), unread };
     (in_phases(entries, &orphans, &rest), census)
 }
 
@@ -83,7 +87,7 @@ fn in_phases(entries: &[Entry], orphans: &[Owned], rest: &Arc<RestOfPlan>) -> Ve
     let mut taken: BTreeSet<_> = entries.iter().map(|entry| entry.address.clone()).collect();
     let mut before: Vec<_> = entries.iter().map(|entry| Edge::exists(entry.address.clone())).collect();
     let mut removals = Vec::new();
-    for peers in orphans.chunk_by(|a, b| a.phase == b.phase) {
+    for peers in orphans.chunk_by(|a, b| (a.phase, a.depth) == (b.phase, b.depth)) {
         let mut after = before.clone();
         // Pods need somewhere to go.
         if peers[0].phase == Phase::Nodes {
@@ -115,6 +119,10 @@ impl Resource for Removal {
 
     fn needs(&self) -> Vec<Edge> {
         self.after.clone()
+    }
+
+    fn part_of(&self) -> Option<Address> {
+        self.orphan.whole.clone()
     }
 
     fn assess(&self, cx: &Context, out: &mut Assessment) -> Known<()> {

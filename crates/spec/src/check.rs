@@ -170,3 +170,46 @@ pub fn tags(problems: &mut Problems, at: &KeyPath, tags: &BTreeMap<String, Strin
         problems.add(at, format!("has {} tags; the limit is {MAX_TAGS}, as fitout needs 7 of AWS's 50", tags.len()));
     }
 }
+
+/// Whether it has the form of an address: `Kind/name` or `Kind/namespace/name`, where a custom kind is `Kind.group`.
+pub fn is_address(text: &str) -> bool {
+    is_like!(r"[A-Z][A-Za-z0-9]*(\.[a-z0-9.-]+)?(/[^/\s]+)+", text)
+}
+
+/// What keeps a map from being a Kubernetes object: the keys that lead to each flaw, and its fix.
+pub fn object_flaws(object: &serde_json::Value) -> Vec<(&'static [&'static str], &'static str)> {
+    let text = |keys: &[&str]| keys.iter().fold(object, |value, key| &value[key]).as_str().unwrap_or_default();
+    let (name, namespace) = (text(&["metadata", "name"]), &object["metadata"]["namespace"]);
+    const SECRET_KEYS: [&str; 7] = ["apiVersion", "kind", "metadata", "type", "immutable", "data", "stringData"];
+    let is_secret = object["apiVersion"] == "v1" && object["kind"] == "Secret";
+    let mut keys = object.as_object().into_iter().flatten().filter(|(_, value)| !value.is_null()).map(|(key, _)| key);
+    let is_map_of_text = |map: &serde_json::Value| {
+        map.is_null() || map.as_object().is_some_and(|map| map.values().all(|it| !it.is_object() && !it.is_array()))
+    };
+    let checks: [(&[&str], bool, &str); 7] = [
+        (
+            &["apiVersion"],
+            is_like!(r"v1|[a-z0-9][a-z0-9.-]*/[a-z][a-z0-9]*", text(&["apiVersion"])),
+            "must be an API version such as `v1` or `apps/v1`",
+        ),
+        (&["kind"], is_like!("[A-Z][A-Za-z0-9]*", text(&["kind"])), "must be a kind such as `ConfigMap`"),
+        (
+            &["metadata", "name"],
+            name.len() <= 253 && is_like!(r"[!-$&-.0-~]+", name) && !name.trim_matches('.').is_empty(),
+            "must be a fixed name, as text, without spaces, `/` or `%`",
+        ),
+        (
+            &["metadata", "namespace"],
+            namespace.is_null() || namespace.as_str().is_some_and(|it| it.is_empty() || is_dns_label(it)),
+            "must be a namespace's name",
+        ),
+        (&["data"], !is_secret || is_map_of_text(&object["data"]), "must be a map of keys to text"),
+        (&["stringData"], !is_secret || is_map_of_text(&object["stringData"]), "must be a map of keys to text"),
+        (
+            &["kind"],
+            !is_secret || keys.all(|key| SECRET_KEYS.contains(&&**key)),
+            "is Secret, which takes only `metadata`, `type`, `immutable`, `data` and `stringData`",
+        ),
+    ];
+    checks.into_iter().filter(|(_, ok, _)| !ok).map(|(keys, _, message)| (keys, message)).collect()
+}

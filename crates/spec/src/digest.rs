@@ -2,13 +2,23 @@
 
 use sha2::{Digest, Sha256};
 
+use crate::Stack;
 use crate::tree::{Kind, Node};
 
 /// Keys under which the order of a list has a meaning.
 const ORDERED: [&str; 4] = ["instanceTypes", "scripts", "patches", "extraArgs"];
 
-pub(crate) fn digest(root: &Node) -> String {
-    hex::encode(hash(root, false))
+pub(crate) fn digest(root: &Node, stack: &Stack) -> String {
+    let written = hash(root, false);
+    if stack.charts.is_empty() && stack.manifests.is_empty() {
+        return hex::encode(written);
+    }
+    // In these, every list has an order, and quotes change a value's type.
+    let objects: Vec<_> = stack.manifests.values().map(|it| &it.objects).collect();
+    let values: Vec<_> = stack.charts.values().map(|it| (&it.values, &it.patches)).collect();
+    let local: Vec<_> = stack.origin.local_charts.values().map(|it| &it.hash).collect();
+    let exact = serde_json::json!([objects, values, local]).to_string();
+    hex::encode(Sha256::new().chain_update(written).chain_update(exact).finalize())
 }
 
 fn hash(node: &Node, ordered: bool) -> [u8; 32] {

@@ -1,5 +1,7 @@
 //! Values that fitout passes on without a schema: patches, kubelet settings, add-on values and policies.
 
+use std::collections::BTreeMap;
+
 use serde_json::Value;
 
 use crate::check::is_like;
@@ -71,6 +73,53 @@ fn plain(text: &str, key: &str) -> Option<Value> {
         }
         _ => None,
     }
+}
+
+/// Types a node as kubectl and helm do, for which `yes` is true and `0644` is octal. Labels and annotations, which
+/// can only be text, and `1.10`, which as a number would lose its zero, stay as they are written.
+pub(crate) fn as_kubectl_reads(node: &Node) -> Value {
+    kubectl_typed(node, "", |text| if is_like!(r"\d+\.\d+0", text) { None } else { plain(text, "") })
+}
+
+/// The same for what a program has printed, in which every number is one.
+pub(crate) fn as_printed(node: &Node) -> Value {
+    kubectl_typed(node, "", |text| {
+        let is_number = is_like!(r"[-+]?(\d+\.\d*|\.\d+|\d+(\.\d*)?[eE][-+]?\d+)", text);
+        let Some(number) = text.parse::<f64>().ok().filter(|_| is_number) else { return plain(text, "") };
+        // A template prints a large whole number as `1e+06`.
+        Some(if number.fract() == 0.0 && number.abs() < 1e15 { (number as i64).into() } else { number.into() })
+    })
+}
+
+/// `scalar` gives the boolean or number that unquoted text stands for, and `under` is the node's own key.
+fn kubectl_typed(node: &Node, under: &str, scalar: fn(&str) -> Option<Value>) -> Value {
+    match &node.kind {
+        Kind::Scalar { .. } if node.is_null() => Value::Null,
+        Kind::Scalar { text, quoted: true } => (**text).into(),
+        Kind::Scalar { text, .. } => match &**text {
+            "y" | "Y" | "yes" | "Yes" | "YES" | "on" | "On" | "ON" => true.into(),
+            "n" | "N" | "no" | "No" | "NO" | "off" | "Off" | "OFF" => false.into(),
+            _ => scalar(text).unwrap_or_else(|| (**text).into()),
+        },
+        Kind::List(items) => items.iter().map(|item| kubectl_typed(item, under, scalar)).collect(),
+        Kind::Map(entries) => {
+            let holds_data = matches!(node.get("kind").and_then(Node::text), Some("ConfigMap" | "Secret"));
+            let member = |key: &str, child: &Node| match (key, child.map()) {
+                ("labels" | "annotations", Some(map)) if under == "metadata" => text_members(map),
+                // A CRD's schema has a property of this name.
+                ("matchLabels", Some(map)) if under != "properties" => text_members(map),
+                ("data" | "stringData", Some(map)) if holds_data => text_members(map),
+                _ => kubectl_typed(child, key, scalar),
+            };
+            entries.iter().map(|(key, child)| (key.clone(), member(key, child))).collect()
+        }
+    }
+}
+
+fn text_members(map: &BTreeMap<String, Node>) -> Value {
+    let member =
+        |node: &Node| node.text().filter(|_| !node.is_null()).map_or_else(|| as_kubectl_reads(node), Value::from);
+    map.iter().map(|(key, node)| (key.clone(), member(node))).collect()
 }
 
 /// Every scalar as text, which is how IAM reads a policy.

@@ -1,13 +1,18 @@
 //! From files to a checked stack.
 
+use std::collections::BTreeSet;
 use std::fs::File;
 use std::io::Read;
 use std::path::{Path, PathBuf};
 
+use crate::included::Included;
+use crate::references::{Resolver, Unfilled, check_places};
 use crate::schema::{Definitions, EXACT};
 use crate::shape::Shaper;
 use crate::tree::{self, MAX_BYTES, Node, Weight};
-use crate::{Errors, KeyPath, Location, Problem, Problems, Stack, digest};
+use crate::{
+    API_VERSION_WITH_REFERENCES, ClusterFacts, Errors, KeyPath, Location, Origin, Problem, Problems, Stack, digest,
+};
 
 const MAX_BASES: usize = 16;
 
@@ -18,7 +23,7 @@ pub struct Loaded {
     pub stack: Stack,
     /// SHA-256, in hex, of what the files say. Comments, layout, quoting and meaningless order do not count.
     pub digest: String,
-    /// The file and then its bases.
+    /// The file, its bases, and the files and folders that they name.
     pub files: Vec<PathBuf>,
     /// What is allowed, and probably not meant.
     pub warnings: Vec<Problem>,
@@ -78,22 +83,61 @@ fn load_from(origin: &str, text: &str, path: &Path, mut files: Vec<PathBuf>) -> 
         let message = "this is an eksctl file; convert it with `fitout import eksctl FILE`";
         return Err(Errors(vec![Problem::new(version.location(), &["apiVersion"].into(), message)]));
     }
-    let mut tree = match with_bases(own, path, &mut files, &mut total, &mut errors) {
+    let mut chain = Chain::default();
+    let mut tree = match with_bases(own, path, &mut files, &mut chain, &mut total, &mut errors) {
         Ok(tree) => tree,
         Err(fatal) => return Err(Errors::sorted(errors.into_iter().chain(fatal.0).collect())),
     };
     if let Some(entries) = tree.map_mut() {
         entries.retain(|key, _| !key.starts_with("x-"));
     }
+    // A file that gives no version takes its child's. The first takes what it inherits.
+    let mut version = tree.get("apiVersion").and_then(Node::text);
+    let with_references = chain.versions.iter().filter_map(|(file, own)| {
+        version = own.as_deref().or(version);
+        (version == Some(API_VERSION_WITH_REFERENCES)).then(|| file.clone())
+    });
+    let with_references = with_references.collect();
+    let mut loaded = Template { tree, with_references, included: Included::default() }.read(None, errors)?;
+    loaded.warnings.splice(..0, chain.warnings);
+    loaded.files.splice(..0, files);
+    Ok(loaded)
+}
 
-    let (stack, problems) = interpret(&tree);
-    let located = |(path, message): (KeyPath, String)| Problem::new(tree.nearest(&path).location(), &path, message);
-    errors.extend(problems.errors.into_iter().map(located));
-    if !errors.is_empty() {
-        return Err(Errors::sorted(errors));
+/// A file with its bases, and with its references still in it.
+#[derive(Clone, Debug)]
+pub(crate) struct Template {
+    tree: Node,
+    /// The files that are read as `fitout/v2`.
+    with_references: BTreeSet<String>,
+    included: Included,
+}
+
+impl Template {
+    /// Without `facts`, what only AWS knows of the cluster gets a stand-in. `errors` are those found so far.
+    pub fn read(mut self, facts: Option<&ClusterFacts>, mut errors: Vec<Problem>) -> Result<Loaded, Errors> {
+        let mut resolver = Resolver::new(&self.tree, self.with_references.clone(), facts);
+        let mut tree = resolver.tree(&self.tree, &KeyPath::default());
+        self.included.put_in(&mut tree, &mut resolver);
+        let outputs = check_places(&tree, &mut resolver);
+        let Resolver { errors: unresolved, mut warnings, unknown_facts, .. } = resolver;
+        // What is checked next would only stumble over the same values.
+        if !unresolved.is_empty() {
+            return Err(Errors::sorted([errors, unresolved].concat()));
+        }
+        let (mut stack, problems) = interpret(&tree);
+        let located = |(path, message): (KeyPath, String)| Problem::new(tree.nearest(&path).location(), &path, message);
+        errors.extend(problems.errors.into_iter().map(located));
+        if !errors.is_empty() {
+            return Err(Errors::sorted(errors));
+        }
+        warnings.extend(problems.warnings.into_iter().map(located));
+        let (files, local_charts) = (self.included.paths.clone(), self.included.local_charts.clone());
+        let template =
+            (!unknown_facts.is_empty()).then(|| Unfilled { template: self, last: Default::default() }.into());
+        stack.origin = Origin { outputs, local_charts, unknown_facts, template };
+        Ok(Loaded { digest: digest::digest(&tree, &stack), stack, files, warnings: Errors::sorted(warnings).0, tree })
     }
-    let warnings = Errors::sorted(problems.warnings.into_iter().map(located).collect()).0;
-    Ok(Loaded { stack, digest: digest::digest(&tree), files, warnings, tree })
 }
 
 /// The stack that a tree describes. It is only of use if there is no problem.
@@ -142,8 +186,19 @@ fn refuse_risky_blanks(tree: &Node, problems: &mut Problems) {
     for (key, name) in entries("fileSystems") {
         refuse_at(&[key, name, "id"], "a new file system");
     }
+    for (key, name) in entries("charts") {
+        refuse_at(&[key, name, "digest"], "any archive of that version");
+        refuse_at(&[key, name, "namespace"], "the namespace `default`");
+    }
+    for (key, name) in entries("manifests") {
+        refuse_at(&[key, name, "namespace"], "the namespace `default`");
+    }
     let with_roles = ["nodeGroups", "workloads", "serviceAccounts", "addons"].into_iter().flat_map(entries);
-    for role in with_roles.map(|(key, name)| vec![key, name, "role"]).chain([vec!["nodeRole"]]) {
+    for role in with_roles
+        .map(|(key, name)| vec![key, name, "role"])
+        .chain([vec!["nodeRole"]])
+        .chain(entries("roles").map(|(key, name)| vec![key, name]))
+    {
         refuse_at(&[&role[..], &["arn"]].concat(), "a role that fitout makes");
         refuse_at(&[&role[..], &["permissionsBoundary"]].concat(), "the stack's boundary, if it has one");
     }
@@ -155,14 +210,38 @@ fn refuse_risky_blanks(tree: &Node, problems: &mut Problems) {
     }
 }
 
+/// What is learnt on the way through a file's bases.
+#[derive(Default)]
+struct Chain {
+    /// Each file's name and `apiVersion`.
+    versions: Vec<(String, Option<String>)>,
+    warnings: Vec<Problem>,
+}
+
+/// Warns of each `null` that is written over a base's value, as it looks like a removal and is none.
+fn warn_of_nulls(own: &Node, base: &Node, at: &KeyPath, warnings: &mut Vec<Problem>) {
+    for (key, child) in own.map().into_iter().flatten() {
+        let (Some(below), at) = (base.get(key).filter(|it| it.map().is_some()), at.key(key)) else { continue };
+        if child.is_null() && child.text() != Some("") {
+            let message = "a null does not remove what the base has, so that is still in the stack. To leave it out, \
+                           move it from the base to the files that need it";
+            warnings.push(Problem::new(child.location(), &at, message));
+        }
+        warn_of_nulls(child, below, &at, warnings);
+    }
+}
+
 /// Lays a file over the chain of its bases, and adds those to `files`.
 fn with_bases(
     mut own: Node,
     path: &Path,
     files: &mut Vec<PathBuf>,
+    chain: &mut Chain,
     total: &mut Weight,
     errors: &mut Vec<Problem>,
 ) -> Result<Node, Errors> {
+    let version = own.get("apiVersion").filter(|node| !node.is_null()).and_then(Node::text);
+    chain.versions.push((own.file().into(), version.map(String::from)));
     let Some(extends) = own.map_mut().and_then(|entries| entries.remove("extends")).filter(|node| !node.is_null())
     else {
         return Ok(own);
@@ -186,16 +265,23 @@ fn with_bases(
     let text = read_text(&origin, File::open(&base).map_err(cannot_read)?)?;
     files.push(base.clone());
     let below = tree::parse_map(&origin, &text, total, errors)?;
-    Ok(own.over(with_bases(below, &base, files, total, errors)?))
+    let below = with_bases(below, &base, files, chain, total, errors)?;
+    warn_of_nulls(&own, &below, &KeyPath::default(), &mut chain.warnings);
+    Ok(own.over(below))
 }
 
 /// The stack files of a folder, sorted: its YAML and JSON files whose names start with neither `_` nor `.`.
 pub fn stack_files(folder: &Path) -> std::io::Result<Vec<PathBuf>> {
+    files_in(folder, &['_', '.'])
+}
+
+/// The YAML and JSON files of a folder, sorted, but for those whose names start with one of `skip`.
+pub(crate) fn files_in(folder: &Path, skip: &[char]) -> std::io::Result<Vec<PathBuf>> {
     let mut files = Vec::new();
     for entry in std::fs::read_dir(folder)? {
         let entry = entry?;
         let path = entry.path();
-        let skipped = entry.file_name().to_string_lossy().starts_with(['_', '.']);
+        let skipped = entry.file_name().to_string_lossy().starts_with(skip);
         let known = path.extension().is_some_and(|e| ["yaml", "yml", "json"].iter().any(|k| e.eq_ignore_ascii_case(k)));
         if known && !skipped && !path.is_dir() {
             files.push(path);

@@ -31,6 +31,15 @@ impl KeyPath {
         if let Some(Step::Key(key)) = self.0.last() { key } else { "" }
     }
 
+    /// Its keys and indices, as text.
+    pub fn parts(&self) -> Vec<String> {
+        let part = |step: &Step| match step {
+            Step::Key(text) | Step::Item(text) => text.clone(),
+            Step::Index(index) => index.to_string(),
+        };
+        self.0.iter().map(part).collect()
+    }
+
     /// The value under a key of this map.
     pub fn key(&self, key: &str) -> Self {
         self.then(Step::Key(key.to_owned()))
@@ -181,7 +190,8 @@ impl Errors {
     }
 
     /// A problem with a file as a whole.
-    pub(crate) fn of_file(file: &str, message: impl Into<String>) -> Self {
+    /// One problem, of a file as a whole.
+    pub fn of_file(file: &str, message: impl Into<String>) -> Self {
         Self(vec![Problem::new(Location { file: file.to_owned(), line: 1, column: 1 }, &KeyPath::default(), message)])
     }
 }

@@ -30,6 +30,9 @@ pub struct Role {
     #[serde(skip_serializing_if = "is_default")]
     #[schemars(schema_with = "schemas::policy")]
     pub policy: Option<Value>,
+    /// In place of `policy`: a JSON or YAML file that holds it, relative to this one.
+    #[serde(skip_serializing_if = "is_default")]
+    pub policy_file: Option<String>,
     /// More inline policies, by their name in IAM.
     #[serde(skip_serializing_if = "is_default")]
     #[schemars(schema_with = "schemas::policies")]
@@ -40,6 +43,10 @@ pub struct Role {
     /// Ready-made policies for well-known controllers.
     #[serde(skip_serializing_if = "is_default")]
     pub presets: BTreeSet<Preset>,
+    /// Who may assume it: a policy, or a list of statements. Only an entry of `roles` has this.
+    #[serde(skip_serializing_if = "is_default")]
+    #[schemars(schema_with = "schemas::trust")]
+    pub trust: Option<Value>,
     /// More statements for the trust policy.
     #[serde(skip_serializing_if = "is_default")]
     #[schemars(schema_with = "schemas::statements")]
@@ -60,6 +67,8 @@ impl Default for Role {
             path: None,
             policy_arns: BTreeSet::new(),
             policy: None,
+            policy_file: None,
+            trust: None,
             inline_policies: BTreeMap::new(),
             default_policies: true,
             presets: BTreeSet::new(),

@@ -77,6 +77,22 @@ pub(crate) mod schemas {
         json_schema!({"type": "array", "items": {"type": "object", "format": "iam-policy"}})
     }
 
+    pub(crate) fn trust(_: &mut SchemaGenerator) -> Schema {
+        json_schema!({"type": ["object", "string", "array"], "format": "iam-policy"})
+    }
+
+    pub(crate) fn object(_: &mut SchemaGenerator) -> Schema {
+        json_schema!({"type": "object", "format": "kubernetes"})
+    }
+
+    pub(crate) fn objects(generator: &mut SchemaGenerator) -> Schema {
+        json_schema!({"type": "array", "items": object(generator)})
+    }
+
+    pub(crate) fn patches(generator: &mut SchemaGenerator) -> Schema {
+        json_schema!({"type": "object", "additionalProperties": object(generator)})
+    }
+
     pub(crate) fn values(_: &mut SchemaGenerator) -> Schema {
         json_schema!({"type": ["object", "string"], "format": "document"})
     }

@@ -39,6 +39,12 @@ impl<'a> Shaper<'a> {
                 Err(message) => self.refuse(at, message),
             };
         }
+        if format == Some("kubernetes") {
+            return match node.map() {
+                Some(_) => Some(free_form::as_kubectl_reads(node)),
+                None => self.refuse(at, "must be a map of `key: value`"),
+            };
+        }
         if choices.iter().any(|choice| is_free_form(choice)) {
             return Some(free_form::typed(node, at.last_key()));
         }

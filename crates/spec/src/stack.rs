@@ -4,12 +4,18 @@ use std::collections::BTreeMap;
 
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
+use serde_json::Value;
 
 use crate::serde_util::is_default;
-use crate::{AccessEntry, Addon, FileSystem, Ignore, NodeGroup, Role, ServiceAccount, Unattended, Workloads};
+use crate::{
+    AccessEntry, Addon, Chart, FileSystem, Ignore, Manifests, Namespace, NodeGroup, Origin, Role, ServiceAccount,
+    Unattended, Workloads,
+};
 
-/// The only `apiVersion` that this release reads.
+/// The `apiVersion` of a file without references.
 pub const API_VERSION: &str = "fitout/v1";
+/// The `apiVersion` in which `${{ … }}` is a reference.
+pub const API_VERSION_WITH_REFERENCES: &str = "fitout/v2";
 
 /// AWS tags, by key.
 pub type Tags = BTreeMap<String, String>;
@@ -18,7 +24,7 @@ pub type Tags = BTreeMap<String, String>;
 #[derive(Clone, Debug, PartialEq, Deserialize, Serialize, JsonSchema)]
 #[serde(rename_all = "camelCase", deny_unknown_fields)]
 pub struct Stack {
-    /// Always `fitout/v1`.
+    /// `fitout/v1`, or `fitout/v2`, in which `${{ … }}` in a value is a reference.
     pub api_version: String,
     /// The stack's name, a DNS label of at most 40 characters. Stacks with different names can share a cluster.
     #[serde(default = "default_name", skip_serializing_if = "is_default_name")]
@@ -28,6 +34,9 @@ pub struct Stack {
     pub former_name: Option<String>,
     /// The cluster, which must exist. fitout never changes its control plane.
     pub cluster: Cluster,
+    /// Values of your own, for `${{ vars.NAME }}`.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub vars: BTreeMap<String, Value>,
     /// Tags for every AWS resource, instances and their volumes included.
     #[serde(default, skip_serializing_if = "is_default")]
     pub tags: Tags,
@@ -61,12 +70,27 @@ pub struct Stack {
     /// EKS managed add-ons, by their name in EKS.
     #[serde(default, skip_serializing_if = "is_default")]
     pub addons: BTreeMap<String, Addon>,
+    /// IAM roles that belong to no service account, by a name of your choice.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub roles: BTreeMap<String, Role>,
+    /// Kubernetes namespaces, by name.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub namespaces: BTreeMap<String, Namespace>,
+    /// Helm charts, by the name of the release.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub charts: BTreeMap<String, Chart>,
+    /// Sets of Kubernetes objects, by a name of your choice.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub manifests: BTreeMap<String, Manifests>,
     /// What `repair` and `run` may do beyond safe changes, and when.
     #[serde(default, skip_serializing_if = "is_default")]
     pub unattended: Unattended,
     /// Resources, or fields of them, that fitout creates and then leaves to others.
     #[serde(default, skip_serializing_if = "is_default")]
     pub ignore: Vec<Ignore>,
+    /// What the loader has learnt beside the values.
+    #[serde(skip)]
+    pub origin: Origin,
 }
 
 fn default_name() -> String {
@@ -111,6 +135,12 @@ impl Default for Stack {
             addons: BTreeMap::new(),
             unattended: Unattended::default(),
             ignore: Vec::new(),
+            vars: BTreeMap::new(),
+            roles: BTreeMap::new(),
+            namespaces: BTreeMap::new(),
+            charts: BTreeMap::new(),
+            manifests: BTreeMap::new(),
+            origin: Origin::default(),
         }
     }
 }

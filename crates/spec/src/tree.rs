@@ -11,7 +11,8 @@ use crate::{Errors, KeyPath, Location, Problem};
 
 /// The most bytes in a file, and the most text that its aliases may expand to.
 pub(crate) const MAX_BYTES: usize = 4 << 20;
-const MAX_DEPTH: usize = 64;
+pub(crate) const MAX_DEPTH: usize = 64;
+const QUOTE_REFERENCE: &str = "inside `{ }` or `[ ]`, a value with `${{` needs quotes";
 const MAX_KEY_BYTES: usize = 1024;
 const MAX_VALUES: usize = 200_000;
 
@@ -45,6 +46,37 @@ impl Node {
             other => Kind::Scalar { text: other.to_string().into(), quoted: false },
         };
         Self { kind, ..origin.clone() }
+    }
+
+    /// Other content, in this node's place.
+    pub(crate) fn with(&self, kind: Kind) -> Self {
+        Self { kind, file: self.file.clone(), line_and_column: self.line_and_column }
+    }
+
+    /// Text that is never read as a number or a null, in this node's place.
+    pub(crate) fn with_text(&self, text: &str) -> Self {
+        self.with(Kind::Scalar { text: text.into(), quoted: true })
+    }
+
+    /// The file in which it is written.
+    pub(crate) fn file(&self) -> &str {
+        &self.file
+    }
+
+    /// How much it holds, and how deep it is.
+    pub(crate) fn measure(&self, total: &mut Weight) -> usize {
+        total.values += 1;
+        let deepest = |children: &mut dyn Iterator<Item = &Node>, total: &mut Weight| {
+            1 + children.map(|child| child.measure(total)).max().unwrap_or(0)
+        };
+        match &self.kind {
+            Kind::Scalar { text, .. } => {
+                total.bytes += text.len();
+                0
+            }
+            Kind::List(items) => deepest(&mut items.iter(), total),
+            Kind::Map(entries) => deepest(&mut entries.values(), total),
+        }
     }
 
     pub(crate) fn location(&self) -> Location {
@@ -164,6 +196,8 @@ pub(crate) fn parse(
                 .position(|text| text.contains(":\u{a0}") || text.trim_start_matches(' ').starts_with('\u{a0}'));
             let hint =
                 blank.map(|index| format!("; line {} has a non-breaking space where a plain one belongs", index + 1));
+            let has_reference = source.lines().nth(line.saturating_sub(1)).is_some_and(|text| text.contains("${{"));
+            let hint = hint.or_else(|| has_reference.then(|| format!("; {QUOTE_REFERENCE}")));
             let message = format!("not valid YAML: {}{}", shortened(&error.info()), hint.unwrap_or_default());
             Problem::new(at, &KeyPath::default(), message)
         })
@@ -312,7 +346,9 @@ impl<'a, I: Iterator<Item = Result<(Event<'a>, Span), Problem>>> Reader<'a, I> {
                         self.note(at, "a merge key takes a map, or a list of maps");
                     }
                     merged.extend(sources);
-                } else if let Some(first) = entries.get(&*name) {
+                } else if let Some(first) = entries.get_mut(&*name) {
+                    // For a reader that lets this pass, the last counts, as it does for helm.
+                    first.kind = value.kind;
                     self.note(at, format!("this key is repeated; it is first set on line {}", first.line_and_column.0));
                 } else {
                     entries.insert(name.to_string(), Node { line_and_column: at, ..value });

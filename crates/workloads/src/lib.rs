@@ -26,6 +26,7 @@ use fitout_spec::Stack;
 pub use images::default_images;
 use manifest::Draft;
 pub use manifest::{Binding, Error, Manifest, Owner, Source, dotted};
+pub use patch::merge_patch;
 pub use storage::DEFAULT_CLASS;
 
 /// What the objects depend on.

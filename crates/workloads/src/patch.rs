@@ -70,6 +70,11 @@ fn apply(manifest: &mut Manifest, patch: &Value) -> Result<(), String> {
     Ok(())
 }
 
+/// Merges a patch into an object of any kind. What the patch removes is left as null.
+pub fn merge_patch(object: &mut Value, patch: &Value) -> Result<(), String> {
+    merge("", object, patch)
+}
+
 /// The field by which a list's items are matched. Other lists are replaced whole.
 fn merge_key(field: &str, items: &[Value]) -> Option<&'static str> {
     match field {

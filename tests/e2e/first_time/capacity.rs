@@ -151,7 +151,7 @@ fn an_adopted_group_is_held_to_its_selector() {
     world.make_group("ng", json!({}));
     world.run("plan --adopt").exits(0).says("replace (disruptive)");
     world.edit("vcpus: 16, memory: 64", "vcpus: 2, memory: 8");
-    world.run("apply --yes --adopt").exits(0);
+    world.run("apply --yes --adopt --allow safe").exits(0);
     assert_eq!(world.group_names(), ["ng"]);
     world.assert_at_rest();
     world.edit("memory: 8", "memory: 4");

@@ -121,7 +121,7 @@ fn a_role_with_a_path_of_its_own_is_made_there_and_pruned() {
 fn a_role_that_names_the_cni_policy_itself_needs_a_right_for_ipv6() {
     let world = in_scenery(Scenery::Ipv6);
     let role = "role: {defaultPolicies: false, policyArns: [AmazonEKS_CNI_Policy]}";
-    assert_foreseen(&world, &group(role), "allows ec2:AssignIpv6Addresses");
+    assert_foreseen(&world, &format!("{}\naddons: {{vpc-cni: {{}}}}", group(role)), "allows ec2:AssignIpv6Addresses");
     world.write(&stack(&format!("{}\naddons: {{vpc-cni: {{{role}}}}}", group(""))));
     world.run("doctor").exits(0).says("the role of vpc-cni may not assign IPv6");
     assert_works(&world, &format!("{}\naddons: {{vpc-cni: {{role: {{}}}}}}", group(role)));

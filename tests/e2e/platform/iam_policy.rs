@@ -89,5 +89,10 @@ fn the_policy_of_an_emptied_file_is_enough_to_prune_what_it_held() {
     apply(&world);
     assert!(roles(&world).is_empty());
     assert_eq!(eks(&world, "ListAddons", json!({}))["addons"], json!([]));
-    assert_eq!(denied(&printed(&world, ""), &world.take_permissions()), [""; 0]);
+    // An add-on's associations carry no marks, so only a file with add-ons gets the right to delete them.
+    let (of_associations, rest): (Vec<_>, Vec<_>) =
+        world.take_permissions().into_iter().partition(|it| it.resource.contains(":podidentityassociation/"));
+    assert_eq!(denied(&printed(&world, ""), &rest), [""; 0]);
+    world.write(&stack("addons: {coredns: {}}"));
+    assert_eq!(denied(&printed(&world, ""), &of_associations), [""; 0]);
 }

@@ -225,7 +225,8 @@ fn a_kill_after_any_write_is_survived_in_making_changing_and_destroying() {
     assert_whole(&world);
 
     world.edit("replicas: 3", "replicas: 2");
-    world.edit("[dev], policies: [{name: AmazonEKSViewPolicy}]", "[qa], policies: [{name: AmazonEKSEditPolicy}]");
+    world.edit("[dev]", "[qa]");
+    world.edit("AmazonEKSViewPolicy", "AmazonEKSEditPolicy");
     world.edit("name: jobs", "name: batch");
     world.edit("path: /uploads", "path: /files");
     let killed = kill_until_done(&world, "apply");

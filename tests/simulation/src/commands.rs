@@ -80,7 +80,7 @@ pub async fn outstanding(link: &Link) -> Vec<String> {
 }
 
 pub(crate) fn wanted(file: &StackFile) -> Arc<Wanted> {
-    let kinds = Graph::compile(&file.stack, &RenderInputs::default()).expect("the file is valid").object_kinds();
+    let kinds = Graph::compile(&file.stack, &RenderInputs::default()).expect("the file is valid").object_kinds.clone();
     Arc::new(Wanted { id: "demo".into(), stack: file.stack.clone(), digest: file.digest.clone(), kinds })
 }
 

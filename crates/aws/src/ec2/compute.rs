@@ -20,7 +20,6 @@ impl Reads<Read> for Aws {
             Read::Types { names } => Answer::Types(self.instance_types(names, vec![named(names)]).await?),
             Read::TypesOfSize { architecture, vcpus, memory_mib } => {
                 let wanted = [
-                    ("current-generation", "true"),
                     ("bare-metal", "false"),
                     ("processor-info.supported-architecture", architecture),
                     ("vcpu-info.default-vcpus", vcpus),
@@ -117,6 +116,7 @@ fn instance_type(live: &InstanceTypeInfo) -> InstanceType {
     let architectures = live.processor_info().into_iter().flat_map(|info| info.supported_architectures());
     InstanceType {
         name: text(live.instance_type()),
+        is_current: live.current_generation == Some(true),
         architectures: architectures.map(|it| it.as_str().into()).collect(),
         gpus: nvidia.iter().filter_map(|gpu| gpu.count).sum::<i32>() as u32,
         // A share of a GPU has a count of none.

@@ -238,7 +238,7 @@ impl<'a> Converger<'a> {
             Query::Kube(_) => locked,
             // Another writer may have begun a roll while this one was without the lock.
             Query::Aws(_) if writes_to_aws || change.moves_pods => locked,
-            Query::Aws(_) => Tick::default(),
+            Query::Aws(_) | Query::Render(_) => Tick::default(),
         };
         let store = self.run.store;
         let stale: Vec<_> = self.asked.iter().filter(|query| !store.is_fresh(query, since(query))).collect();

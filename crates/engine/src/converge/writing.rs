@@ -99,7 +99,7 @@ impl Converger<'_> {
             for (op, reply) in batch.iter().zip(replies) {
                 match reply {
                     Ok(receipt) => {
-                        if !matches!(op, Op::Kube(KubeOp::PatchRecord { .. })) {
+                        if change.is_in_record || !matches!(op, Op::Kube(KubeOp::PatchRecord { .. })) {
                             self.outcome.note(change);
                         }
                         self.outcome.done.push((op.clone(), receipt));

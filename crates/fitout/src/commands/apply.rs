@@ -104,7 +104,8 @@ impl Attended<'_> {
     /// A plan that has passed `vet`, or the summary of why there is none.
     async fn plan(&self, job: &Job, vet: impl Fn(&Plan) -> Result<(), String>) -> Result<(Opened, Plan), Summary> {
         let (opened, plan) = job.plan(&self.intent).await.map_err(|it| Summary::failed(Some(job.file.id()), &it))?;
-        match vet(&plan) {
+        let unseen = "the stack has Secrets, and this identity may not read them. `fitout rbac` prints the rights";
+        match vet(&plan).and_then(|()| if plan.has_unchecked() { Err(unseen.into()) } else { Ok(()) }) {
             Ok(()) => Ok((opened, plan)),
             Err(reason) => Err(Summary {
                 error: Some(format!("{reason}. Nothing was written")),

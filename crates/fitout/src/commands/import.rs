@@ -61,7 +61,9 @@ async fn read(
     let progress = PassProgress::planning(Timestamp::now());
     let mut imported = store.ask(|view| import(&inputs.context(view, progress), &base, args.show_sensitive)).await?;
 
-    let adoption = fitout_engine::plan(&store, establish(&imported.stack).await?, &Scope::Whole).await;
+    // Where their charts are from is for the user to fill in.
+    let without_charts = Stack { charts: Default::default(), ..imported.stack.clone() };
+    let adoption = fitout_engine::plan(&store, establish(&without_charts).await?, &Scope::Whole).await;
     if adoption.entries.iter().any(|entry| entry.orphan) {
         bail!(
             "resources in this cluster carry the marks of a stack named {}. Choose another name, with --stack",

@@ -5,8 +5,10 @@ mod doctor;
 mod fleet;
 mod import;
 mod offline;
+mod outputs;
 mod pause;
 mod plan;
+mod render;
 mod repair;
 mod run;
 mod status;
@@ -18,7 +20,10 @@ pub async fn dispatch(cli: Cli) -> anyhow::Result<Exit> {
     crate::logging::start(cli.log_level, cli.log_format);
     match cli.command {
         Command::Validate { files, output } => offline::validate(&files, output.format),
-        Command::Render { files, output } => offline::render(&files, output.format),
+        Command::Render { files, stack: true, output } => render::stack(&files, output.format),
+        Command::Render { files, stack: false, output } => render::objects(&files, output.format).await,
+        Command::Rbac { files, output } => render::rbac(&files, output.format).await,
+        Command::Outputs { name, target } => outputs::run(&target, name.as_deref()).await,
         Command::Schema => offline::schema(),
         Command::Graph { files, output } => offline::graph(&files, output.format),
         Command::IamPolicy { files, read_only } => offline::iam_policy(&files, read_only),

@@ -46,7 +46,7 @@ pub fn validate(files: &Files, format: Format) -> anyhow::Result<Exit> {
 }
 
 /// Every stack, or the problems of all that have any.
-fn valid_stacks(files: &Files) -> anyhow::Result<Vec<Arc<StackFile>>> {
+pub(super) fn valid_stacks(files: &Files) -> anyhow::Result<Vec<Arc<StackFile>>> {
     let found = stacks::load(files)?;
     let problems: Vec<_> = found.iter().filter_map(|it| it.result.as_ref().err()).flat_map(|it| &it.0).collect();
     // Each gets an error line, and the last ends the command.
@@ -57,23 +57,6 @@ fn valid_stacks(files: &Files) -> anyhow::Result<Vec<Arc<StackFile>>> {
     Ok(found.into_iter().flat_map(|it| it.result).inspect(|file| output::warn_of(&file.warnings)).collect())
 }
 
-pub fn render(files: &Files, format: Format) -> anyhow::Result<Exit> {
-    let files = valid_stacks(files)?;
-    let objects = |file: &Arc<StackFile>| file.graph.render(&file.stack.name);
-    match format {
-        Format::Json => output::say_json(
-            files.iter().map(|file| json!({ "stack": file.id(), "objects": objects(file) })).collect::<Vec<_>>(),
-        ),
-        Format::Text => {
-            for object in files.iter().flat_map(objects) {
-                let yaml = fitout_spec::printable_yaml(serde_saphyr::to_string(&object)?, &object);
-                say(&format!("---\n{}", output::without_last_newline(&yaml)));
-            }
-        }
-    }
-    Ok(Exit::Done)
-}
-
 pub fn schema() -> anyhow::Result<Exit> {
     output::say_value(&fitout_spec::schema());
     Ok(Exit::Done)
@@ -82,6 +65,11 @@ pub fn schema() -> anyhow::Result<Exit> {
 /// Each resource, and what it needs: the address, and whether that has to be ready.
 fn edges(graph: &Graph) -> Vec<(Address, BTreeSet<Edge>)> {
     graph.resources.iter().map(|resource| (resource.address(), resource.needs().into_iter().collect())).collect()
+}
+
+/// An object's name may have characters that would end a label, or be read as HTML.
+fn mermaid_text(text: &str) -> String {
+    text.chars().map(|c| if "\"#&<>`".contains(c) { format!("#{};", u32::from(c)) } else { c.into() }).collect()
 }
 
 pub fn graph(files: &Files, format: Format) -> anyhow::Result<Exit> {
@@ -104,7 +92,7 @@ pub fn graph(files: &Files, format: Format) -> anyhow::Result<Exit> {
         let edges = edges(&file.graph);
         write!(text, "\n  subgraph s{stack}[\"{}\"]", file.id())?;
         for (node, (address, needs)) in edges.iter().enumerate() {
-            write!(text, "\n    s{stack}n{node}[\"{address}\"]")?;
+            write!(text, "\n    s{stack}n{node}[\"{}\"]", mermaid_text(address.as_str()))?;
             for edge in needs {
                 let from = edges.iter().position(|(address, _)| *address == edge.address).unwrap_or_default();
                 write!(text, "\n    s{stack}n{from} -->{} s{stack}n{node}", if edge.ready { "|ready|" } else { "" })?;

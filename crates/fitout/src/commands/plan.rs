@@ -30,6 +30,9 @@ pub async fn run(args: &cli::Plan) -> anyhow::Result<Exit> {
             }
             let (opened, plan) = job.plan(&intent).await?;
             let mut summary = Summary::of_plan(&job.file, &plan, args.show_sensitive);
+            if args.show_objects {
+                summary.add_objects(&plan);
+            }
             if args.adopt {
                 let found = job.reading(async { Ok(Handover::of(&opened.store, &plan, state.as_ref()).await) }).await?;
                 add_handover(&mut summary, found);

@@ -30,7 +30,8 @@ pub async fn run(args: &Repair) -> anyhow::Result<Exit> {
                 Summary::of_report(&job.file, &report, write.show_sensitive)
             };
             let deferred = summary.unfinished.iter().any(|it| it.status == Condition::Deferred);
-            if deferred || !summary.held.is_empty() || (args.dry_run && !summary.changes.is_empty()) {
+            let unchecked = !args.dry_run && !summary.unchecked.is_empty();
+            if deferred || unchecked || !summary.held.is_empty() || (args.dry_run && !summary.changes.is_empty()) {
                 summary.exit = summary.exit.max(Exit::Attention);
             }
             Ok(summary)

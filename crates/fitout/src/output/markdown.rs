@@ -3,8 +3,9 @@
 use fitout_plan::Address;
 use fitout_spec::Escaped;
 
+use super::listing::{Row, rows};
 use super::summary::Summary;
-use super::{handover, text};
+use super::{handover, text, verdict};
 
 /// GitHub takes 65,536 characters in a comment. Past this many, the fields and the handover are left out.
 const MAX_CHARS: usize = 60_000;
@@ -26,23 +27,27 @@ fn plan(summary: &Summary, with_fields: bool) -> String {
         return parts.join("\n\n");
     }
     let digest = summary.digest.as_deref().unwrap_or_default();
-    let count = if summary.changes.is_empty() { "No changes".into() } else { text::tally(&summary.changes) };
+    let count = if summary.changes.is_empty() { "No changes".into() } else { verdict::tally(&summary.changes) };
     parts.push(match (summary.errors.is_empty(), summary.changes.is_empty()) {
         (true, false) => format!("**{count}.** To apply this plan and no other: `fitout apply --expect {digest}`"),
-        _ => format!("**{count}{}.** Digest: `{digest}`", text::remainder(summary)),
+        _ => format!("**{count}{}.** Digest: `{digest}`", verdict::remainder(summary)),
     });
     let address = |address: &Address| Escaped(address.as_str()).to_string().replace(['`', '|'], "?");
-    if !summary.changes.is_empty() {
-        let rows = summary
-            .changes
-            .iter()
-            .map(|it| format!("\n| `{}` | {} | {} |", address(&it.address), it.action.name(), it.impact.name()));
+    let listed = rows(&summary.changes);
+    if !listed.is_empty() {
+        let rows = listed.iter().map(|row| match row {
+            Row::One(it) => format!("\n| `{}` | {} | {} |", address(&it.address), it.action.name(), it.impact.name()),
+            Row::Sum(sum) => {
+                format!("\n| `{}` | {} | {} |", address(sum.chart), sum.title(), sum.impact().name())
+            }
+        });
         parts.push(format!("| Resource | Action | Impact |\n| --- | --- | --- |{}", rows.collect::<String>()));
     }
     let sections = [
         ("Errors", text::remarks(&summary.errors)),
         ("Warnings", text::remarks(&summary.warnings)),
         ("Retained", text::remarks(&summary.retained)),
+        ("Unchecked", text::remarks(&summary.unchecked)),
         ("Notes", text::notes(summary)),
         ("Paused or ignored", text::holds(summary)),
     ];
@@ -60,12 +65,14 @@ fn plan(summary: &Summary, with_fields: bool) -> String {
         )),
         Some(_) => parts.push("`fitout plan --adopt` lists what a former owner must not delete.".into()),
     }
-    let detailed = summary.changes.iter().filter(|change| !change.differences.is_empty());
-    let fields: Vec<_> = detailed
-        .flat_map(|it| {
-            [format!("@@ {} @@", address(&it.address))].into_iter().chain(it.differences.iter().map(text::difference))
-        })
-        .collect();
+    let mut fields = Vec::new();
+    for (row, details) in listed.iter().map(|row| (row, text::details(row))).filter(|(_, it)| !it.is_empty()) {
+        let subject = match row {
+            Row::One(change) => &change.address,
+            Row::Sum(sum) => sum.chart,
+        };
+        fields.extend([format!("@@ {} @@", address(subject))].into_iter().chain(details));
+    }
     match (fields.is_empty(), with_fields) {
         (true, _) => {}
         (false, true) => parts

@@ -1,11 +1,14 @@
 //! What commands print. Results go to stdout, everything else to stderr.
 
+mod difference;
 mod findings;
 pub mod handover;
+mod listing;
 mod markdown;
 mod progress;
 pub mod summary;
 pub mod text;
+mod verdict;
 
 use std::io::{self, Write};
 use std::sync::OnceLock;
@@ -32,6 +35,10 @@ pub fn say(text: &str) {
 /// For [`say`], which adds one. Any other space at the end of YAML is part of its last value.
 pub fn without_last_newline(yaml: &str) -> &str {
     yaml.strip_suffix('\n').unwrap_or(yaml)
+}
+
+pub fn yaml(object: &serde_json::Value) -> String {
+    fitout_spec::printable_yaml(serde_saphyr::to_string(object).expect("JSON's values are all YAML's too"), object)
 }
 
 pub fn note_loss(written: io::Result<()>) {
@@ -97,6 +104,7 @@ pub fn show_one(summary: &Summary, format: PlanFormat, among_others: bool) {
 /// Once all are.
 pub fn show_all(summaries: &[Summary], format: PlanFormat) {
     match format {
+        PlanFormat::Text if summaries.len() > 1 => say(&text::fleet(summaries)),
         PlanFormat::Text | PlanFormat::Terraform => {}
         PlanFormat::Json => say_json(summaries),
         PlanFormat::Markdown => say(&markdown::plans(summaries)),

@@ -4,7 +4,9 @@ use std::collections::BTreeMap;
 
 pub use fitout_engine::summary::{ChangeSummary, Condition, DifferenceSummary, ResourceStatus};
 use fitout_engine::{Report, Status};
-use fitout_plan::{Address, Fault, Gap, Health, PassInputs, Pause, Plan, Pruning, Record};
+use fitout_plan::{
+    Action, Address, Change, Entry, Fault, Gap, Graph, Health, Hold, PassInputs, Pause, Plan, Pruning, Record,
+};
 use jiff::Timestamp;
 use serde::Serialize;
 
@@ -24,6 +26,9 @@ pub enum Subject {
     Health,
     Pauses,
     Findings,
+    Outputs,
+    /// One output, for a shell.
+    Value,
 }
 
 #[derive(Clone, Debug, Default, Serialize)]
@@ -53,6 +58,15 @@ pub struct Summary {
     pub health: Vec<ResourceStatus>,
     pub findings: Vec<fitout_plan::doctor::Finding>,
     pub outputs: BTreeMap<Address, BTreeMap<&'static str, String>>,
+    /// What this identity may not see.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub unchecked: Vec<Remark>,
+    /// From `output`: what `${{ cluster.FIELD }}` gives.
+    #[serde(skip_serializing_if = "BTreeMap::is_empty")]
+    pub cluster: BTreeMap<&'static str, String>,
+    /// From `output` with a name.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub value: Option<String>,
     /// From `plan --adopt`.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub handover: Option<Handover>,
@@ -70,6 +84,10 @@ pub struct Remark {
     /// `None` when it is about the whole stack.
     pub address: Option<Address>,
     pub message: String,
+}
+
+fn summarise(entry: &Entry, change: &Change, hold: Option<&Hold>, reveal: bool) -> ChangeSummary {
+    ChangeSummary { part_of: entry.resource.part_of(), ..ChangeSummary::new(&entry.address, change, hold, reveal) }
 }
 
 impl Summary {
@@ -104,6 +122,7 @@ impl Summary {
             summary.warnings.extend(found.warnings.iter().chain(&found.risks).map(remark));
             summary.notes.extend(found.notes.iter().map(remark));
             summary.retained.extend(found.retained.iter().map(remark));
+            summary.unchecked.extend(found.unchecked.iter().map(remark));
             if !found.outputs.is_empty() {
                 summary.outputs.insert(address.clone(), found.outputs.clone());
             }
@@ -141,7 +160,7 @@ impl Summary {
         for (entry, change) in plan.changes() {
             let hold = plan.hold(entry, change, &plan.inputs.record, Timestamp::now());
             let list = if hold.is_some() { &mut summary.held } else { &mut summary.changes };
-            list.push(ChangeSummary::new(&entry.address, change, hold.as_ref(), reveal));
+            list.push(summarise(entry, change, hold.as_ref(), reveal));
         }
         let errors = plan.entries.iter().flat_map(|entry| {
             entry
@@ -162,18 +181,24 @@ impl Summary {
         summary
     }
 
+    /// Gives each creation its Kubernetes objects.
+    pub fn add_objects(&mut self, plan: &Plan) {
+        for change in self.changes.iter_mut().filter(|change| change.action == Action::Create) {
+            let resource = plan.inputs.graph.get(change.address.as_str());
+            change.objects = resource.map(|it| Graph::objects_of(&**it, &plan.inputs.stack)).unwrap_or_default();
+        }
+    }
+
     pub fn of_report(file: &StackFile, report: &Report, reveal: bool) -> Self {
         let mut summary = Self { subject: Subject::Repaired, ..Self::of_findings(file, &report.after) };
         if !report.after.inputs.intent.is_unattended() {
             // This run has just made its file the current one.
             (summary.subject, summary.report_only) = (Subject::Applied, None);
         }
-        for outcome in &report.outcomes {
+        for (entry, outcome) in report.after.entries.iter().zip(&report.outcomes) {
             let address = &outcome.address;
-            summary.changes.extend(outcome.made.iter().map(|change| ChangeSummary::new(address, change, None, reveal)));
-            summary.held.extend(
-                outcome.held.iter().map(|(change, hold)| ChangeSummary::new(address, change, Some(hold), reveal)),
-            );
+            summary.changes.extend(outcome.made.iter().map(|change| summarise(entry, change, None, reveal)));
+            summary.held.extend(outcome.held.iter().map(|(change, hold)| summarise(entry, change, Some(hold), reveal)));
             match &outcome.status {
                 Status::Settled => {}
                 Status::Failed(reason) | Status::Contested(reason) => {
@@ -205,6 +230,7 @@ impl Summary {
                     (Condition::Failed, Some(reason), Exit::Attention)
                 }
                 Ok(Health::Missing) => (Condition::Missing, None, Exit::Attention),
+                Ok(Health::Unchecked(reason)) => (Condition::Unchecked, Some(reason), Exit::Done),
                 Err(fault) => (Condition::Unknown, Some(fault.message), Exit::Failure),
             };
             summary.health.push(ResourceStatus { address: resource.address(), status, reason });

@@ -6,11 +6,14 @@ use fitout_plan::doctor::Severity;
 use fitout_plan::{Action, Address, Impact};
 use fitout_spec::Escaped;
 
-use super::handover;
-use super::summary::{ChangeSummary, DifferenceSummary, Remark, Subject, Summary};
+use super::listing::{Row, rows};
+use super::summary::{ChangeSummary, Remark, Subject, Summary};
+use super::verdict::verdict;
+use super::{difference, handover};
+use crate::exit::Exit;
 
 /// How many addresses are named when many have the same remark.
-const NAMED: usize = 3;
+pub const NAMED: usize = 3;
 
 pub fn symbol(action: Action) -> char {
     match action {
@@ -22,31 +25,44 @@ pub fn symbol(action: Action) -> char {
     }
 }
 
-pub fn difference(difference: &DifferenceSummary) -> String {
-    let DifferenceSummary { field, from, to, known_after_apply, .. } = difference;
-    let to_text = if *known_after_apply { "(known after apply)".into() } else { to.to_string() };
-    let line = match (from.is_null(), to.is_null() && !known_after_apply) {
-        (true, _) => format!("+ {field}: {to_text}"),
-        (false, true) => format!("- {field}: {from}"),
-        (false, false) => format!("~ {field}: {from} -> {to_text}"),
-    };
-    Escaped(&line).to_string()
-}
-
-fn change(change: &ChangeSummary) -> Vec<String> {
-    let colour = match change.impact {
+fn heading(action: Action, address: &Address, what: &str, impact: Impact) -> String {
+    let colour = match impact {
         Impact::Safe => Style::new().green(),
         Impact::Disruptive => Style::new().yellow(),
         Impact::Delete | Impact::DataLoss => Style::new().red(),
     };
-    let (symbol, address) = (colour.apply_to(symbol(change.action)), style(Escaped(change.address.as_str())).bold());
-    let heading = format!("{symbol} {address}  {} ({})", change.action.name(), colour.apply_to(change.impact.name()));
-    let reason = change.reason.iter().map(|reason| format!("    held: {}", Escaped(reason)));
-    [heading]
-        .into_iter()
-        .chain(change.differences.iter().map(|it| format!("    {}", difference(it))))
-        .chain(reason)
-        .collect()
+    let (symbol, address) = (colour.apply_to(symbol(action)), style(Escaped(address.as_str())).bold());
+    format!("{symbol} {address}  {what} ({})", colour.apply_to(impact.name()))
+}
+
+/// What is shown under a row's heading.
+pub fn details(row: &Row) -> Vec<String> {
+    let lines = match row {
+        Row::Sum(sum) => sum.details(),
+        Row::One(change) if change.objects.is_empty() => {
+            return change.differences.iter().flat_map(difference::lines).collect();
+        }
+        Row::One(change) => Vec::from_iter(change.objects.iter().map(super::yaml))
+            .join("---\n")
+            .lines()
+            .map(|line| format!("+ {line}"))
+            .collect(),
+    };
+    lines.iter().map(|line| Escaped(line).to_string()).collect()
+}
+
+fn changes(changes: &[ChangeSummary]) -> Vec<String> {
+    let mut lines = Vec::new();
+    for row in rows(changes) {
+        let (title, first) = match &row {
+            Row::One(change) => (heading(change.action, &change.address, change.action.name(), change.impact), *change),
+            Row::Sum(sum) => (heading(sum.action, sum.chart, &sum.title(), sum.impact()), sum.changes[0]),
+        };
+        lines.push(title);
+        let reason = first.reason.iter().map(|reason| format!("held: {}", Escaped(reason)));
+        lines.extend(details(&row).into_iter().chain(reason).map(|line| format!("    {line}")));
+    }
+    lines
 }
 
 /// One line for each message, however many resources have it.
@@ -87,15 +103,6 @@ pub fn holds(summary: &Summary) -> Vec<String> {
     pauses.chain(ignored).chain(objection).map(|line| Escaped(&line).to_string()).collect()
 }
 
-/// `3 changes (2 safe, 1 disruptive)`.
-pub fn tally(changes: &[ChangeSummary]) -> String {
-    let counts =
-        Impact::ALL.iter().map(|&impact| (changes.iter().filter(|change| change.impact == impact).count(), impact));
-    let counts: Vec<_> =
-        counts.filter(|(count, _)| *count > 0).map(|(count, impact)| format!("{count} {}", impact.name())).collect();
-    format!("{} change{} ({})", changes.len(), if changes.len() == 1 { "" } else { "s" }, counts.join(", "))
-}
-
 #[derive(Default)]
 struct Page(Vec<String>);
 
@@ -115,8 +122,9 @@ impl Page {
     }
 
     fn findings(&mut self, summary: &Summary) {
-        self.section("Held", summary.held.iter().flat_map(change));
+        self.section("Held", changes(&summary.held));
         self.section("Retained", remarks(&summary.retained));
+        self.section("Unchecked", remarks(&summary.unchecked));
         self.section("Notes", notes(summary));
         self.section("Warnings", remarks(&summary.warnings));
         let unfinished = summary.unfinished.iter().map(|it| Remark {
@@ -133,46 +141,65 @@ impl Page {
     }
 }
 
-/// What follows the count of changes.
-pub fn remainder(summary: &Summary) -> String {
-    let counts =
-        [(summary.held.len(), "held"), (summary.unfinished.len(), "unfinished"), (summary.errors.len(), "with errors")];
-    counts.iter().filter(|(count, _)| *count > 0).map(|(count, what)| format!("; {count} {what}")).collect()
-}
-
 pub fn plan(summary: &Summary) -> String {
     let mut page = Page::of(summary);
-    page.section("Changes", summary.changes.iter().flat_map(change));
+    page.section("Changes", changes(&summary.changes));
+    if rows(&summary.changes).iter().any(|row| matches!(row, Row::Sum(sum) if sum.action == Action::Create)) {
+        page.0.push("\n  `fitout plan --show-objects` shows each new object.".into());
+    }
     page.0.extend(summary.handover.as_ref().and_then(handover::text).map(|text| format!("\n{text}")));
     page.findings(summary);
-    let count =
-        if summary.changes.is_empty() { "No changes".into() } else { format!("Plan: {}", tally(&summary.changes)) };
-    page.close(format!("{count}{}. Digest: {}", remainder(summary), summary.digest.as_deref().unwrap_or_default()))
+    page.close(format!("{} Digest: {}", verdict(summary), summary.digest.as_deref().unwrap_or_default()))
+}
+
+/// The outputs of the resources that are shown, under their addresses.
+fn outputs(summary: &Summary, is_shown: impl Fn(&Address) -> bool) -> Vec<String> {
+    let shown = || summary.outputs.iter().filter(|(address, _)| is_shown(address));
+    let width = shown().map(|(address, _)| address.as_str().len()).max().unwrap_or_default();
+    let mut lines = Vec::new();
+    for (address, outputs) in shown() {
+        for (row, (key, value)) in outputs.iter().enumerate() {
+            lines.push(format!("{:width$}  {key}: {}", if row == 0 { address.as_str() } else { "" }, Escaped(value)));
+        }
+    }
+    lines
 }
 
 fn report(summary: &Summary) -> String {
     let mut page = Page::of(summary);
     if summary.subject == Subject::Repaired {
-        page.section("Repaired", summary.changes.iter().flat_map(change));
+        page.section("Repaired", changes(&summary.changes));
     } else {
-        let width = summary.outputs.keys().map(|address| address.as_str().len()).max().unwrap_or_default();
-        let rows = summary.outputs.iter().flat_map(|(address, outputs)| {
-            let shown = |row: usize| if row == 0 { address.as_str() } else { "" };
-            outputs
-                .iter()
-                .enumerate()
-                .map(move |(row, (key, value))| format!("{:width$}  {key}: {}", shown(row), Escaped(value)))
-        });
-        page.section("Resources", rows);
+        let is_new =
+            |change: &&ChangeSummary| matches!(change.action, Action::Create | Action::Replace | Action::Adopt);
+        page.section(
+            "Resources",
+            outputs(summary, |address| summary.changes.iter().filter(is_new).any(|it| it.address == *address)),
+        );
     }
     page.findings(summary);
-    // A change that fails is not counted, although it may have written.
-    let count = match (summary.changes.is_empty(), summary.errors.is_empty()) {
-        (true, true) => "No changes".into(),
-        (true, false) => "Failed".into(),
-        (false, _) => format!("Made {}", tally(&summary.changes)),
+    page.close(verdict(summary))
+}
+
+/// One line for each stack, once all are done.
+pub fn fleet(summaries: &[Summary]) -> String {
+    let name = |summary: &Summary| Escaped(summary.stack.as_ref().unwrap_or(&summary.file)).to_string();
+    let width = summaries.iter().map(|summary| name(summary).len()).max().unwrap_or_default();
+    let line = |summary: &Summary| {
+        let failure = summary
+            .error
+            .as_ref()
+            .map(|error| format!("Failed: {}", Escaped(error.lines().next().unwrap_or_default())));
+        format!("{:width$}  {}", name(summary), failure.unwrap_or_else(|| verdict(summary)))
     };
-    page.close(format!("{count}{}.", remainder(summary)))
+    let mut page = Page::default();
+    page.section("Summary", summaries.iter().map(line));
+    let failed: Vec<_> =
+        summaries.iter().filter(|it| [Exit::Failure, Exit::Locked].contains(&it.exit)).map(name).collect();
+    page.close(match failed.len() {
+        0 => format!("None of the {} stacks failed.", summaries.len()),
+        count => format!("{count} of {} stacks failed: {}.", summaries.len(), failed.join(", ")),
+    })
 }
 
 fn health(summary: &Summary) -> String {
@@ -183,18 +210,27 @@ fn health(summary: &Summary) -> String {
         format!("{:8} {}{reason}", colour.apply_to(it.status), it.address)
     };
     page.section("Health", summary.health.iter().map(row));
-    let ready = summary.health.iter().filter(|it| it.status == Condition::Ready).count();
-    page.close(format!("{ready} of {} resources are ready.", summary.health.len()))
+    page.close(verdict(summary))
 }
 
 fn checkup(summary: &Summary) -> String {
     let (errors, warnings) = (remarks(&summary.found(Severity::Error)), remarks(&summary.found(Severity::Warning)));
-    let verdict =
-        if errors.is_empty() { "Found nothing that would make an apply fail." } else { "An apply would fail." };
     let mut page = Page::of(summary);
     page.section("Errors", errors);
     page.section("Warnings", warnings);
-    page.close(verdict.into())
+    page.close(verdict(summary))
+}
+
+/// Each by the name that a reference has for it.
+fn all_outputs(summary: &Summary) -> String {
+    let of_resources = summary.outputs.iter().map(|(address, outputs)| (address.as_str(), outputs));
+    let mut page = Page::of(summary);
+    let lines = [("cluster", &summary.cluster)].into_iter().chain(of_resources).flat_map(|(address, outputs)| {
+        outputs.iter().map(move |(key, value)| Escaped(&format!("{address}.{key} = {value}")).to_string())
+    });
+    page.section("Outputs", lines);
+    page.section("Errors", remarks(&summary.errors));
+    page.0.join("\n")
 }
 
 /// `None` if the command got nowhere.
@@ -205,6 +241,8 @@ pub fn summary(summary: &Summary) -> Option<String> {
         Subject::Applied | Subject::Repaired => report(summary),
         Subject::Findings => checkup(summary),
         Subject::Health => health(summary),
+        Subject::Value => Escaped(summary.value.as_deref().unwrap_or_default()).to_string(),
+        Subject::Outputs => all_outputs(summary),
         Subject::Pauses if summary.pauses.is_empty() => Page::of(summary).close("Nothing is paused.".into()),
         Subject::Pauses => Page::of(summary).close("`fitout resume [RESOURCE]` lifts a pause.".into()),
     })

@@ -1,5 +1,6 @@
 //! The name by which plans, logs, flags and the stack file refer to a resource.
 
+use std::cmp::Ordering;
 use std::fmt;
 
 use serde::{Serialize, Serializer};
@@ -10,7 +11,7 @@ use crate::kube::ObjectRef;
 /// Prints as `Kind/name` or `Kind/namespace/name`, and sorts by that text.
 ///
 /// It is never parsed. What a user or the record gives as an address stays text, and is compared with [`Self::as_str`].
-#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
+#[derive(Clone, Debug)]
 pub struct Address {
     text: String,
     kind: KindId,
@@ -53,6 +54,27 @@ impl Address {
         &self.text
     }
 }
+
+/// An object is the same in every version of its kind.
+impl Ord for Address {
+    fn cmp(&self, other: &Self) -> Ordering {
+        self.text.cmp(&other.text)
+    }
+}
+
+impl PartialOrd for Address {
+    fn partial_cmp(&self, other: &Self) -> Option<Ordering> {
+        Some(self.cmp(other))
+    }
+}
+
+impl PartialEq for Address {
+    fn eq(&self, other: &Self) -> bool {
+        self.text == other.text
+    }
+}
+
+impl Eq for Address {}
 
 impl fmt::Display for Address {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {

@@ -6,7 +6,7 @@ use serde::Serialize;
 
 use super::{Action, Address, Change, Claim, Context, Cost, Op, Shown, Step, TagEdit, Tags, Wait, marks, some_of};
 use crate::KindId;
-use crate::record::Memo;
+use crate::record::{Memo, NoteUpdate};
 
 /// All that looking at one resource found. Its changes differ in cost, so that a held one does not
 /// keep a safe one from being made.
@@ -26,12 +26,16 @@ pub struct Assessment {
     pub notes: Vec<String>,
     /// Why something that left the file stays.
     pub retained: Option<String>,
+    /// Why this reader cannot compare it. That is a warning to a plan, and stops a writer.
+    pub unchecked: Option<String>,
     /// Ids and ARNs for the user, by name.
     pub outputs: BTreeMap<&'static str, String>,
     /// The live things that it stands for, which are therefore no orphans.
     pub(crate) claims: BTreeSet<Claim>,
     /// What the record is to remember of them.
     pub(crate) memos: BTreeSet<Memo>,
+    /// What the record is to hold of a chart or a set of manifests.
+    pub(crate) note_update: Option<NoteUpdate>,
     /// The node groups that it is to empty, whose drain notes therefore stay in the record.
     pub(crate) draining: BTreeSet<String>,
     /// The node group that is to stay, so that a note of its drain is out of date.

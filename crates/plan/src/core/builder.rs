@@ -8,7 +8,8 @@ use fitout_spec::Stack;
 use fitout_workloads::Source;
 
 use super::{Address, Context, Edge, Foresight, Known, Resource, Shown};
-use crate::KindId;
+use crate::kube::ObjectKind;
+use crate::{BundleInputs, KindId};
 
 /// A mistake in the stack file that only compiling it shows.
 #[derive(Clone, Debug)]
@@ -28,6 +29,8 @@ pub struct RenderInputs {
     pub default_images: BTreeMap<String, String>,
     /// The service accounts that adopted workloads came with, by the workload's address.
     pub kept_accounts: BTreeMap<String, String>,
+    /// The charts' objects, and what the cluster says of them and of the manifests.
+    pub bundles: BundleInputs,
 }
 
 /// Where a plan lists a resource, as far as its edges allow. It has no bearing on when the resource is written.
@@ -43,6 +46,8 @@ pub(crate) enum Section {
     Identities(usize),
     Access,
     Objects,
+    /// Charts and manifests.
+    Bundles,
     /// What the file does not name.
     Implied,
 }
@@ -81,19 +86,24 @@ pub(crate) struct Builder<'a> {
     pub kinds: BTreeSet<KindId>,
     /// The values that objects may ask for.
     pub offers: BTreeMap<Source, Offer>,
+    /// The kinds of the objects that it may write.
+    pub object_kinds: BTreeSet<ObjectKind>,
+    /// For an edge that the file asks for, by what waits and what is needed: the keys that lead to it.
+    pub written_edges: BTreeMap<(Address, Address), Vec<String>>,
     pub mistakes: Vec<Mistake>,
     by_address: BTreeMap<Address, Arc<dyn Any + Send + Sync>>,
 }
 
 impl<'a> Builder<'a> {
     pub fn new(stack: &'a Stack, render_inputs: &'a RenderInputs) -> Self {
-        let (resources, kinds, offers, mistakes, by_address) = Default::default();
-        Self { stack, render_inputs, resources, kinds, offers, mistakes, by_address }
+        let (resources, kinds, offers, object_kinds, written_edges, mistakes, by_address) = Default::default();
+        Self { stack, render_inputs, resources, kinds, offers, object_kinds, written_edges, mistakes, by_address }
     }
 
     pub fn add<R: Resource + 'static>(&mut self, section: Section, resource: R) -> Arc<R> {
         let resource = Arc::new(resource);
         self.kinds.insert(resource.address().kind());
+        self.object_kinds.extend(resource.address().object().map(|object| object.kind));
         self.by_address.insert(resource.address(), resource.clone());
         self.resources.push((section, resource.clone()));
         resource
@@ -107,6 +117,15 @@ impl<'a> Builder<'a> {
     /// One that was added earlier.
     pub fn get<R: Resource + 'static>(&self, address: &Address) -> Option<Arc<R>> {
         self.by_address.get(address)?.clone().downcast().ok()
+    }
+
+    pub fn has(&self, address: &Address) -> bool {
+        self.by_address.contains_key(address)
+    }
+
+    /// The address that has this text, if it was added earlier.
+    pub fn address(&self, text: &str) -> Option<&Address> {
+        self.by_address.keys().find(|address| address.as_str() == text)
     }
 
     /// Lets objects ask for a value.

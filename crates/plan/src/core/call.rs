@@ -6,7 +6,7 @@ use async_trait::async_trait;
 
 use super::Fault;
 use crate::kube::{KubeOp, KubeQuery};
-use crate::{AwsOp, AwsQuery};
+use crate::{AwsOp, AwsQuery, RenderRequest};
 
 /// A read. It is answered whole, every page of it, or it fails: `None` and an empty list always mean "absent".
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
@@ -15,6 +15,8 @@ pub enum Query {
     Aws(AwsQuery),
     /// Of the cluster.
     Kube(KubeQuery),
+    /// Of helm: a chart's objects.
+    Render(RenderRequest),
 }
 
 /// A write, with concrete values only. Removing what is already gone succeeds.

@@ -227,6 +227,8 @@ pub struct Change {
     pub postponed: bool,
     /// Begun in an earlier pass, so a closed window does not stop it halfway.
     pub under_way: bool,
+    /// It is made by a write to the record, which for any other change is only a note along the way.
+    pub is_in_record: bool,
     /// It drains nodes, which only one resource may do at a time.
     pub moves_pods: bool,
     /// Its safety rests on pods, so what it read from the cluster is read again just before each write.
@@ -274,6 +276,7 @@ impl Change {
             needs_person: None,
             postponed: false,
             under_way: false,
+            is_in_record: false,
             moves_pods: false,
             fresh_reads: false,
             retry_until: None,
@@ -331,4 +334,6 @@ pub enum Health {
     Failed(String),
     /// It does not exist.
     Missing,
+    /// This reader may not see it, for this reason.
+    Unchecked(String),
 }

@@ -1,7 +1,9 @@
 //! All that a resource may know while it is assessed.
 
-use fitout_spec::Stack;
+use fitout_spec::{Stack, map_text};
 use jiff::Timestamp;
+use serde::Serialize;
+use serde::de::DeserializeOwned;
 
 use super::marks::OtherOwner;
 use super::{
@@ -32,9 +34,20 @@ pub struct Context<'a> {
     pub new_release: bool,
     /// This very file is the one that a person applied last.
     pub file_is_applied: bool,
+    /// Each stand-in that this resource refers to, with the output that it stands for, as far as those are known.
+    pub outputs: &'a [(&'a str, String)],
 }
 
 impl Context<'_> {
+    /// Settings from the file, with the outputs that they refer to put in.
+    pub(crate) fn filled<T: Serialize + DeserializeOwned + Clone>(&self, settings: &T) -> T {
+        if self.outputs.is_empty() {
+            return settings.clone();
+        }
+        let put_in = |text: String, (stand_in, value): &(&str, String)| text.replace(stand_in, value);
+        map_text(settings, &|text| self.outputs.iter().fold(text.into(), put_in))
+    }
+
     /// The record as it was last read, which may be later than the pass began.
     pub(crate) fn current_record(&self) -> Known<Record> {
         Record::read(self.target, self.view)

@@ -41,6 +41,20 @@ pub const REWRITTEN: &str = "fitout/rewritten";
 /// On an adopted workload: the service account that it came with.
 pub const KEPT_ACCOUNT: &str = "fitout/service-account";
 
+/// On a chart's object: the places whose values were generated, which no plan may show.
+pub const GENERATED: &str = "fitout/generated";
+/// On a chart's hook: the install or upgrade that made it.
+pub const HOOK_RUN: &str = "fitout/hook-run";
+
+/// Gives an object all of fitout's marks.
+pub(crate) fn put_on(object: &mut Value, stack: &str, part: &str, stamp: &str) {
+    let metadata = &mut object["metadata"];
+    metadata["annotations"][STAMP] = stamp.into();
+    metadata["labels"][MANAGED_BY_LABEL] = MANAGER.into();
+    metadata["labels"][STACK_LABEL] = stack.into();
+    metadata["labels"][PART_LABEL] = part.into();
+}
+
 /// Selects a stack's objects, under its name or its former one.
 pub fn selector(stack: &str, former: Option<&str>) -> String {
     format!("{STACK_LABEL} in ({})", [stack].into_iter().chain(former).collect::<Vec<_>>().join(","))

@@ -17,7 +17,6 @@ mod kind;
 pub mod marks;
 pub mod names;
 mod owned;
-pub mod partition;
 mod resource;
 pub(crate) mod rights;
 pub(crate) mod scope;
@@ -36,6 +35,7 @@ pub use change::{Action, Change, Cost, Destination, Difference, Health, Impact, 
 pub use context::Context;
 pub(crate) use context::{ignored_fields, is_ignored};
 pub use fault::{Fault, FaultKind};
+pub use fitout_spec::partition;
 pub(crate) use foresight::{Foresight, foreseen};
 pub use holdings::{Holdings, Relation, ThingType};
 pub use import::Imported;

@@ -18,6 +18,12 @@ pub struct Claim {
 /// The order of removal: each phase ends before the next begins.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub(crate) enum Phase {
+    /// What says that a chart is installed, which is untrue from the first delete.
+    Notes,
+    /// What a controller has to see off, so it goes while that still runs.
+    Served,
+    /// What sends the apiserver's requests to a workload, and would fail them without it.
+    Webhooks,
     /// What runs pods or hands out volumes.
     Workloads,
     /// What those need in the cluster.
@@ -49,6 +55,10 @@ pub struct Owned {
     /// The claim that would keep it.
     pub(crate) claim: Claim,
     pub(crate) phase: Phase,
+    /// How long the chain of what it depends on is. Within a phase, the deepest go first.
+    pub(crate) depth: u32,
+    /// The chart or set of manifests that it was part of.
+    pub(crate) whole: Option<Address>,
     /// It has lost the mark that names its entry.
     pub(crate) nameless: bool,
     /// What the record has to keep if it has, as that may be the only way to find it again.
@@ -69,6 +79,8 @@ impl Owned {
             id: id.into(),
             parent: None,
             phase,
+            depth: 0,
+            whole: None,
             nameless: false,
             memo: None,
             borrowed: false,

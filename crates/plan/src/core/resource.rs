@@ -2,7 +2,7 @@
 
 use serde_json::Value;
 
-use super::{Address, Assessment, Context, Health, Known, TargetCluster};
+use super::{Address, Assessment, Context, Fault, Health, Known, TargetCluster};
 use crate::live::Tags;
 
 /// One node of the graph: something that the file asks for, or the removal of something that it no longer does.
@@ -30,9 +30,29 @@ pub trait Resource: Send + Sync {
         false
     }
 
-    /// The Kubernetes object that it writes for this stack, as far as that is known offline.
-    fn render(&self, _stack: &str) -> Option<Value> {
+    /// The chart or set of manifests that it is part of.
+    fn part_of(&self) -> Option<Address> {
         None
+    }
+
+    /// Why what it stands for is missing from the graph, such as a chart that cannot be rendered.
+    fn failure(&self) -> Option<Fault> {
+        None
+    }
+
+    /// The names of the outputs that it has once it exists.
+    fn outputs(&self) -> &'static [&'static str] {
+        &[]
+    }
+
+    /// Its settings in which another resource's output may stand. It has to read them through [`Context::filled`].
+    fn referring_settings(&self) -> Value {
+        Value::Null
+    }
+
+    /// The Kubernetes objects that it writes for this stack, as far as they are known without a read.
+    fn render(&self, _stack: &str) -> Vec<Value> {
+        Vec::new()
     }
 }
 

@@ -1,6 +1,9 @@
 //! Where a stack lives, and what counts as its own there.
 
-use fitout_spec::{Arn, Stack};
+use std::collections::BTreeMap;
+use std::sync::Arc;
+
+use fitout_spec::{Arn, ClusterFacts, Stack};
 use serde_json::Value;
 
 use super::names::Names;
@@ -64,6 +67,38 @@ impl TargetCluster {
                 live: cluster.cloned(),
             }),
         }
+    }
+
+    /// What `${{ cluster.FIELD }}` gives; `None` once the cluster is gone.
+    pub fn facts(&self) -> Option<ClusterFacts> {
+        self.live.as_ref().map(|cluster| ClusterFacts {
+            account_id: self.account.clone(),
+            version: cluster.version.clone(),
+            endpoint: cluster.endpoint.clone(),
+            vpc_id: cluster.vpc_id.clone(),
+            security_group_id: cluster.security_group.clone(),
+            oidc_issuer: cluster.issuer.clone(),
+        })
+    }
+
+    /// The same by the name of each field, with those that follow from the file.
+    pub fn outputs(&self) -> BTreeMap<&'static str, String> {
+        let own = [
+            ("name", &self.cluster_name),
+            ("region", &self.region),
+            ("partition", &self.partition),
+            ("arn", &self.cluster_arn),
+        ];
+        let facts = self.facts().unwrap_or_default();
+        let all = own.into_iter().map(|(field, value)| (field, &**value)).chain(facts.by_field());
+        all.filter(|(_, value)| !value.is_empty()).map(|(field, value)| (field, value.into())).collect()
+    }
+
+    /// The stack with this cluster's facts in place of their stand-ins.
+    pub(crate) fn put_facts_in(&self, stack: &Arc<Stack>) -> Known<Arc<Stack>> {
+        // `destroy` still has to tell what the file borrows, by ARNs that may hold the account.
+        let facts = || self.facts().unwrap_or_else(|| ClusterFacts::of_gone_cluster(&self.account));
+        stack.in_cluster(facts).or_else(|errors| fail(errors.to_string()))
     }
 
     /// Derives the names of this stack's resources.

@@ -12,8 +12,8 @@ pub fn kubernetes_rights(inputs: &PassInputs, cx: &Context) -> Known<Vec<Finding
         ("kube-system", "", "configmaps", &["create", "patch"]),
         ("kube-system", "coordination.k8s.io", "leases", &["get", "create", "update", "delete"]),
     ];
-    for kind in inputs.graph.object_kinds() {
-        let group = kind.api_version().rsplit_once('/').map_or("", |(group, _)| group);
+    for kind in inputs.graph.object_kinds.clone() {
+        let group = kind.group();
         needed.push(("", group, kind.plural(), &["create", "update", "patch", "delete"]));
         if matches!(kind, ObjectKind::ClusterRole | ObjectKind::Role) {
             needed.push(("", group, kind.plural(), &["bind", "escalate"]));

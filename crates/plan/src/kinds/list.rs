@@ -1,23 +1,22 @@
 //! Builds, from the list of kinds, the enums that have a variant for each.
 
-/// Takes what fitout only reads, then the kinds in AWS, then the kind that is in the cluster.
+/// Takes what fitout only reads, then the kinds in AWS, then the kinds in the cluster.
 macro_rules! kinds {
     (
         read_only: $($Read:ident in $read:ident,)*;
         in_aws: $($Kind:ident in $kind:ident,)*;
-        in_cluster: $Object:ident in $object:ident,;
+        in_cluster: $($(#[$doc:meta])+ $Object:ident in $object:ident,)*;
     ) => {
         /// One of the kinds of resource that fitout looks after. Its name begins addresses, and the record stores it.
         #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, strum::Display, strum::IntoStaticStr)]
         pub enum KindId {
             $(#[doc = concat!("See [`", stringify!($kind), "`].")] $Kind,)*
-            /// Any Kubernetes object.
-            $Object,
+            $($(#[$doc])+ $Object,)*
         }
 
         impl KindId {
             /// In the order of the list.
-            pub const ALL: &[Self] = &[$(Self::$Kind,)* Self::$Object];
+            pub const ALL: &[Self] = &[$(Self::$Kind,)* $(Self::$Object,)*];
 
             /// As addresses and the record have it.
             pub fn name(self) -> &'static str {
@@ -25,7 +24,7 @@ macro_rules! kinds {
             }
 
             pub(crate) fn entry_points(self) -> &'static $crate::core::Kind {
-                match self { $(Self::$Kind => &$kind::KIND,)* Self::$Object => &$object::KIND }
+                match self { $(Self::$Kind => &$kind::KIND,)* $(Self::$Object => &$object::KIND,)* }
             }
         }
 
@@ -58,6 +57,8 @@ macro_rules! kinds {
         pub enum Answer {
             /// In the cluster.
             Kube($crate::KubeAnswer),
+            /// From helm.
+            Render(std::sync::Arc<$crate::Rendered>),
             $(#[doc = concat!("One of [`", stringify!($kind), "`]'s.")] $Kind($kind::Answer)),*
         }
 

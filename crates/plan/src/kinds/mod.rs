@@ -8,14 +8,18 @@ pub mod access_entry;
 pub mod access_point;
 pub mod addon;
 pub mod association;
+pub(crate) mod bundle;
+mod chart;
 pub mod cluster;
 pub mod compute;
 pub mod ebs_volume;
 pub mod file_system;
+mod hooks;
 mod in_use;
 pub mod kms_key;
 pub mod launch_template;
 mod list;
+mod manifests;
 pub mod mount_targets;
 pub mod network;
 pub mod node_group;
@@ -49,6 +53,13 @@ kinds! {
         AccessEntry in access_entry,
     ;
     in_cluster:
+        /// Any Kubernetes object.
         Object in object,
+        /// An entry of `charts`, as a whole.
+        Chart in chart,
+        /// A chart's hooks before its objects, or after them.
+        Hooks in hooks,
+        /// An entry of `manifests`, as a whole.
+        Manifests in manifests,
     ;
 }

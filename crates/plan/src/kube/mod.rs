@@ -1,5 +1,6 @@
 //! The Kubernetes API as the planner sees it. Kinds share these reads and writes, and `fitout-cluster` makes them.
 
+pub(crate) mod apis;
 mod objects;
 mod pods;
 mod reads;
@@ -14,6 +15,7 @@ pub use writes::{KubeOp, RecordData};
 
 /// What the cluster holds.
 pub mod live {
+    pub use super::apis::{Api, ApiKind, Apis};
     pub use super::objects::*;
     pub use super::pods::*;
 }

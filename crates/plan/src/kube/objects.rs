@@ -5,30 +5,35 @@ use std::fmt;
 use serde_json::Value;
 
 use super::NodeTerms;
+use super::apis::{ApiKind, group_of, is_built_in};
 
 macro_rules! object_kinds {
     ($($kind:ident: $api_version:literal, $plural:literal;)*) => {
-        /// The Kubernetes kinds that fitout writes, in the order in which they are removed.
+        /// A Kubernetes kind. Those of fitout's own workloads are named, in the order in which they are removed.
         #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
-        pub enum ObjectKind { $(#[doc = concat!("Of `", $api_version, "`.")] $kind),* }
+        pub enum ObjectKind {
+            $(#[doc = concat!("Of `", $api_version, "`.")] $kind,)*
+            /// Any other that a chart or a manifest has.
+            Other(&'static ApiKind),
+        }
 
         impl ObjectKind {
-            /// In the order of removal.
+            /// The named ones, in the order of removal.
             pub const ALL: &[Self] = &[$(Self::$kind),*];
 
-            /// As an object's `kind` has it.
+            /// As an address has it: `Kind`, or for a custom one `Kind.group`.
             pub fn name(self) -> &'static str {
-                match self { $(Self::$kind => stringify!($kind)),* }
+                match self { $(Self::$kind => stringify!($kind),)* Self::Other(it) => &it.name }
             }
 
             /// As an object's `apiVersion` has it.
             pub fn api_version(self) -> &'static str {
-                match self { $(Self::$kind => $api_version),* }
+                match self { $(Self::$kind => $api_version,)* Self::Other(it) => &it.api_version }
             }
 
             /// As URLs and RBAC have it.
             pub fn plural(self) -> &'static str {
-                match self { $(Self::$kind => $plural),* }
+                match self { $(Self::$kind => $plural,)* Self::Other(it) => &it.plural }
             }
         }
     };
@@ -53,14 +58,35 @@ object_kinds! {
 }
 
 impl ObjectKind {
-    /// `None` for a kind that fitout does not write.
+    /// `None` unless it is one of the named ones.
     pub fn named(name: &str) -> Option<Self> {
         Self::ALL.iter().copied().find(|kind| kind.name() == name)
     }
 
     /// Whether a cluster may lack the kind altogether, in which case it has no such objects.
     pub fn is_custom(self) -> bool {
-        self == Self::VolumeSnapshotClass
+        !is_built_in(self.group())
+    }
+
+    /// As an object's `kind` has it.
+    pub fn kind(self) -> &'static str {
+        self.name().split('.').next().unwrap_or_default()
+    }
+
+    /// Empty for the core group.
+    pub fn group(self) -> &'static str {
+        group_of(self.api_version())
+    }
+
+    /// The named `ConfigMap` is only ever the record, which is read with narrower rights, so this never gives it.
+    pub fn of(api_version: &str, kind: &str, plural: &str) -> Self {
+        let named = Self::named(kind).filter(|it| it.api_version() == api_version && *it != Self::ConfigMap);
+        named.unwrap_or_else(|| Self::Other(ApiKind::intern(api_version, kind, plural)))
+    }
+
+    /// The kind of Secrets.
+    pub fn secret() -> Self {
+        Self::of("v1", "Secret", "secrets")
     }
 }
 
@@ -79,6 +105,11 @@ impl ObjectRef {
     /// From its parts.
     pub fn new(kind: ObjectKind, namespace: Option<&str>, name: &str) -> Self {
         Self { kind, namespace: namespace.map(Into::into), name: name.into() }
+    }
+
+    /// Whether both name one object, in whatever version.
+    pub fn is_same(&self, other: &Self) -> bool {
+        (&self.name, &self.namespace, self.kind.name()) == (&other.name, &other.namespace, other.kind.name())
     }
 
     /// From an object's metadata.

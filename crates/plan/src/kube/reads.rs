@@ -13,6 +13,8 @@ reads! {
     Object object(target: ObjectRef) -> Option<Value>;
     /// Whether the apiserver serves a custom kind.
     Served served(kind: ObjectKind) -> bool;
+    /// Every kind that the apiserver serves.
+    Apis apis() -> Apis;
     /// The metadata of everything in a namespace, of every kind that can be listed, each with its `kind`.
     NamespaceContents namespace_contents(namespace: String) -> Vec<Value>;
     /// Every node.

@@ -45,8 +45,11 @@ impl KubeOp {
             | Self::Recreate { target, .. }
             | Self::Delete { target, .. }
             | Self::PatchRecord { target, .. } => match query {
-                Q::Objects { kind, .. } => *kind == target.kind,
-                Q::Object { target: asked } => asked == target,
+                // By name, as a kind may be read in another version.
+                Q::Objects { kind, .. } => {
+                    !matches!(self, Self::PatchRecord { .. }) && kind.name() == target.kind.name()
+                }
+                Q::Object { target: asked } => asked.is_same(target),
                 Q::Volumes {} => target.kind == ObjectKind::PersistentVolume,
                 _ => false,
             },

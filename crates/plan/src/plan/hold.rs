@@ -73,6 +73,14 @@ impl Change {
     }
 }
 
+impl Entry {
+    /// A pause on it, or on what it is part of.
+    fn pause(&self, record: &Record, now: Timestamp) -> Option<Hold> {
+        let of_whole = || record.pause_on(&self.resource.part_of()?, now);
+        record.pause_on(&self.address, now).or_else(of_whole).cloned().map(Hold::Paused)
+    }
+}
+
 impl Plan {
     /// Why an unattended writer may only report, given the record as it now is.
     pub fn objection(&self, record: &Record) -> Option<Objection> {
@@ -87,7 +95,7 @@ impl Plan {
         if !self.inputs.intent.is_unattended() {
             return None;
         }
-        let paused = || record.pause_on(&entry.address, now).cloned().map(Hold::Paused);
+        let paused = || entry.pause(record, now);
         if let Some(reason) = self.objection(record).map(Hold::ReportOnly).or_else(paused).or_else(|| change.own_hold())
         {
             return Some(reason);
@@ -156,7 +164,8 @@ impl Plan {
         let since = self.inputs.record.state.as_ref().and_then(|state| state.orphans.get(orphan.address.as_str()));
         let due =
             since.unwrap_or(&now).saturating_add(self.inputs.stack.unattended.prune_after).unwrap_or(Timestamp::MAX);
-        (record.pause_on(&orphan.address, now).cloned().map(Hold::Paused))
+        orphan
+            .pause(record, now)
             .or_else(|| orphan.changes().iter().find_map(Change::own_hold))
             .or_else(|| (now < due).then_some(Hold::GracePeriod(due)))
     }

@@ -1,5 +1,6 @@
 //! A plan: every resource's assessment.
 
+mod bundle_notes;
 mod consent;
 mod hold;
 mod recording;
@@ -85,8 +86,8 @@ pub enum Gap {
 pub struct Census {
     /// How many things the stack owns.
     pub owned: usize,
-    /// The kinds of those that are no orphans.
-    pub kept_kinds: BTreeSet<KindId>,
+    /// The kinds of those that are no orphans, as the record names them.
+    pub kept_kinds: BTreeSet<String>,
     /// The kinds that nothing says the stack has, and that may not be read.
     pub unread: Vec<(KindId, Fault)>,
 }
@@ -117,6 +118,11 @@ impl Plan {
     /// Whether a resource or the survey has one.
     pub fn has_errors(&self) -> bool {
         matches!(self.pruning, Pruning::Incomplete(_)) || self.entries.iter().any(|entry| !entry.errors().is_empty())
+    }
+
+    /// Whether this identity may not see something that the stack has.
+    pub fn has_unchecked(&self) -> bool {
+        self.entries.iter().flat_map(|entry| &entry.result).any(|found| found.unchecked.is_some())
     }
 
     /// Whether this would be the stack's first write, and part of it is certain to fail. Nothing runs on the stack

@@ -8,7 +8,7 @@ use super::{Entry, Plan, Pruning};
 use crate::core::{Action, Address, Assessment, Change};
 use crate::kube::KubeOp;
 use crate::plan::Census;
-use crate::record::{DrainNote, Record, State, VERSION, Writers};
+use crate::record::{DrainNote, Record, State, VERSION, Writers, kinds};
 
 impl Plan {
     /// Whether some of the stack was there before this pass.
@@ -45,7 +45,8 @@ impl Plan {
             state.version = VERSION.into();
         }
         let (drains, kinds) = (self.open_drains(record), self.kinds_owned(record));
-        record.ops_towards(&Record { state: Some(state), writers, drains, kinds, ..Record::default() }, target)
+        let bundles = self.bundle_notes(record, now);
+        record.ops_towards(&Record { state: Some(state), writers, drains, kinds, bundles, ..Record::default() }, target)
     }
 
     fn assessments(&self) -> impl Iterator<Item = &Assessment> {
@@ -53,7 +54,7 @@ impl Plan {
     }
 
     /// Only a plan that has seen everything may make the record forget anything.
-    fn complete_census(&self) -> Option<&Census> {
+    pub(super) fn complete_census(&self) -> Option<&Census> {
         let Pruning::Complete(census) = &self.pruning else { return None };
         self.entries.iter().all(|entry| entry.result.is_ok()).then_some(census)
     }
@@ -88,18 +89,22 @@ impl Plan {
         drains
     }
 
-    /// The kinds to survey from now on: the file's, and any that the stack has had. None is ever dropped, as a survey
-    /// that finds nothing may only be behind a write.
+    /// The kinds to survey from now on: the file's, and any that the stack has had. One in AWS is never dropped, as a
+    /// survey that finds nothing there may only be behind a write.
     fn kinds_owned(&self, record: &Record) -> BTreeSet<String> {
-        let (mut names, mut known) = (record.kinds.clone(), self.inputs.graph.kinds.clone());
+        let (mut names, graph) = (record.kinds.clone(), &self.inputs.graph);
         if let Some(census) = self.complete_census() {
-            let is_left = |found: &Assessment| !found.is_settled() || found.retained.is_some();
+            names.retain(|name| kinds::object_kind_in(name).is_none());
+            let is_left =
+                |found: &Assessment| !found.is_settled() || found.retained.is_some() || found.unchecked.is_some();
             let left = self.entries.iter().filter(|entry| entry.result.as_ref().is_ok_and(is_left));
-            known.extend(left.map(|entry| entry.address.kind()).chain(census.kept_kinds.iter().copied()));
+            names.extend(left.flat_map(|entry| kinds::names_for(&entry.address)).chain(census.kept_kinds.clone()));
         } else if record.state.is_none() {
-            names.extend(crate::record::kinds::of_first_release());
+            names.extend(kinds::of_first_release());
         }
-        names.into_iter().chain(known.into_iter().map(|kind| kind.name().into())).collect()
+        names.extend(graph.kinds.iter().map(|kind| kind.name().into()));
+        let written = graph.object_kinds.iter().filter(|_| !self.inputs.intent.is_destroy());
+        names.into_iter().chain(written.filter_map(|kind| kinds::name_of(*kind))).collect()
     }
 
     /// Makes this plan's file the current one. A person's choice also clears what unattended writers have noted,

@@ -6,7 +6,7 @@ mod tests;
 
 use std::collections::BTreeSet;
 
-use fitout_spec::Stack;
+use fitout_spec::{Stack, map_text};
 use serde_json::{Value, json};
 
 use crate::core::document::document;
@@ -43,7 +43,9 @@ pub fn iam_policy(stack: &Stack, read_only: bool) -> Policy {
                 widened = true;
             }
         }
-        policy = Policy { document: document(statements), widened };
+        // Offline, a part of an ARN that only AWS knows can be anything.
+        let document = map_text(&document(statements), &|text| stack.without_stand_ins(text, "*"));
+        policy = Policy { document, widened };
         if policy.document.to_string().len() <= SIZE_LIMIT {
             break;
         }

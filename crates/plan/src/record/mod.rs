@@ -2,6 +2,7 @@
 //!
 //! The key `record` keeps format 1, which every release reads. Whatever is newer has a key of its own.
 
+mod bundles;
 mod drains;
 pub(crate) mod kinds;
 mod objection;
@@ -15,6 +16,7 @@ use jiff::Timestamp;
 use serde::Serialize;
 use serde_json::Value;
 
+pub use self::bundles::{BundleNote, HookRun, NoteUpdate, note_key};
 pub use self::drains::{DrainNote, Evicted, Stop};
 pub use self::objection::{Objection, Superseder};
 pub use self::pause::Pause;
@@ -49,6 +51,8 @@ pub struct Record {
     pub kinds: BTreeSet<String>,
     /// By the name of the node group that is being emptied.
     pub drains: BTreeMap<String, DrainNote>,
+    /// By their keys in the ConfigMap.
+    pub bundles: BTreeMap<String, BundleNote>,
     /// The ConfigMap's data as it was read, which a write expects to find again.
     pub(crate) stored: BTreeMap<String, String>,
     /// The same for the stack's former name.
@@ -79,6 +83,7 @@ impl Record {
                     (record.state, record.writers, record.drains) = (Some(state), former.writers, former.drains);
                 }
                 record.kinds.extend(former.kinds);
+                record.bundles = former.bundles.into_iter().chain(record.bundles).collect();
             }
         }
         Ok(record)
@@ -112,8 +117,10 @@ impl Record {
             } else if key.starts_with(PAUSE_PREFIX) {
                 record.pauses.push(serde_json::from_str(text)?);
             } else if key == WRITERS_KEY {
-                // These two count as lost if they cannot be read, which makes a writer more careful.
+                // These three count as lost if they cannot be read, which makes a writer more careful.
                 record.writers = serde_json::from_str(text).unwrap_or_default();
+            } else if bundles::PREFIXES.iter().any(|prefix| key.starts_with(prefix)) {
+                record.bundles.extend(serde_json::from_str(text).ok().map(|note| (key.clone(), note)));
             } else if let Some(group) = key.strip_prefix(DRAIN_PREFIX) {
                 record.drains.extend(serde_json::from_str(text).ok().map(|note| (group.into(), note)));
             }
@@ -170,6 +177,11 @@ impl Record {
         guarded(stack, &self.stored, data)
     }
 
+    /// Writes the note of a chart or a set of manifests.
+    pub(crate) fn bundle_op(&self, stack: &str, key: &str, note: &BundleNote) -> KubeOp {
+        guarded(stack, &self.stored, [(key.into(), Some(text(note)))].into())
+    }
+
     pub(crate) fn writers_op(&self, stack: &str, writers: &Writers) -> KubeOp {
         guarded(stack, &self.stored, [(WRITERS_KEY.into(), writers.text())].into())
     }
@@ -192,6 +204,11 @@ impl Record {
         let former = target.former_stack.as_ref().filter(|_| self.inherited);
         let pauses = || self.pauses.iter().map(|pause| (pause_key(pause.resource.as_deref()), pause));
         data.extend(pauses().filter(|_| former.is_some()).map(|(key, pause)| (key, Some(text(pause)))));
+        for key in self.bundles.keys().chain(wanted.bundles.keys()) {
+            if self.inherited || self.bundles.get(key) != wanted.bundles.get(key) {
+                data.insert(key.clone(), wanted.bundles.get(key).map(text));
+            }
+        }
         data.retain(|key, value| self.stored.get(key) != value.as_ref());
         let own = (!data.is_empty()).then(|| guarded(&target.stack, &self.stored, data));
 

@@ -4,17 +4,6 @@ use super::draft::{Draft, Source};
 use crate::KeyPath;
 use crate::tree::Node;
 
-/// Region prefixes, and the partition in their ARNs.
-const PARTITIONS: [(&str, &str); 7] = [
-    ("cn-", "aws-cn"),
-    ("us-gov-", "aws-us-gov"),
-    ("us-iso-", "aws-iso"),
-    ("us-isob-", "aws-iso-b"),
-    ("eu-isoe-", "aws-iso-e"),
-    ("us-isof-", "aws-iso-f"),
-    ("eusc-", "aws-eusc"),
-];
-
 pub(super) struct Cluster<'a> {
     pub(super) file: Source<'a>,
     /// `iam.withOIDC`, if it is on. It moves the CNI's rights from the nodes to a role of its own.
@@ -52,8 +41,7 @@ impl<'a> Cluster<'a> {
     }
 
     pub(super) fn partition(&self) -> &'static str {
-        let region = self.text(&["metadata", "region"]);
-        PARTITIONS.iter().find(|(prefix, _)| region.starts_with(prefix)).map_or("aws", |(_, partition)| partition)
+        crate::partition::of(self.text(&["metadata", "region"])).name
     }
 
     /// `None` for a VPC that eksctl did not make, unless the file gives its range.

@@ -7,6 +7,7 @@ mod file_system;
 pub(crate) mod iam;
 mod node_group;
 mod node_repair;
+mod platform;
 mod user_data;
 
 use std::collections::BTreeMap;
@@ -30,6 +31,7 @@ impl Stack {
         checker.service_accounts();
         checker.access_entries();
         checker.addons();
+        checker.platform();
         checker.unattended();
         checker.problems
     }
@@ -155,6 +157,8 @@ impl Checker<'_> {
     /// The checks of a role that need the rest of the stack.
     fn role_in_stack(&mut self, at: &KeyPath, role: &Role) {
         self.beside_stack_tags(at.key("tags"), &role.tags);
+        let message = "only an entry of `roles` has this. To let others assume this role too, use `extraTrust`";
+        self.refuse_if(role.trust.is_some() && at.parts()[0] != "roles", at.key("trust"), message);
         if let Some(name) = &role.name {
             self.claim(&at.key("name"), "role name", name);
         }
@@ -176,9 +180,9 @@ impl Checker<'_> {
         let version = &stack.api_version;
         self.expect(
             &["apiVersion"].into(),
-            version == API_VERSION,
+            version == API_VERSION || version == crate::API_VERSION_WITH_REFERENCES,
             version,
-            "a version that this fitout reads; write `fitout/v1`",
+            "a version that this fitout reads; write `fitout/v1` or `fitout/v2`",
         );
         for (key, name) in [("name", Some(&stack.name)), ("formerName", stack.former_name.as_ref())] {
             let Some(name) = name else { continue };
@@ -281,7 +285,7 @@ impl Checker<'_> {
         }
         for (index, ignore) in self.stack.ignore.iter().enumerate() {
             let at = KeyPath::from(["ignore"]).index(index);
-            let ok = is_like!(r"[A-Z][A-Za-z0-9]*(/[^/\s]+)+", &ignore.resource);
+            let ok = check::is_address(&ignore.resource);
             self.expect(
                 &at.key("resource"),
                 ok,

@@ -156,7 +156,7 @@ fn what_is_not_one_stack_is_refused_with_the_cause() {
         ("name:\n", "name: is empty"),
         ("cluster: {accountId: }\n", "cluster.accountId: is empty"),
         ("accessEntries: {a: {policies: [{name: P, namespaces: []}]}}\n", "namespaces: is empty"),
-        ("apiVersion: fitout/v2\n", "write `fitout/v1`"),
+        ("apiVersion: fitout/v3\n", "write `fitout/v1`"),
         ("apiVersion: eksctl.io/v1alpha5\nkind: ClusterConfig\n", "fitout import eksctl"),
     ] {
         assert!(refusal(text).contains(expected), "{text:?} gave {}", refusal(text));

@@ -75,6 +75,7 @@ impl World {
         Ok(match query {
             Q::Objects { kind, selector } => A::Objects(self.list(*kind, selector)),
             Q::Object { target } => A::Object(self.objects.get(target).cloned()),
+            Q::Apis {} => A::Apis(Default::default()),
             Q::Served { .. } => A::Served(false),
             Q::Nodes {} => A::Nodes(self.nodes.values().map(|it| it.live.clone()).collect()),
             Q::Pods { namespace } => A::Pods(self.pods_in(namespace, |_| true)),

@@ -1,13 +1,15 @@
 //! The stack files as they change. It compares bytes, which works alike for an editor's rename, a ConfigMap's
 //! symlink swap and a network file system.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 use std::fs::File;
 use std::hash::{DefaultHasher, Hash, Hasher};
+use std::io::Read;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
 use fitout_daemon::Wanted;
+use fitout_plan::live::ObjectKind;
 use fitout_spec::Escaped;
 
 use crate::cli::Files;
@@ -16,9 +18,12 @@ use crate::stacks::{self, Found};
 /// A broken file does not tell which bases it needs, so it is loaded again every so many looks.
 const RETRY_BROKEN: u64 = 3;
 
+/// No file that a stack may name is longer.
+const LONGEST_SOURCE: u64 = 64 << 20;
+
 /// What one look at a file found.
 struct Reading {
-    /// The file and its bases.
+    /// The file, its bases, and the files and folders that they name.
     sources: Vec<PathBuf>,
     bytes: u64,
     /// `None` when the file is gone.
@@ -50,7 +55,9 @@ impl Reading {
         };
         let result = result.map_err(|errors| errors.to_string()).map(|file| {
             let (stack, digest) = (file.stack.clone(), file.loaded.digest.clone());
-            Arc::new(Wanted { id: file.id(), stack, digest, kinds: file.graph.object_kinds() })
+            // The other kinds are watched once the cluster has said what they are called.
+            let kinds = file.graph.object_kinds.iter().copied().filter(|kind| ObjectKind::ALL.contains(kind)).collect();
+            Arc::new(Wanted { id: file.id(), stack, digest, kinds })
         });
         Self { sources, bytes: 0, result: Some(result), warnings }
     }
@@ -69,7 +76,10 @@ fn fingerprint(sources: &[PathBuf]) -> u64 {
     for source in sources {
         // Opening a pipe would block.
         let file = source.is_file().then(|| File::open(source).ok()).flatten();
-        file.map(|file| fitout_spec::read_text("", file).ok()).hash(&mut hasher);
+        let mut bytes = Vec::new();
+        (file.map(|file| file.take(LONGEST_SOURCE).read_to_end(&mut bytes).ok()), bytes).hash(&mut hasher);
+        let entries = std::fs::read_dir(source).into_iter().flatten().flatten();
+        BTreeSet::from_iter(entries.map(|entry| entry.file_name())).hash(&mut hasher);
     }
     hasher.finish()
 }

@@ -30,7 +30,8 @@ pub fn declare(builder: &mut Builder) {
     let name_of = |role: &Role| role.spec.name.clone().unwrap_or_else(|| names.role(&role.key.name));
     for (name, spec) in &stack.access_entries {
         let wanted = Arn::role_in(&spec.principal_arn).map(Arn::name_in);
-        let role = roles.iter().find(|(_, role)| wanted == Some(&name_of(role)));
+        let referred = stack.origin.outputs.iter().find(|it| it.stand_in == spec.principal_arn).map(|it| &*it.address);
+        let role = roles.iter().find(|(_, it)| wanted == Some(&name_of(it)) || referred == Some(it.address().as_str()));
         let (role, tags) = (role.map(|(_, role)| RoleRef::Own(role.clone())), merged(&stack.tags, &spec.tags));
         builder.add(Section::Access, AccessEntry { name: name.clone(), spec: spec.clone(), role, tags });
     }
@@ -51,12 +52,15 @@ fn check_policies<'p>(cx: &Context, arns: impl Iterator<Item = &'p String>, ahea
 
 impl AccessEntry {
     fn own_role(&self, cx: &Context) -> Option<&RoleRef> {
-        self.role.as_ref().filter(|_| Arn::account_in(&self.spec.principal_arn) == Some(&cx.target.account))
+        let is_reference = cx.stack.origin.outputs.iter().any(|it| it.stand_in == self.spec.principal_arn);
+        self.role
+            .as_ref()
+            .filter(|_| is_reference || Arn::account_in(&self.spec.principal_arn) == Some(&cx.target.account))
     }
 
     /// EKS wants a role's path, which for one of the stack's the file need not spell out.
     fn principal(&self, cx: &Context) -> Known<String> {
-        self.own_role(cx).map_or_else(|| Ok(self.spec.principal_arn.clone()), |role| role.eventual_arn(cx))
+        self.own_role(cx).map_or_else(|| Ok(cx.filled(&self.spec.principal_arn)), |role| role.eventual_arn(cx))
     }
 
     /// An entry is tied to its role's unique id, so one that outlived an earlier role of that name lets nobody in.
@@ -170,6 +174,14 @@ impl AccessEntry {
 impl Resource for AccessEntry {
     fn address(&self) -> Address {
         Address::new(KindId::AccessEntry, &self.name)
+    }
+
+    fn outputs(&self) -> &'static [&'static str] {
+        &["arn"]
+    }
+
+    fn referring_settings(&self) -> serde_json::Value {
+        serde_json::json!(self.spec.principal_arn)
     }
 
     fn needs(&self) -> Vec<Edge> {

@@ -104,6 +104,10 @@ impl Resource for AccessPoint {
         Address::new(KindId::AccessPoint, &format!("{}/{}", self.file_system.key.name, self.key.name))
     }
 
+    fn outputs(&self) -> &'static [&'static str] {
+        &["arn", "id"]
+    }
+
     fn needs(&self) -> Vec<Edge> {
         vec![Edge::ready(self.file_system.address())]
     }

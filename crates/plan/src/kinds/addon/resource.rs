@@ -85,7 +85,7 @@ impl Addon {
     fn settings(&self, cx: &Context, live: Option<&String>) -> Known<AddonSettings> {
         let mut settings = AddonSettings {
             version: self.version(cx, live)?,
-            configuration: self.spec.configuration_values.as_ref().map(values::text),
+            configuration: cx.filled(&self.spec.configuration_values).as_ref().map(values::text),
             ..Default::default()
         };
         match &self.role {
@@ -277,6 +277,14 @@ fn failure(update: &live::Update) -> String {
 impl Resource for Addon {
     fn address(&self) -> Address {
         super::address(&self.name)
+    }
+
+    fn outputs(&self) -> &'static [&'static str] {
+        &["arn", "version"]
+    }
+
+    fn referring_settings(&self) -> serde_json::Value {
+        serde_json::json!(self.spec.configuration_values)
     }
 
     fn needs(&self) -> Vec<Edge> {

@@ -83,6 +83,10 @@ impl Resource for Association {
         Address::new(KindId::PodIdentityAssociation, &self.key())
     }
 
+    fn outputs(&self) -> &'static [&'static str] {
+        &["arn"]
+    }
+
     /// Only the cluster knows which service account an adopted driver runs as.
     fn rests_on_cluster(&self) -> bool {
         true

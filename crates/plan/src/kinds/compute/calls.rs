@@ -6,7 +6,7 @@ use crate::core::aws_reads;
 aws_reads! {
     /// Those of these names that the region has.
     Types instance_types(names) -> Vec<InstanceType>;
-    /// The current types of this architecture and size, without bare metal. An empty size takes any.
+    /// The types of this architecture and size, without bare metal. An empty size takes any.
     TypesOfSize instance_types_of_size(architecture, vcpus, memory_mib) -> Vec<InstanceType>;
     /// The zones in which each of these types can be launched.
     Offerings offerings(names) -> Offerings;

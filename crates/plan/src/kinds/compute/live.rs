@@ -7,6 +7,8 @@ use std::collections::{BTreeMap, BTreeSet};
 pub struct InstanceType {
     /// Such as `m6i.large`.
     pub name: String,
+    /// Whether AWS counts it among the current generation.
+    pub is_current: bool,
     /// Such as `x86_64` and `arm64`.
     pub architectures: BTreeSet<String>,
     /// How many NVIDIA GPUs it has.

@@ -117,8 +117,8 @@ impl FileSystem {
     }
 
     /// Spells out what EFS would fill in, or the comparison would never settle.
-    fn policy(&self, arn: &str) -> Option<Value> {
-        let mut wanted = self.spec.policy.as_ref().map(statements).unwrap_or_default();
+    fn policy(&self, cx: &Context, arn: &str) -> Option<Value> {
+        let mut wanted = cx.filled(&self.spec.policy).as_ref().map(statements).unwrap_or_default();
         if self.spec.require_tls {
             // Any policy at all ends the default of letting every client in.
             if wanted.is_empty() {
@@ -222,7 +222,7 @@ impl FileSystem {
             .set("throughputMode", describe_throughput(&throughput))
             .set("lifecycle", describe_lifecycle(&self.lifecycle()))
             .set("backup", spec.backup)
-            .set("policy", self.policy("(this file system)"))
+            .set("policy", self.policy(cx, "(this file system)"))
             .run(Write::Create {
                 token: self.token(cx, cx.view.file_systems()?),
                 encrypted: spec.encrypted,
@@ -282,7 +282,7 @@ impl FileSystem {
             self.spec.backup,
             Write::SetBackup { file_system: id(), enabled: self.spec.backup },
         );
-        let wanted_policy = self.policy(&live.arn);
+        let wanted_policy = self.policy(cx, &live.arn);
         let (have, want) = (Shown::of(policy.as_ref().map(normal)), Shown::of(wanted_policy.as_ref().map(normal)));
         if let Some(change) = out.differ(out.revocation(), "policy", have, want) {
             change.run(Write::SetPolicy { file_system: id(), policy: wanted_policy });
@@ -327,6 +327,14 @@ pub fn until_available(live: &live::FileSystem) -> Wait {
 impl Resource for FileSystem {
     fn address(&self) -> Address {
         Address::new(KindId::FileSystem, &self.key.name)
+    }
+
+    fn outputs(&self) -> &'static [&'static str] {
+        &["arn", "dnsName", "id"]
+    }
+
+    fn referring_settings(&self) -> serde_json::Value {
+        serde_json::json!(self.spec.policy)
     }
 
     fn needs(&self) -> Vec<Edge> {

@@ -106,6 +106,10 @@ impl Resource for MountTargets {
         super::address(&self.placement.file_system.key.name)
     }
 
+    fn outputs(&self) -> &'static [&'static str] {
+        &["ids"]
+    }
+
     fn needs(&self) -> Vec<Edge> {
         vec![Edge::ready(self.placement.file_system.address()), Edge::exists(self.group.address())]
     }

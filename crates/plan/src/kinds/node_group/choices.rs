@@ -23,7 +23,7 @@ fn subnet_type(cx: &Context, have: &NodeGroupSettings) -> Known<SubnetType> {
 }
 
 impl NodeGroup {
-    /// Another tool may have picked older types too, so one that fits is enough.
+    /// Another tool may have picked other types too, so one that fits is enough.
     pub(super) fn fits(&self, cx: &Context, selector: &InstanceSelector, have: &NodeGroupSettings) -> Known<bool> {
         Ok(match have.tags.get(INSTANCE_TYPES) {
             Some(mark) => *mark == self.types_hash(),

@@ -25,7 +25,7 @@ fn preference(it: &InstanceType) -> impl Ord + use<> {
     (it.burstable, family.len(), Reverse(crate::core::numbers(family)), it.name.clone())
 }
 
-/// The region's current types with the numbers that the selector gives.
+/// The region's types with the numbers that the selector gives.
 pub fn types_of_size<'a>(cx: &Context<'a>, selector: &InstanceSelector) -> Known<Vec<&'a InstanceType>> {
     let text = |number: Option<u32>| number.map(|it| it.to_string()).unwrap_or_default();
     let (vcpus, memory) = (text(selector.vcpus), text(selector.memory.map(|gib| gib * 1024)));
@@ -63,7 +63,8 @@ impl NodeGroup {
     fn select_types(&self, cx: &Context, selector: &InstanceSelector, subnets: &[&Subnet]) -> Known<Vec<String>> {
         let is_ipv6 = cx.target.live_cluster()?.ipv6;
         let suits = |it: &&InstanceType| {
-            !it.has_other_accelerator
+            it.is_current
+                && !it.has_other_accelerator
                 && !(is_ipv6 && it.xen)
                 && (it.spot || self.spec.capacity_type != CapacityType::Spot)
                 && (it.efa_interfaces > 0 || !self.spec.efa)

@@ -124,6 +124,10 @@ impl Resource for NodeGroup {
         super::address(&self.key.name)
     }
 
+    fn outputs(&self) -> &'static [&'static str] {
+        &["arn", "name"]
+    }
+
     fn provides_nodes(&self) -> bool {
         true
     }

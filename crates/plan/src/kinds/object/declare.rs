@@ -6,6 +6,7 @@ use std::sync::Arc;
 use fitout_spec::{EbsCsi, Identity};
 use fitout_workloads::{Manifest, Owner, Source};
 
+use super::creation::makes_namespace;
 use super::{Object, address};
 use crate::core::{Address, Builder, Edge, Mistake, RenderInputs, Section, marks};
 use crate::kinds::{addon, role};
@@ -69,6 +70,11 @@ fn resource(
     let brings_crds = stack.addons.contains_key(SNAPSHOT_CONTROLLER);
     if needs_crds && brings_crds {
         after.push(Edge::ready(addon::address(SNAPSHOT_CONTROLLER)));
+    }
+    if makes_namespace(stack, &target) {
+        let namespace = ObjectRef::new(ObjectKind::Namespace, None, target.namespace.as_deref().unwrap_or_default());
+        let edge = Edge::exists(address(&namespace));
+        after.extend((!after.contains(&edge)).then_some(edge));
     }
     let mut inputs = Vec::new();
     for binding in bindings {

@@ -5,9 +5,10 @@
 
 use std::collections::BTreeSet;
 
-use serde_json::{Value, json};
+use serde_json::{Map, Value, json};
 
-use super::path::{Part, Path, merge_key};
+use super::layout::Layout;
+use super::path::{Part, Path};
 use crate::core::marks::{IGNORED, MANAGER, PART_LABEL, STACK_LABEL};
 
 /// Field managers that stand for a person. Any other is taken for a controller, whose additions stay.
@@ -26,36 +27,9 @@ const HAND_TOOLS: [&str; 12] = [
     "before-first-apply",
 ];
 
-/// Whether the value is set and compared as a whole.
-pub fn is_atomic(path: &Path, value: &Value) -> bool {
-    match value {
-        Value::Object(_) => {
-            ["nodeSelector", "selector", "podSelector", "roleRef", "fieldRef", "resourceFieldRef", "secretKeyRef"]
-                .contains(&path.last_field())
-        }
-        Value::Array(items) => {
-            merge_key(path.last_field()).is_none_or(|key| items.iter().any(|item| item[key].is_null()))
-        }
-        _ => true,
-    }
-}
-
-pub fn children(path: &Path, value: &Value) -> Vec<Part> {
-    match (value, merge_key(path.last_field())) {
-        (Value::Object(map), _) => map.keys().cloned().map(Part::Field).collect(),
-        (Value::Array(items), Some(key)) => items.iter().map(|item| Part::item(key, item)).collect(),
-        _ => Vec::new(),
-    }
-}
-
-/// The part that a key of a field set names.
-fn part_named(path: &Path, key: &str) -> Option<Part> {
-    match key.split_once(':')? {
-        ("f", name) => Some(Part::Field(name.into())),
-        ("k", fields) => Some(Part::item(merge_key(path.last_field())?, &serde_json::from_str(fields).ok()?)),
-        _ => None,
-    }
-}
+/// Field managers that install objects. When one of a chart or a manifest is adopted, what they set is taken over.
+const INSTALLERS: [&str; 7] =
+    ["helm", "terraform", "hashicorp", "argocd-controller", "argocd-application-controller", "kustomize", "pulumi"];
 
 /// A manifest holds none of the zero values that the apiserver leaves out, bar these two. Any other `false`, 0, "" or
 /// `{}` says something that absence does not.
@@ -63,11 +37,14 @@ fn is_left_out(field: &str, value: &Value) -> bool {
     *value == false && ["paused", "stdinOnce"].contains(&field)
 }
 
+/// Each once: a walk that took a shared key twice would double with each level.
+pub fn keys_of_both<'m>(a: &'m Map<String, Value>, b: &'m Map<String, Value>) -> impl Iterator<Item = &'m String> {
+    a.keys().chain(b.keys().filter(|key| !a.contains_key(*key)))
+}
+
 pub fn equal(field: &str, want: &Value, have: &Value) -> bool {
     match (want, have) {
-        (Value::Object(a), Value::Object(b)) => a
-            .keys()
-            .chain(b.keys())
+        (Value::Object(a), Value::Object(b)) => keys_of_both(a, b)
             .all(|key| equal(key, &want[key], &have[key]) || (want[key].is_null() && is_default(key, &have[key]))),
         (Value::Array(a), Value::Array(b)) => a.len() == b.len() && a.iter().zip(b).all(|(a, b)| equal(field, a, b)),
         _ => want == have || (have.is_null() && is_left_out(field, want)),
@@ -122,13 +99,15 @@ fn is_own_apply(entry: &Value) -> bool {
 }
 
 /// Whether this manager's additions are drift. When adopting, the former owner's are too.
-fn is_hand(entry: &Value, adopting: bool) -> bool {
+fn is_hand(entry: &Value, adopting: bool, layout: &Layout) -> bool {
     let manager = entry["manager"].as_str().unwrap_or_default().to_lowercase();
     let tool = |tool: &&str| {
         manager == *tool || manager.strip_prefix(*tool).is_some_and(|rest| rest.starts_with(['-', '/', '.']))
     };
     let controller = entry["subresource"] == "status" || manager == "kube-controller-manager";
-    !is_own_apply(entry) && !controller && (adopting || manager == MANAGER || HAND_TOOLS.iter().any(tool))
+    // No controller writes to the objects of fitout's own workloads, while one may well fill in a chart's.
+    let is_former = adopting && (matches!(layout, Layout::Known) || INSTALLERS.iter().any(tool));
+    !is_own_apply(entry) && !controller && (is_former || manager == MANAGER || HAND_TOOLS.iter().any(tool))
 }
 
 /// Where a live object departs from what is wanted.
@@ -140,25 +119,47 @@ pub struct Departures {
     pub dropped: BTreeSet<Path>,
     /// Added by hand. No apply removes them.
     pub added: BTreeSet<Path>,
+    layout: Layout,
 }
 
 impl Departures {
     /// `stamped` says that the object was last written from this very `want`.
     pub fn find(want: &Value, live: &Value, stamped: bool, adopting: bool) -> Self {
+        Self::find_in(Layout::Known, want, live, stamped, adopting)
+    }
+
+    /// The same for an object of any kind.
+    pub fn find_in(layout: Layout, want: &Value, live: &Value, stamped: bool, adopting: bool) -> Self {
         let mut found = Self::default();
         let own = entries(live).find(|entry| is_own_apply(entry)).map_or(&Value::Null, |entry| &entry["fieldsV1"]);
         let trusted = if stamped { own } else { &Value::Null };
-        compare(&Path::default(), want, live, trusted, &unstamped(live), &mut found.changed);
-        unwanted(&Path::default(), own, want, live, &mut found.dropped);
-        for entry in entries(live).filter(|entry| is_hand(entry, adopting)) {
+        compare(&layout, &Path::default(), want, live, trusted, &unstamped(live), &mut found.changed);
+        unwanted(&layout, &Path::default(), own, want, live, &mut found.dropped);
+        for entry in entries(live).filter(|entry| is_hand(entry, adopting, &layout)) {
             let mut added = BTreeSet::new();
-            unwanted(&Path::default(), &entry["fieldsV1"], want, live, &mut added);
+            unwanted(&layout, &Path::default(), &entry["fieldsV1"], want, live, &mut added);
             // Others' labels and annotations stay, `kubectl rollout restart` among them.
             found
                 .added
                 .extend(added.into_iter().filter(|path| entry["manager"] == MANAGER || !path.passes("metadata")));
         }
-        found
+        Self { layout, ..found }
+    }
+
+    /// The entries of `managedFields` that have the field at this place.
+    pub fn managers_of<'l>(&self, live: &'l Value, place: &Path) -> impl Iterator<Item = &'l Value> {
+        let has = |entry: &&Value| {
+            let within = |(path, fields): (Path, _), part: &Part| {
+                (path.join(part.clone()), self.layout.fields_of(&path, fields, part))
+            };
+            !place.0.iter().fold((Path::default(), &entry["fieldsV1"]), within).1.is_null()
+        };
+        entries(live).filter(has)
+    }
+
+    /// Whether a controller has set the field at this place.
+    pub fn is_controllers(&self, live: &Value, place: &Path) -> bool {
+        self.managers_of(live, place).any(|entry| !is_own_apply(entry) && !is_hand(entry, true, &self.layout))
     }
 
     /// The fields that differ although nobody has taken them from fitout: the file has changed, or a webhook has.
@@ -176,6 +177,11 @@ impl Departures {
     }
 }
 
+/// Whether the field still has the value that fitout's last write took from the file.
+pub fn is_as_written(live: &Value, place: &Path) -> bool {
+    Departures::default().managers_of(live, place).any(is_own_apply) && !unstamped(live).contains(&place.to_string())
+}
+
 /// What the stamp does not vouch for: the marks, what is taken from other live objects, and what was ignored.
 fn unstamped(live: &Value) -> Vec<String> {
     let ignored = live["metadata"]["annotations"][IGNORED].as_str().and_then(|list| serde_json::from_str(list).ok());
@@ -186,32 +192,45 @@ fn unstamped(live: &Value) -> Vec<String> {
 }
 
 /// A field that fitout still owns can differ only by a webhook's doing, so it counts as it is wanted.
-fn compare(path: &Path, want: &Value, have: &Value, own: &Value, unstamped: &[String], changed: &mut Vec<Path>) {
+fn compare(
+    layout: &Layout,
+    path: &Path,
+    want: &Value,
+    have: &Value,
+    own: &Value,
+    unstamped: &[String],
+    changed: &mut Vec<Path>,
+) {
     let own = if !own.is_null() && unstamped.contains(&path.to_string()) { &Value::Null } else { own };
-    if is_atomic(path, want) {
+    if layout.is_atomic(path, want) {
+        // A set, such as `finalizers`, is owned item by item.
+        let items = own.as_object().into_iter().flatten().filter(|(key, _)| key.starts_with("v:")).count();
+        let own = if items > 0 && want.as_array().is_some_and(|want| want.len() > items) { &Value::Null } else { own };
         if own.is_null() && !equal(path.last_field(), want, have) {
             changed.push(path.clone());
         }
     } else if have.is_null()
         && own.is_null()
-        && (children(path, want).is_empty() || matches!(path.0.last(), Some(Part::Item(..))))
+        && (layout.children(path, want).is_empty() || matches!(path.0.last(), Some(Part::Item(..))))
     {
         // An empty map that matters, such as `emptyDir`, or a whole item.
         changed.push(path.clone());
-    } else if own.as_object().is_none_or(|fields| !fields.is_empty()) {
-        for part in children(path, want) {
-            let owned =
-                own.as_object().into_iter().flatten().find(|(key, _)| part_named(path, key).as_ref() == Some(&part));
-            let own = owned.map_or(&Value::Null, |(_, fields)| fields);
-            compare(&path.join(part.clone()), part.of(want), part.of(have), own, unstamped, changed);
+    } else if own.as_object().is_none_or(|fields| !fields.is_empty()) || matches!(layout, Layout::Learnt(_)) {
+        for part in layout.children(path, want) {
+            let own = layout.fields_of(path, own, &part);
+            compare(layout, &path.join(part.clone()), part.of(want), part.of(have), own, unstamped, changed);
         }
     }
 }
 
 /// What a field set holds and `want` does not.
-fn unwanted(path: &Path, fields: &Value, want: &Value, have: &Value, found: &mut BTreeSet<Path>) {
+fn unwanted(layout: &Layout, path: &Path, fields: &Value, want: &Value, have: &Value, found: &mut BTreeSet<Path>) {
+    // The server has filled in the keys of these items, so they cannot be matched.
+    if matches!(layout, Layout::Learnt(_)) && want.is_array() && layout.is_atomic(path, want) {
+        return;
+    }
     for (key, inner) in fields.as_object().into_iter().flatten() {
-        let Some(part) = part_named(path, key) else {
+        let Some(part) = layout.part_named(path, key) else {
             // An item of a list whose key fitout does not know.
             if key.starts_with("k:") && want.is_null() && !path.passes("metadata") {
                 found.insert(path.clone());
@@ -227,7 +246,7 @@ fn unwanted(path: &Path, fields: &Value, want: &Value, have: &Value, found: &mut
         if want.is_null() && whole && !shared_map {
             found.insert(path);
         } else {
-            unwanted(&path, inner, want, have, found);
+            unwanted(layout, &path, inner, want, have, found);
         }
     }
 }
@@ -244,8 +263,9 @@ pub fn corrected(want: &Value, live: &Value, departures: &Departures, adopting: 
             parent = parent.parent();
         }
     }
-    overlay(&Path::default(), &mut object, want);
-    let mut kept: Vec<_> = entries(live).filter(|entry| !is_hand(entry, adopting)).cloned().collect();
+    overlay(&departures.layout, &Path::default(), &mut object, want);
+    let mut kept: Vec<_> =
+        entries(live).filter(|entry| !is_hand(entry, adopting, &departures.layout)).cloned().collect();
     if !kept.iter().any(is_own_apply) {
         // The apiserver takes an empty list to mean "leave them as they are".
         kept.push(json!({
@@ -257,14 +277,14 @@ pub fn corrected(want: &Value, live: &Value, departures: &Departures, adopting: 
     object
 }
 
-fn overlay(path: &Path, have: &mut Value, want: &Value) {
-    if is_atomic(path, want) || have.is_null() {
+fn overlay(layout: &Layout, path: &Path, have: &mut Value, want: &Value) {
+    if layout.is_atomic(path, want) || have.is_null() {
         *have = want.clone();
         return;
     }
-    for part in children(path, want) {
+    for part in layout.children(path, want) {
         let mut inner = part.of(have).clone();
-        overlay(&path.join(part.clone()), &mut inner, part.of(want));
+        overlay(layout, &path.join(part.clone()), &mut inner, part.of(want));
         Path(vec![part]).set(have, inner);
     }
 }

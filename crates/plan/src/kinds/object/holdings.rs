@@ -7,6 +7,10 @@ use crate::core::{Context, Holdings, Known, ThingType, all, marks};
 use crate::kube::{ObjectKind, ObjectRef};
 
 pub fn holdings(cx: &Context, addresses: &[&str], out: &mut Holdings) -> Known<()> {
+    // Only the address is known here of the kinds that charts and manifests bring.
+    for address in addresses.iter().filter(|address| target(address).is_none()) {
+        out.add(Owns, ThingType::Object, *address);
+    }
     all(addresses.iter().filter_map(|address| target(address)).map(|target| {
         super::find(cx, &target)?.into_iter().for_each(|live| add(&target, live, out));
         Ok(())
@@ -18,7 +22,7 @@ pub fn holdings(cx: &Context, addresses: &[&str], out: &mut Holdings) -> Known<(
 fn target(address: &str) -> Option<ObjectRef> {
     let (kind, rest) = address.split_once('/')?;
     let (namespace, name) = rest.split_once('/').map_or((None, rest), |(namespace, name)| (Some(namespace), name));
-    Some(ObjectRef::new(ObjectKind::named(kind)?, namespace, name))
+    Some(ObjectRef::new(ObjectKind::named(kind).filter(|kind| *kind != ObjectKind::ConfigMap)?, namespace, name))
 }
 
 fn add(target: &ObjectRef, live: &Value, out: &mut Holdings) {

@@ -4,8 +4,9 @@ use std::time::Duration;
 
 use serde_json::Value;
 
-use crate::core::{Context, Known, Wait, all};
+use crate::core::{Context, Known, Wait, all, marks};
 use crate::kube::{KubeQuery, ObjectKind, ObjectRef, Pod, selects};
+use crate::record::kinds;
 
 /// The stack's own object, or else whatever has its name.
 pub fn find<'a>(cx: &Context<'a>, target: &ObjectRef) -> Known<Option<&'a Value>> {
@@ -20,9 +21,13 @@ pub fn uid(object: &Value) -> String {
     object["metadata"]["uid"].as_str().unwrap_or_default().into()
 }
 
-/// The stack's Deployments and DaemonSets, but for those that are being deleted.
+/// The stack's objects that run pods, but for those that are being deleted.
 pub fn own_workloads<'a>(cx: &Context<'a>) -> Known<Vec<(ObjectRef, &'a Value)>> {
-    let kinds = [ObjectKind::Deployment, ObjectKind::DaemonSet].into_iter().filter(|_| cx.target.live.is_some());
+    let others = [ObjectKind::of("apps/v1", "StatefulSet", "statefulsets"), ObjectKind::of("batch/v1", "Job", "jobs")];
+    let others =
+        others.into_iter().filter(|kind| kinds::name_of(*kind).is_some_and(|it| cx.record.kinds.contains(&it)));
+    let kinds =
+        [ObjectKind::Deployment, ObjectKind::DaemonSet].into_iter().chain(others).filter(|_| cx.target.live.is_some());
     let lists = all(kinds.map(|kind| Ok((kind, cx.view.objects(kind, cx.target.selector())?))))?;
     let each = lists.into_iter().flat_map(|(kind, list)| list.iter().map(move |it| (ObjectRef::of(kind, it), it)));
     Ok(each.filter(|(_, live)| !is_terminating(live)).collect())
@@ -62,4 +67,13 @@ pub fn until_gone(cx: &Context, target: &ObjectRef, live: &Value) -> Wait {
     // A timer has a next run, and other drift to see to by then.
     let limit = if cx.intent.is_unattended() { Duration::from_secs(30) } else { Duration::from_secs(600) };
     Wait::new(reason, poll).stuck().at_most(limit)
+}
+
+/// Whether it has the stack's label, or lacks only that and was written by fitout from this very manifest.
+pub fn is_own(cx: &Context, live: &Value, want: &Value) -> bool {
+    let same = |map: &str, key: &str| live["metadata"][map][key] == want["metadata"][map][key];
+    let lost_its_label = live["metadata"]["labels"][marks::STACK_LABEL].is_null()
+        && same("labels", marks::MANAGED_BY_LABEL)
+        && same("annotations", marks::STAMP);
+    cx.target.owns_object(live) || (cx.has_applied() && lost_its_label)
 }

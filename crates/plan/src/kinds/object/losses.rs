@@ -3,7 +3,8 @@
 use fitout_workloads::installed::{Container, Runner, items, optional_source, unordered};
 use serde_json::Value;
 
-use super::fields::{children, equal, is_atomic, is_default};
+use super::fields::{equal, is_default};
+use super::layout::Layout;
 use super::path::{Part, Path};
 use super::rules::rights_beyond;
 use crate::core::{Context, Known, Unknown};
@@ -97,11 +98,11 @@ fn walk(path: &Path, have: &Value, want: &Value, found: &mut Vec<Loss>) {
         found.extend((!rights.is_empty()).then(|| Loss { path: path.clone(), what: rights.join(", ") }));
     } else if path.is_container() {
         container(path, Container(have), Container(want), found);
-    } else if want.is_null() || is_atomic(path, have) {
+    } else if want.is_null() || Layout::Known.is_atomic(path, have) {
         let place = path.to_string();
         found.push(Loss { path: path.clone(), what: place.trim_start_matches("spec.template.spec.").into() });
     } else {
-        for part in children(path, have) {
+        for part in Layout::Known.children(path, have) {
             walk(&path.join(part.clone()), part.of(have), part.of(want), found);
         }
     }

@@ -1,30 +1,34 @@
 //! Kubernetes objects of any kind. `fitout-workloads` renders them, and their reads and writes are in [`crate::kube`].
 
-mod carried;
+pub(super) mod carried;
+pub(super) mod creation;
 mod credentials;
 mod declare;
 mod default_class;
-mod fields;
+pub(super) mod fields;
 mod foresight;
 mod holdings;
-mod image;
+pub(super) mod image;
 mod import;
 mod installations;
 mod kept_accounts;
+pub(super) mod layout;
 mod left_alone;
 mod leftovers;
-mod lookup;
+pub(super) mod lookup;
 mod losses;
-mod path;
-mod readiness;
+mod namespace_removal;
+pub(super) mod path;
+pub(super) mod readiness;
 mod removal;
 mod resource;
 mod rewrites;
 mod rules;
-mod shown;
+pub(super) mod shown;
+mod survey;
 #[cfg(test)]
 mod tests;
-mod update;
+pub(super) mod update;
 
 pub use credentials::role_of;
 use fitout_workloads::Owner;
@@ -35,21 +39,27 @@ pub use left_alone::field_to_ignore;
 use lookup::{find, uid, until_gone};
 pub use lookup::{own_workloads, runs, runs_as};
 pub use readiness::are_held_up_by_nodes;
-use resource::{Object, UNKNOWN};
+use resource::Object;
 
 use crate::KindId;
 use crate::core::{Address, Kind, RestOfPlan, names};
 use crate::kube::ObjectRef;
+use crate::references::UNKNOWN;
 
 pub(super) const KIND: Kind = Kind {
-    declare: declare::declare,
-    survey: removal::survey,
+    declare: |builder| {
+        declare::declare(builder);
+        super::bundle::declare(builder);
+    },
+    survey: survey::survey,
     remove: removal::remove,
     // Its rights are the cluster's own, in `config/deploy/rbac.yaml`.
     rights: |_| {},
     import: import::import,
     holdings: holdings::holdings,
 };
+
+pub(super) use removal::is_kept_for_good;
 
 /// The address of an object.
 pub fn address(object: &ObjectRef) -> Address {

@@ -2,16 +2,17 @@
 
 use std::fmt;
 
+use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
 
-#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
 pub enum Part {
     Field(String),
-    /// The item whose key field has this value, as JSON text.
-    Item(&'static str, String),
+    /// The item whose key fields have these values, as JSON text. Commas separate several of each.
+    Item(String, String),
 }
 
-#[derive(Clone, Debug, Default, PartialEq, Eq, PartialOrd, Ord)]
+#[derive(Clone, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
 pub struct Path(pub Vec<Part>);
 
 /// The field that tells this list's items apart. Other lists are taken whole.
@@ -29,8 +30,10 @@ pub fn merge_key(list: &str) -> Option<&'static str> {
 }
 
 impl Part {
-    pub fn item(key: &'static str, of: &Value) -> Self {
-        Self::Item(key, of[key].to_string())
+    pub fn item(keys: &str, of: &Value) -> Self {
+        // A port that names no protocol is the same as one on TCP.
+        let counts = |key: &&str| *key != "protocol" || !(of[key].is_null() || of[key] == "TCP");
+        Self::Item(keys.into(), Vec::from_iter(keys.split(',').filter(counts).map(|key| of[key].to_string())).join(","))
     }
 
     pub fn of<'v>(&self, parent: &'v Value) -> &'v Value {
@@ -67,7 +70,7 @@ impl Path {
             Part::Item(key, id) => {
                 let mut items = parent.as_array().cloned().unwrap_or_default();
                 let at = part.position(parent).unwrap_or_else(|| {
-                    items.push(json!({ *key: serde_json::from_str::<Value>(id).unwrap_or_default() }));
+                    items.push(json!({ key: serde_json::from_str::<Value>(id).unwrap_or_default() }));
                     items.len() - 1
                 });
                 *parent = items.into();
@@ -126,7 +129,7 @@ impl fmt::Display for Path {
         self.0.iter().enumerate().try_for_each(|(at, part)| match part {
             Part::Field(name) if at == 0 => f.write_str(name),
             Part::Field(name) => write!(f, ".{name}"),
-            Part::Item(_, value) => write!(f, "[{}]", value.trim_matches('"')),
+            Part::Item(_, value) => write!(f, "[{}]", value.replace('"', "")),
         })
     }
 }

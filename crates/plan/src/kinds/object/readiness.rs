@@ -32,6 +32,11 @@ pub fn health(cx: &Context, object: &Object, live: &Value) -> Known<Health> {
         let ignored = cx.stack.ignore.iter().any(|ignore| ignore.resource == target.to_string());
         return Ok(if ignored { Health::Idle(reason) } else { Health::Failed(reason) });
     }
+    workload_health(cx, target, live)
+}
+
+/// Of one of the stack's Deployments or DaemonSets.
+pub fn workload_health(cx: &Context, target: &ObjectRef, live: &Value) -> Known<Health> {
     let listed = KubeQuery::Objects { kind: target.kind, selector: cx.target.selector() };
     Workload { target, live }.health(cx, listed)
 }

@@ -1,11 +1,13 @@
-//! Finding and removing the stack's objects.
+//! Removing the stack's objects.
 
 use fitout_spec::Descriptor;
 use serde_json::Value;
 
+use super::namespace_removal::is_held;
+use super::survey::ANY;
 use super::{find, own_workloads, uid, until_gone};
-use crate::KindId;
-use crate::core::{Assessment, Context, Known, Owned, Phase, RestOfPlan, all, is_ignored, marks, some_of};
+use crate::core::{Assessment, Context, Known, Owned, RestOfPlan, marks};
+use crate::kinds::bundle;
 use crate::kinds::in_use::{Holders, driver_of, guards_driver, guards_pods, guards_workloads};
 use crate::kube::KubeOp;
 use crate::live::{ObjectKind, ObjectRef};
@@ -26,7 +28,7 @@ pub fn is_written_by_fitout(object: &Value) -> bool {
 }
 
 /// The tool that has taken the object over and left the stack's label on it.
-fn new_manager(object: &Value) -> Option<&str> {
+pub(super) fn new_manager(object: &Value) -> Option<&str> {
     object["metadata"]["labels"][marks::MANAGED_BY_LABEL].as_str().filter(|name| *name != marks::MANAGER)
 }
 
@@ -39,63 +41,28 @@ fn driver_part<'a>(target: &'a ObjectRef, live: &'a Value) -> &'a str {
     known.or(by_name.filter(|_| labels[0].is_none())).unwrap_or_default()
 }
 
-/// What Kubernetes, Istio or the stack's workloads put in a namespace by themselves.
-fn is_by_product(object: &Value) -> bool {
-    let (kind, metadata) = (object["kind"].as_str().unwrap_or_default(), &object["metadata"]);
-    let name = metadata["name"].as_str().unwrap_or_default();
-    // Such a child's parent is in the namespace too, and speaks for it.
-    let of_workload = |owner: &Value| {
-        ["Deployment", "ReplicaSet", "DaemonSet", "NetworkPolicy"].iter().any(|kind| owner["kind"] == *kind)
-    };
-    matches!(
-        (kind, name),
-        ("Event" | "PodMetrics", _)
-            | ("ServiceAccount", "default")
-            | ("ConfigMap", "kube-root-ca.crt" | "istio-ca-root-cert" | "istio-ca-crl")
-    ) || (kind == "Lease" && name.ends_with("-csi-aws-com"))
-        || metadata["ownerReferences"].as_array().is_some_and(|owners| owners.iter().any(of_workload))
-}
-
-/// The addresses of what a namespace would still hold once the plan's other objects have gone.
-fn staying_in(cx: &Context, target: &ObjectRef, rest: &RestOfPlan) -> Known<Vec<String>> {
-    let address = |it: &Value| {
-        let (kind, name) =
-            (it["kind"].as_str().unwrap_or_default(), it["metadata"]["name"].as_str().unwrap_or_default());
-        format!("{kind}/{}/{name}", target.name)
-    };
-    let goes = |it: &Value| {
-        let kind = it["kind"].as_str().and_then(ObjectKind::named);
-        let pruned = kind.is_some_and(|kind| kind != ObjectKind::ConfigMap) && new_manager(it).is_none();
-        let ignored = !cx.intent.is_destroy() && is_ignored(cx.stack, &address(it));
-        let wanted = rest.keeps(KindId::Object, &address(it));
-        cx.target.owns_object(it) && is_written_by_fitout(it) && pruned && !ignored && !wanted
-    };
-    let contents = cx.view.namespace_contents(&target.name)?.iter();
-    Ok(contents.filter(|it| !is_by_product(it) && !goes(it)).map(address).collect())
-}
-
-fn phase(kind: ObjectKind) -> Phase {
-    use ObjectKind::*;
-    match kind {
-        PersistentVolume | VolumeSnapshotClass | StorageClass | Deployment | DaemonSet => Phase::Workloads,
-        Namespace => Phase::Namespaces,
-        _ => Phase::Objects,
+/// Why an object is never deleted, if it is not.
+pub fn is_kept_for_good(kind: ObjectKind, object: &Value) -> Option<&'static str> {
+    match kind.name() {
+        "CustomResourceDefinition" => Some("deleting a CRD deletes every object of its kind, so that is left to you"),
+        "PersistentVolumeClaim" => Some("deleting a claim may delete its data, so that is left to you"),
+        "StatefulSet"
+            if object["spec"]["persistentVolumeClaimRetentionPolicy"]["whenDeleted"] == "Delete"
+                && !object["spec"]["volumeClaimTemplates"].is_null() =>
+        {
+            Some("its claims would be deleted with it, so that is left to you")
+        }
+        _ => (object["metadata"]["annotations"]["helm.sh/resource-policy"] == "keep")
+            .then_some("it is marked `helm.sh/resource-policy: keep`"),
     }
-}
-
-pub fn survey(cx: &Context) -> Known<Vec<Owned>> {
-    // The stack's only ConfigMap is its record.
-    let kinds = ObjectKind::ALL.iter().filter(|kind| cx.target.live.is_some() && **kind != ObjectKind::ConfigMap);
-    let each = kinds.map(|&kind| {
-        let objects = cx.view.objects(kind, cx.target.selector())?.iter().filter(|it| is_written_by_fitout(it));
-        let addresses = objects.map(|object| super::address(&ObjectRef::of(kind, object)));
-        Ok(addresses.map(|address| Owned::new(address.clone(), address.as_str(), phase(kind))).collect::<Vec<_>>())
-    });
-    Ok(all(each)?.concat())
 }
 
 pub fn remove(cx: &Context, orphan: &Owned, rest: &RestOfPlan, out: &mut Assessment) -> Known<()> {
     let Some(target) = orphan.address.object() else { return Ok(()) };
+    if target.name == ANY {
+        return bundle::unless_secret_is_denied(target, cx.view.objects(target.kind, cx.target.selector()), out)
+            .map(drop);
+    }
     // Someone may have made another under its name, labels and all, since the survey.
     let is_own = |live: &&Value| cx.target.owns_object(live) && is_written_by_fitout(live);
     let Some(live) = find(cx, target)?.filter(is_own) else { return Ok(()) };
@@ -109,6 +76,10 @@ pub fn remove(cx: &Context, orphan: &Owned, rest: &RestOfPlan, out: &mut Assessm
         out.retained = Some(format!("{manager} manages it now. Take the label {label} off it to finish the handover"));
         return Ok(());
     }
+    if let Some(reason) = is_kept_for_good(target.kind, live) {
+        out.retained = Some(reason.into());
+        return Ok(());
+    }
     if guards_driver(cx, driver_part(target, live), out)? {
         return Ok(());
     }
@@ -116,10 +87,7 @@ pub fn remove(cx: &Context, orphan: &Owned, rest: &RestOfPlan, out: &mut Assessm
         out.refuse_removal(cx, format!("{claim} is bound to this volume. Delete the claim first"));
         return Ok(());
     }
-    let staying = if target.kind == ObjectKind::Namespace { staying_in(cx, target, rest)? } else { Vec::new() };
-    if !staying.is_empty() {
-        let fix = format!("Move them, or take the label {} off the namespace to keep it", marks::STACK_LABEL);
-        out.refuse_removal(cx, format!("the namespace still holds {}. {fix}", some_of(&staying)));
+    if target.kind == ObjectKind::Namespace && is_held(cx, target, live, rest, out)? {
         return Ok(());
     }
     if let (ObjectKind::ServiceAccount, Some(namespace)) = (target.kind, &target.namespace)
@@ -132,6 +100,9 @@ pub fn remove(cx: &Context, orphan: &Owned, rest: &RestOfPlan, out: &mut Assessm
     let part = |object: &Value| object["metadata"]["labels"][marks::PART_LABEL].clone();
     for (workload, _) in own_workloads(cx)?.into_iter().filter(|(_, it)| part(it) == part(live)) {
         rest.goes_first(&super::address(&workload), out);
+    }
+    if let Some(whole) = &orphan.whole {
+        rest.goes_first(whole, out);
     }
     let change = out.delete().run(KubeOp::Delete { target: target.clone(), uid: uid(live) });
     change.subjects.insert(format!("{target} with the uid {}", uid(live)));

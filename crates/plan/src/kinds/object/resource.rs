@@ -9,19 +9,16 @@ use jsonptr::Pointer;
 use serde_json::Value;
 
 use super::carried::keep_carried;
-use super::lookup::{find, is_terminating, own_workloads, runs_as, until_gone};
-use super::path::Path;
+use super::creation::{has_namespace, makes_namespace, show_essentials};
+use super::lookup::{find, is_own, is_terminating, own_workloads, runs_as, until_gone};
 use super::readiness;
-use super::shown::shown;
 use crate::KindId;
 use crate::core::marks::OtherOwner;
 use crate::core::{Address, Assessment, Context, Edge, Health, Input, Known, Resource, Shown, all, fail, marks, names};
 use crate::kinds::association;
 use crate::kube::KubeOp;
 use crate::live::{ObjectKind, ObjectRef};
-
-/// Stands for a value that only AWS knows.
-pub const UNKNOWN: &str = "(known after apply)";
+use crate::references::UNKNOWN;
 
 pub struct Object {
     pub target: ObjectRef,
@@ -50,18 +47,9 @@ fn rest_on_subjects(cx: &Context, live: &Value, want: &Value, out: &mut Assessme
     Ok(())
 }
 
-/// Whether only that label is gone from an object that fitout wrote from this very manifest.
-fn lost_its_stack_label(live: &Value, want: &Value) -> bool {
-    let same = |map: &str, key: &str| live["metadata"][map][key] == want["metadata"][map][key];
-    live["metadata"]["labels"][marks::STACK_LABEL].is_null()
-        && same("labels", marks::MANAGED_BY_LABEL)
-        && same("annotations", marks::STAMP)
-}
-
 impl Object {
     /// The manifest with its inputs and fitout's marks.
-    pub fn filled(&self, stack: &str, values: &[String]) -> Value {
-        let mut object = self.manifest.clone();
+    fn filled(&self, mut object: Value, stack: &str, values: &[String]) -> Value {
         for ((pointer, _), value) in self.inputs.iter().zip(values) {
             if let Some((parent, key)) = pointer.split_back()
                 && let Some(parent) = object.pointer_mut(parent.as_str())
@@ -70,11 +58,7 @@ impl Object {
             }
         }
         let stamp = names::hash(&[&object.to_string()], 16);
-        let metadata = &mut object["metadata"];
-        metadata["annotations"][marks::STAMP] = stamp.into();
-        metadata["labels"][marks::MANAGED_BY_LABEL] = marks::MANAGER.into();
-        metadata["labels"][marks::STACK_LABEL] = stack.into();
-        metadata["labels"][marks::PART_LABEL] = super::part(&self.owner).into();
+        marks::put_on(&mut object, stack, &super::part(&self.owner), &stamp);
         object
     }
 
@@ -133,35 +117,11 @@ impl Object {
         if out.conflict || self.refuses_flaws(cx, has, out) {
             return Ok(());
         }
-        // Kubernetes lets neither of these be deleted.
-        let lasts = |name: &&str| ["kube-system", "default"].contains(name);
-        if let Some(name) = self.target.namespace.as_deref().filter(|name| !lasts(name)) {
-            let namespace = ObjectRef::new(ObjectKind::Namespace, None, name);
-            let is_made = cx.stack.workloads.enabled().any(|it| it.create_namespace && it.namespace == name);
-            match if is_made { find(cx, &namespace)? } else { cx.view.object(namespace.clone())?.as_ref() } {
-                Some(live) if is_terminating(live) => {
-                    out.create().wait(until_gone(cx, &namespace, live));
-                    return Ok(());
-                }
-                None if !is_made => {
-                    out.refuse(format!(
-                        "there is no namespace {name}. Run `kubectl create namespace {name}`, or for a workload set \
-                         `createNamespace: true`"
-                    ));
-                    return Ok(());
-                }
-                _ => {}
-            }
+        if !has_namespace(cx, &self.target, makes_namespace(cx.stack, &self.target), out)? {
+            return Ok(());
         }
         let change = out.create();
-        change.set("spec.replicas", &want["spec"]["replicas"]);
-        for container in want["spec"]["template"]["spec"]["containers"].as_array().into_iter().flatten() {
-            let name = container["name"].as_str().unwrap_or_default();
-            change.set(format!("spec.template.spec.containers[{name}].image"), &container["image"]);
-        }
-        for (key, value) in want["parameters"].as_object().into_iter().flatten() {
-            change.show(format!("parameters.{key}"), Shown::Absent, shown(&Path::default(), value));
-        }
+        show_essentials(change, &want);
         for (pointer, input) in self.inputs.iter().filter(|(pointer, _)| !pointer.as_str().starts_with("/parameters")) {
             change.show(dotted(pointer), Shown::Absent, input.shown(cx)?);
         }
@@ -177,9 +137,13 @@ impl Resource for Object {
         super::address(&self.target)
     }
 
-    fn render(&self, stack: &str) -> Option<Value> {
+    fn referring_settings(&self) -> serde_json::Value {
+        serde_json::json!(self.manifest["metadata"])
+    }
+
+    fn render(&self, stack: &str) -> Vec<Value> {
         let values = self.inputs.iter().map(|(_, input)| input.in_file().unwrap_or_else(|| UNKNOWN.into()));
-        Some(self.filled(stack, &values.collect::<Vec<_>>()))
+        vec![self.filled(self.manifest.clone(), stack, &values.collect::<Vec<_>>())]
     }
 
     fn needs(&self) -> Vec<Edge> {
@@ -200,7 +164,7 @@ impl Resource for Object {
             );
         }
         let complete = values.iter().all(|value| value != UNKNOWN);
-        let mut want = self.filled(&cx.target.stack, &values);
+        let mut want = self.filled(cx.filled(&self.manifest), &cx.target.stack, &values);
         self.keep_selector(cx, &mut want, live)?;
         association::delay_restart(cx, &mut want, live, out)?;
         let Some(live) = live else {
@@ -208,8 +172,7 @@ impl Resource for Object {
             self.foresee(cx, out)?;
             return self.take_default(cx, None, out);
         };
-        let owned = cx.target.owns_object(live) || (cx.has_applied() && lost_its_stack_label(live, &want));
-        if !owned && !cx.may_adopt(self.address().as_str(), &OtherOwner::of_object(live), out) {
+        if !is_own(cx, live, &want) && !cx.may_adopt(self.address().as_str(), &OtherOwner::of_object(live), out) {
             return Ok(());
         }
         if is_terminating(live) {

@@ -21,7 +21,7 @@ fn wanted() -> Value {
 /// Reads the notation of plans, for keys without dots and items keyed by name.
 fn path(text: &str) -> Path {
     let part = |part: &str| match part.strip_suffix(']') {
-        Some(name) => Part::Item("name", json!(name).to_string()),
+        Some(name) => Part::Item("name".into(), json!(name).to_string()),
         None => Part::Field(part.into()),
     };
     Path(text.replace("POD", POD).split(['.', '[']).map(part).collect())

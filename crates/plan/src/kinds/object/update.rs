@@ -18,7 +18,7 @@ use crate::core::{Action, Assessment, Context, Cost, Difference, Known, Op, Show
 use crate::kube::KubeOp;
 use crate::live::ObjectKind;
 
-fn is_immutable(kind: ObjectKind, path: &Path) -> bool {
+pub fn is_immutable(kind: ObjectKind, path: &Path) -> bool {
     let fields: &[&str] = match kind {
         ObjectKind::StorageClass => &["provisioner", "parameters", "reclaimPolicy", "volumeBindingMode"],
         ObjectKind::ClusterRoleBinding | ObjectKind::RoleBinding => &["roleRef"],
@@ -48,7 +48,7 @@ fn warn_of_losses(
 
 /// Takes what `ignore` names out of the departures. A write then repeats the live values, which makes them look like
 /// the file's own, so it lists them: they are compared by value once they are no longer ignored.
-fn leave_ignored(want: &mut Value, live: &Value, departures: &mut Departures, keeps_pods: bool, out: &Assessment) {
+pub fn leave_ignored(want: &mut Value, live: &Value, departures: &mut Departures, keeps_pods: bool, out: &Assessment) {
     let ignored = |path: &Path| out.ignores(&path.to_string());
     let repeated: Vec<_> = departures.changed.iter().chain(&departures.dropped).filter(|path| ignored(path)).collect();
     for path in &repeated {
@@ -64,7 +64,7 @@ fn leave_ignored(want: &mut Value, live: &Value, departures: &mut Departures, ke
 }
 
 /// Changing the claim of a volume that has been bound would take its data from one claim and give it to another.
-fn keep_binding(want: &mut Value, live: &Value, out: &mut Assessment) {
+pub fn keep_binding(want: &mut Value, live: &Value, out: &mut Assessment) {
     let bound = &live["spec"]["claimRef"];
     if bound["uid"].is_null() {
         return;

@@ -27,6 +27,10 @@ impl Resource for OidcProvider {
         super::address()
     }
 
+    fn outputs(&self) -> &'static [&'static str] {
+        &["arn"]
+    }
+
     fn needs(&self) -> Vec<Edge> {
         Vec::new()
     }

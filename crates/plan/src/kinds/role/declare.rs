@@ -11,8 +11,13 @@ use crate::KindId;
 use crate::core::names::Names;
 use crate::core::{Address, Builder, Key, Section, merged};
 
-/// Adds the roles of service accounts, and offers their ARNs to the accounts' objects.
+/// Adds the roles that stand alone and those of service accounts, whose ARNs it offers to the accounts' objects.
 pub fn declare(builder: &mut Builder) {
+    let stack = builder.stack;
+    for (name, spec) in &stack.roles {
+        builder
+            .add(Section::Access, own_role(stack, Key::new(name, None), spec, Trust::Written, Vec::new(), Vec::new()));
+    }
     for (at, account) in accounts(builder.stack).into_iter().enumerate() {
         let role = account.declare_role(builder, Section::Identities(at));
         if let Some(owner) = account.owner {

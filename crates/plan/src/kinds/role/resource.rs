@@ -17,7 +17,14 @@ use crate::live::{self, Tags};
 
 pub enum Trust {
     Nodes,
-    Account { namespace: String, name: String, identity: Identity, audience: String },
+    /// Whom the file says.
+    Written,
+    Account {
+        namespace: String,
+        name: String,
+        identity: Identity,
+        audience: String,
+    },
 }
 
 pub struct Role {
@@ -143,6 +150,14 @@ impl Resource for Role {
         Address::new(KindId::IamRole, &self.key.name)
     }
 
+    fn outputs(&self) -> &'static [&'static str] {
+        &["arn", "name"]
+    }
+
+    fn referring_settings(&self) -> serde_json::Value {
+        serde_json::json!(self.spec)
+    }
+
     /// Only the cluster knows which service account an adopted driver runs as.
     fn rests_on_cluster(&self) -> bool {
         Descriptor::ALL.iter().any(|workload| workload.part == self.key.name)
@@ -177,7 +192,7 @@ impl Resource for Role {
         }
         let role = live.name.clone();
         super::claim(&role, out);
-        out.outputs.insert("arn", live.arn.clone());
+        out.outputs.extend([("arn", live.arn.clone()), ("name", role.clone())]);
         assess_tags(|edit| Write::Retag { name: role.clone(), edit }, &live.tags, &tags, out);
 
         if out.ignores("trust") || self.foresee_trust(cx, live)?.allows_change(out) {

@@ -52,6 +52,7 @@ impl Role {
         let mut wanted = Vec::new();
         match &self.trust {
             Trust::Nodes => wanted.push(for_nodes(cx.target)),
+            Trust::Written => wanted.extend(cx.filled(&self.spec.trust).iter().flat_map(statements)),
             Trust::Account { namespace, name, identity, audience } => {
                 let provider_arn = cx.target.oidc_provider_arn()?;
                 let trusts = |text: &str| live.filter(|role| mentions(&role.trust, text));
@@ -72,7 +73,7 @@ impl Role {
                 }
             }
         }
-        wanted.extend(self.spec.extra_trust.iter().cloned());
+        wanted.extend(cx.filled(&self.spec.extra_trust));
         Ok(document(wanted))
     }
 }

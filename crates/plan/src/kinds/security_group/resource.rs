@@ -90,6 +90,10 @@ impl Resource for SecurityGroup {
         Address::new(KindId::SecurityGroup, &self.placement.file_system.key.name)
     }
 
+    fn outputs(&self) -> &'static [&'static str] {
+        &["id"]
+    }
+
     fn needs(&self) -> Vec<Edge> {
         Vec::new()
     }

@@ -72,6 +72,10 @@ impl Resource for SshGroup {
         Address::new(KindId::SecurityGroup, &self.key.name)
     }
 
+    fn outputs(&self) -> &'static [&'static str] {
+        &["id"]
+    }
+
     fn needs(&self) -> Vec<Edge> {
         Vec::new()
     }

@@ -44,6 +44,10 @@ pub(super) fn check(launch: &Launch, ahead: &mut Foresight) -> Known<()> {
     let will_not_come = cluster.auto_mode
         || cluster.tags.contains_key("terraform-aws-modules")
         || launch.cx.view.nodes()?.iter().any(is_plain);
-    ahead.finds(will_not_come && launch.settings.scaling.desired != Some(0) && !launch.is_customised(), lack);
+    let may_be_in_stack = !launch.cx.stack.charts.is_empty() || !launch.cx.stack.manifests.is_empty();
+    ahead.finds(
+        will_not_come && !may_be_in_stack && launch.settings.scaling.desired != Some(0) && !launch.is_customised(),
+        lack,
+    );
     Ok(())
 }
