@@ -12,7 +12,7 @@ use crate::core::{Address, Assessment, Context, Edge, Fault, Health, Known, Mist
 pub const UNKNOWN: &str = "(known after apply)";
 
 /// The references in these settings, each once.
-pub(crate) fn used_in<'s>(stack: &'s Stack, settings: impl FnOnce() -> Value) -> Vec<&'s OutputReference> {
+pub(crate) fn used_in(stack: &Stack, settings: impl FnOnce() -> Value) -> Vec<&OutputReference> {
     let text = if stack.origin.outputs.is_empty() { String::new() } else { settings().to_string() };
     let used = stack.origin.outputs.iter().rev().filter(|it| text.contains(&it.stand_in));
     used.map(|it| (&it.stand_in, it)).collect::<BTreeMap<_, _>>().into_values().collect()

@@ -62,7 +62,7 @@ pub fn mount_zones(inputs: &PassInputs, cx: &Context) -> Known<Vec<Finding>> {
 pub fn default_classes(inputs: &PassInputs, cx: &Context) -> Known<Vec<Finding>> {
     let name = |class: &Value| class["metadata"]["name"].as_str().unwrap_or_default().to_owned();
     let is_default = |class: &&Value| class["metadata"]["annotations"][DEFAULT_CLASS] == "true";
-    let mut wanted = inputs.graph.render(&cx.stack);
+    let mut wanted = inputs.graph.render(cx.stack);
     wanted.retain(|object| object["kind"] == "StorageClass");
     let others = cx.view.objects(ObjectKind::StorageClass, "")?.iter();
     let others =

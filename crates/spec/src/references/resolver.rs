@@ -202,7 +202,7 @@ impl<'a> Resolver<'a> {
     fn variable(&mut self, name: &str, node: &Node, at: &KeyPath) -> Option<Node> {
         let variables = self.root.get("vars").and_then(Node::map);
         if variables.is_some_and(|variables| variables.contains_key(name)) {
-            return self.from_file("vars", name, node, at);
+            return self.value_in_file("vars", name, node, at);
         }
         let names: Vec<_> = variables.into_iter().flat_map(BTreeMap::keys).map(String::as_str).collect();
         let fix = nearest(name, &names).map_or("add it there".into(), |meant| format!("did you mean `{meant}`?"));
@@ -210,7 +210,7 @@ impl<'a> Resolver<'a> {
     }
 
     /// The value of a key in one of the file's top-level maps.
-    fn from_file(&mut self, section: &str, key: &str, node: &Node, at: &KeyPath) -> Option<Node> {
+    fn value_in_file(&mut self, section: &str, key: &str, node: &Node, at: &KeyPath) -> Option<Node> {
         let name = format!("{section}.{key}");
         if let Some(start) = self.open.iter().position(|open| *open == name) {
             let circle = [&self.open[start..], &[name]].concat().join(" -> ");
@@ -236,8 +236,8 @@ impl<'a> Resolver<'a> {
         let is_written = self.root.get("cluster").and_then(|cluster| cluster.get(field)).is_some();
         let mut text_of = |field: &str| Some(self.cluster_field(field, node, at)?.text()?.to_owned());
         let text = match field {
-            "name" | "region" => self.from_file("cluster", field, node, at)?.text()?.to_owned(),
-            "accountId" if is_written => self.from_file("cluster", field, node, at)?.text()?.to_owned(),
+            "name" | "region" => self.value_in_file("cluster", field, node, at)?.text()?.to_owned(),
+            "accountId" if is_written => self.value_in_file("cluster", field, node, at)?.text()?.to_owned(),
             "partition" => partition::of(&text_of("region")?).name.into(),
             "arn" => {
                 let [partition, region, account, name] = ["partition", "region", "accountId", "name"].map(text_of);
