@@ -85,7 +85,7 @@ fn anothers_object_is_a_conflict_until_it_is_adopted_in_place() {
 #[test]
 fn adopting_a_crd_with_another_schema_is_disruptive() {
     let world = pets(&[CRD]);
-    let wider = CRD.replace("status: {", "spec: {type: string}\n            status: {");
+    let wider = CRD.replace("status: {", "beak: {type: string}\n            status: {");
     world.kubectl_with_stdin(&["create", "-f", "-"], &wider);
     world.run("apply --yes --adopt --allow safe").exits(1).says("octopi.example.com  adopt (disruptive)");
     world.assert_no_writes();
