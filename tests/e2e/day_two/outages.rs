@@ -67,7 +67,7 @@ fn a_failed_update_of_a_groups_settings_is_not_sent_again_by_the_next_repair() {
 #[test]
 fn a_missing_namespace_is_named_at_once_and_holds_up_nothing_else() {
     let world = World::new(&stack("serviceAccounts: {shop/a: {}, default/b: {}}"));
-    world.run("doctor").exits(1).says("kubectl create namespace shop");
+    world.run("doctor").exits(1).says("there is no namespace shop. Add it to `namespaces`");
     world.run("apply --yes").exits(1).says("there is no namespace shop");
     assert!(world.kube_get("/api/v1/namespaces/default/serviceaccounts/b").is_some());
     world.kubectl(&["create", "namespace", "shop"]);

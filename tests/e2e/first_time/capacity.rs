@@ -24,8 +24,8 @@ fn volumes_monitoring_and_node_settings_go_into_the_template_and_a_change_rolls(
     world.edit("size: 100", "size: 200");
     world.edit("RAID0", "Mount");
     let plan =
-        world.run("plan --show-sensitive").exits(0).says("additionalVolumes./dev/sdf").says("maxPods").says("Mount");
-    assert!(!plan.stdout.contains("disk.size"), "{}", plan.stdout);
+        world.run("plan --show-sensitive").exits(0).says("additionalVolumes./dev/sdf").says("RAID0").says("Mount");
+    assert!(!plan.stdout.contains("disk.size") && !plan.stdout.contains("maxPods"), "{}", plan.stdout);
     assert_eq!(world.run("apply --yes -o json").exits(0).listed("changes"), ["NodeGroup/main roll disruptive"]);
     world.assert_at_rest();
 }
