@@ -31,7 +31,7 @@ pub use kinds::bundle::{BundleInputs, ChartFacts, ChartSource, RenderRequest, Re
 pub use kinds::{Answer, AwsOp, AwsQuery, KindId, live};
 pub use kube::{KubeAnswer, KubeOp, KubeQuery, RecordData, selector_query, selects};
 pub use plan::{Census, Entry, Gap, Hold, Plan, Pruning};
-pub use policy::{Policy, iam_policy, only_for_checks};
+pub use policy::{Policy, iam_policy, like, only_for_checks};
 pub use prune::{Survey, removals, survey};
 pub use rbac::rbac;
 pub use record::{Memo, Objection, Pause, Record, State, Superseder, VERSION};

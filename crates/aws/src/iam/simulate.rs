@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 
 use aws_sdk_iam::types::{ContextEntry, ContextKeyTypeEnum, EvaluationResult, PolicyEvaluationDecisionType};
 use fitout_plan::document::{statements, texts};
-use fitout_plan::{Fault, FaultKind};
+use fitout_plan::{Fault, FaultKind, like};
 use fitout_spec::Arn;
 use futures::future::try_join_all;
 use serde_json::Value;
@@ -92,6 +92,11 @@ impl Aws {
         for (action, verdict) in try_join_all(trials).await?.concat() {
             let known = best.entry(action).or_insert(verdict);
             *known = verdict.max(*known);
+        }
+        // An action is missing only if it is denied everywhere, and it was not tried where a pattern stands for it.
+        let patterns = statements.iter().flat_map(|it| texts(&it["Action"])).filter(|it| it.contains('*'));
+        for pattern in patterns {
+            best.retain(|action, _| !like(pattern, action));
         }
         let with = |wanted| best.iter().filter(|(_, it)| **it == wanted).map(|(action, _)| action.clone()).collect();
         Ok(Denials { certain: with(Verdict::Denied), unsure: with(Verdict::Unsure) })

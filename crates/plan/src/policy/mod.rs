@@ -57,7 +57,8 @@ pub fn iam_policy(stack: &Stack, read_only: bool) -> Policy {
 pub fn only_for_checks(stack: &Stack) -> BTreeSet<String> {
     let mut rights = Rights::new(Scope { stack, detail: Detail::COMPACT });
     crate::kinds::add_rights(&mut rights);
-    let statements = || rights.statements.values();
+    let statements =
+        || rights.statements.values().filter(|it| !it.resources.is_empty() || !it.cluster_parts.is_empty());
     let is_needed = |action: &String| statements().any(|statement| statement.actions.contains(action));
     statements().flat_map(|statement| statement.checks.clone()).filter(|action| !is_needed(action)).collect()
 }
@@ -90,7 +91,7 @@ fn print(sid: Sid, statement: Statement, scope: Scope) -> Option<Value> {
 }
 
 /// Whether an IAM pattern matches. Ours hold no wildcard but `*`.
-fn like(pattern: &str, text: &str) -> bool {
+pub fn like(pattern: &str, text: &str) -> bool {
     let Some((head, tail)) = pattern.split_once('*') else { return pattern == text };
     let Some(rest) = text.strip_prefix(head) else { return false };
     tail.is_empty() || rest.char_indices().any(|(skip, _)| like(tail, &rest[skip..]))

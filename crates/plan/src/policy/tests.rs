@@ -177,3 +177,15 @@ fn a_stack_boundary_is_required_of_every_role_and_cannot_be_removed() {
         assert_eq!(texts(&condition["StringLike"]["iam:PermissionsBoundary"]), [BOUNDARY]);
     }
 }
+
+/// `doctor` fails without any other action, and the policy that 0.1.0 printed has neither of these.
+#[test]
+fn a_lookup_is_optional_unless_a_printed_statement_needs_its_action() {
+    let mut stack = standard();
+    stack.addons.insert("coredns".into(), Addon::default());
+    let optional = super::only_for_checks(&stack);
+    assert!(optional.contains("kms:DescribeKey") && optional.contains("eks:DescribeAddonConfiguration"));
+
+    stack.file_systems.values_mut().for_each(|it| it.kms_key = Some("alias/files".into()));
+    assert!(!super::only_for_checks(&stack).contains("kms:DescribeKey"));
+}

@@ -196,7 +196,8 @@ fn aws_drifts(world: &World) -> Vec<Vec<AwsOp>> {
 }
 
 fn drift_object(world: &mut World, what: usize, how: usize) {
-    let targets: Vec<_> = world.objects.keys().filter(|it| !it.name.contains(THEIRS)).cloned().collect();
+    let is_the_stacks = |name: &str| !name.contains(THEIRS) && name != "aws-node";
+    let targets: Vec<_> = world.objects.keys().filter(|it| is_the_stacks(&it.name)).cloned().collect();
     let Some(target) = targets.get(what % targets.len().max(1)) else { return };
     let (path, value): (&[&str], _) = match (target.kind, how % 3) {
         (ObjectKind::DaemonSet | ObjectKind::Deployment, 1) => (&["spec", "minReadySeconds"], json!(5)),

@@ -63,7 +63,8 @@ fn rights(rights: &mut Rights) {
     if is_in(rights.stack) {
         rights
             .at(LIST)
-            .allow("eks", "DescribeAddonConfiguration DescribeAddonVersions")
+            .allow("eks", "DescribeAddonVersions")
+            .allow_checks("eks", "DescribeAddonConfiguration")
             .shorten_to("eks:DescribeAddon*");
         // These calls are judged against an add-on's associations too, which carry no marks.
         let associations = rights.scope.in_cluster(&["podidentityassociation"]).pop();
