@@ -72,3 +72,6 @@ manifests:
         data:
           vpcId: ${{ cluster.vpcId }}
           webRole: ${{ IamRole/shop/web.arn }}
+
+# The daemon hears of hand edits in AWS as they are made, and says who made them.
+driftEvents: {}

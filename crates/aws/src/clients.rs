@@ -5,11 +5,12 @@ use std::sync::{Arc, OnceLock};
 
 use aws_config::SdkConfig;
 use aws_sdk_efs::operation::update_file_system::UpdateFileSystemError;
-use aws_sdk_sts::config::interceptors::{FinalizerInterceptorContextRef, InterceptorContext};
+use aws_sdk_sts::config::interceptors::{BeforeTransmitInterceptorContextMut, FinalizerInterceptorContextRef, InterceptorContext};
 use aws_sdk_sts::config::retry::{ClassifyRetry, RetryAction, RetryPartition};
 use aws_sdk_sts::config::{ConfigBag, Intercept, Region, RuntimeComponents, SharedCredentialsProvider};
 use aws_sdk_sts::error::{BoxError, ProvideErrorMetadata, SdkError};
-use fitout_plan::{Fault, FaultKind};
+use fitout_engine::USER_AGENT;
+use fitout_plan::{Fault, FaultKind, VERSION};
 use futures::future::BoxFuture;
 
 use crate::errors::{Failure, Refusal, THROTTLES};
@@ -60,6 +61,7 @@ macro_rules! services {
                     let config = $sdk::config::Builder::from(&self.config)
                         .retry_partition(RetryPartition::new(self.quota(Service::$service)))
                         .retry_classifier(Cooldown)
+                        .interceptor(UserAgent)
                         .interceptor(self.meters[Service::$service as usize].clone());
                     $sdk::Client::from_conf(config.build())
                 })
@@ -136,6 +138,30 @@ impl ClassifyRetry for Cooldown {
             Some(UpdateFileSystemError::TooManyRequests(_)) => RetryAction::RetryForbidden,
             _ => RetryAction::NoActionIndicated,
         }
+    }
+}
+
+/// Names fitout in each call, which is how the daemon tells its own in CloudTrail's events. The SDK's app id is left
+/// to the user.
+#[derive(Debug)]
+struct UserAgent;
+
+impl Intercept for UserAgent {
+    fn name(&self) -> &'static str {
+        "UserAgent"
+    }
+
+    /// The header is not signed.
+    fn modify_before_transmit(
+        &self,
+        context: &mut BeforeTransmitInterceptorContextMut<'_>,
+        _: &RuntimeComponents,
+        _: &mut ConfigBag,
+    ) -> Result<(), BoxError> {
+        let headers = context.request_mut().headers_mut();
+        let of_sdk = headers.get("user-agent").unwrap_or_default();
+        headers.insert("user-agent", format!("{of_sdk} {USER_AGENT}{VERSION}"));
+        Ok(())
     }
 }
 

@@ -6,6 +6,7 @@ use fitout_plan::FaultKind::*;
 use fitout_plan::kinds::rule::{Answer, Read, Write};
 use fitout_plan::live::{EventRule, RuleTarget, Tags};
 use fitout_plan::{Fault, Reads, Receipt, TagEdit, Writes};
+use fitout_spec::Arn;
 use serde_json::Value;
 
 use crate::Aws;
@@ -27,9 +28,11 @@ impl Reads<Read> for Aws {
     type Answer = Answer;
 
     async fn read(&self, read: &Read) -> Result<Answer, Fault> {
+        let (Read::Named { arn } | Read::Targeting { arn }) = read;
+        let aws = self.in_region(region_in(arn)?).await;
         Ok(match read {
-            Read::Named { name } => Answer::Named(self.rule(name).await?),
-            Read::Targeting { arn } => Answer::Targeting(self.rules_targeting(arn).await?),
+            Read::Named { .. } => Answer::Named(aws.rule(Arn::name_in(arn)).await?),
+            Read::Targeting { .. } => Answer::Targeting(aws.rules_targeting(arn).await?),
         })
     }
 }
@@ -37,29 +40,41 @@ impl Reads<Read> for Aws {
 #[async_trait]
 impl Writes<Write> for Aws {
     async fn write(&self, write: &Write) -> Result<Receipt, Fault> {
-        let events = self.clients.events();
+        let (Write::Create { arn, .. }
+        | Write::Put { arn, .. }
+        | Write::Enable { arn }
+        | Write::PutTarget { arn, .. }
+        | Write::RemoveTargets { arn, .. }
+        | Write::Retag { arn, .. }
+        | Write::Delete { arn }) = write;
+        let (aws, name) = (self.in_region(region_in(arn)?).await, Arn::name_in(arn));
+        let events = aws.clients.events();
         match write {
-            Write::Create { name, pattern, tags } => self.create_rule(name, pattern, tags).await?,
-            Write::Put { rule } => self.put_rule(rule).await?,
-            Write::Enable { name } => {
-                self.call("events:EnableRule", name, events.enable_rule().name(name).send()).await.done()?
+            Write::Create { pattern, tags, .. } => aws.create_rule(name, pattern, tags).await?,
+            Write::Put { rule, .. } => aws.put_rule(rule).await?,
+            Write::Enable { .. } => {
+                aws.call("events:EnableRule", name, events.enable_rule().name(name).send()).await.done()?
             }
-            Write::PutTarget { name, id, arn } => self.put_target(name, id, arn).await?,
-            Write::RemoveTargets { name, ids } => self.remove_targets(name, ids).await?,
-            Write::Retag { name, arn, edit: TagEdit::Set(tags) } => {
+            Write::PutTarget { id, target, .. } => aws.put_target(name, id, target).await?,
+            Write::RemoveTargets { ids, .. } => aws.remove_targets(name, ids).await?,
+            Write::Retag { edit: TagEdit::Set(tags), .. } => {
                 let request = events.tag_resource().resource_arn(arn).set_tags(write_tags(tags)?);
-                self.call("events:TagResource", name, request.send()).await.done()?
+                aws.call("events:TagResource", name, request.send()).await.done()?
             }
-            Write::Retag { name, arn, edit: TagEdit::Remove(keys) } => {
+            Write::Retag { edit: TagEdit::Remove(keys), .. } => {
                 let request = events.untag_resource().resource_arn(arn).set_tag_keys(filled(keys.clone()));
-                self.call("events:UntagResource", name, request.send()).await.done_or(GONE)?
+                aws.call("events:UntagResource", name, request.send()).await.done_or(GONE)?
             }
-            Write::Delete { name } => {
-                self.call("events:DeleteRule", name, events.delete_rule().name(name).send()).await.done_or(GONE)?
+            Write::Delete { .. } => {
+                aws.call("events:DeleteRule", name, events.delete_rule().name(name).send()).await.done_or(GONE)?
             }
         }
         Ok(None)
     }
+}
+
+fn region_in(arn: &str) -> Result<&str, Fault> {
+    Arn::parse(arn).map(|arn| arn.region).ok_or_else(|| Fault::invalid(format!("{arn} is not an ARN")))
 }
 
 impl Aws {

@@ -12,6 +12,7 @@ mod events;
 mod iam;
 mod identity;
 mod kms;
+mod messages;
 mod profile;
 mod provider;
 mod shared;

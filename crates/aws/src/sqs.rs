@@ -1,5 +1,6 @@
 //! SQS queues.
 
+use std::borrow::Cow;
 use std::collections::HashMap;
 
 use async_trait::async_trait;
@@ -29,32 +30,34 @@ impl Reads<Read> for Aws {
     type Answer = Answer;
 
     async fn read(&self, Read::At { url }: &Read) -> Result<Answer, Fault> {
-        Ok(Answer::At(self.queue(url).await?))
+        Ok(Answer::At(self.near_queue(url).await.queue(url).await?))
     }
 }
 
 #[async_trait]
 impl Writes<Write> for Aws {
     async fn write(&self, write: &Write) -> Result<Receipt, Fault> {
-        let sqs = self.clients.sqs();
+        let (Write::Create { url, .. } | Write::Set { url, .. } | Write::Retag { url, .. } | Write::Delete { url }) = write;
+        let aws = self.near_queue(url).await;
+        let sqs = aws.clients.sqs();
         match write {
             Write::Create { name, settings, tags, .. } => {
                 let request = sqs.create_queue().queue_name(name).set_attributes(Some(attributes(settings)));
-                self.call("sqs:CreateQueue", name, request.set_tags(filled(tags.clone())).send()).await.done()?
+                aws.call("sqs:CreateQueue", name, request.set_tags(filled(tags.clone())).send()).await.done()?
             }
             Write::Set { url, setting } => {
                 let request = sqs.set_queue_attributes().queue_url(url).set_attributes(Some(attributes([setting])));
-                self.call("sqs:SetQueueAttributes", name_in(url), request.send()).await.done()?
+                aws.call("sqs:SetQueueAttributes", name_in(url), request.send()).await.done()?
             }
             Write::Retag { url, edit: TagEdit::Set(tags) } => {
                 let request = sqs.tag_queue().queue_url(url).set_tags(filled(tags.clone()));
-                self.call("sqs:TagQueue", name_in(url), request.send()).await.done()?
+                aws.call("sqs:TagQueue", name_in(url), request.send()).await.done()?
             }
             Write::Retag { url, edit: TagEdit::Remove(keys) } => {
                 let request = sqs.untag_queue().queue_url(url).set_tag_keys(filled(keys.clone()));
-                self.call("sqs:UntagQueue", name_in(url), request.send()).await.done_or(GONE)?
+                aws.call("sqs:UntagQueue", name_in(url), request.send()).await.done_or(GONE)?
             }
-            Write::Delete { url } => self
+            Write::Delete { url } => aws
                 .call("sqs:DeleteQueue", name_in(url), sqs.delete_queue().queue_url(url).send())
                 .await
                 .done_or(GONE)?,
@@ -64,6 +67,11 @@ impl Writes<Write> for Aws {
 }
 
 impl Aws {
+    /// In the queue's region, which its URL has after `sqs.`.
+    pub(crate) async fn near_queue(&self, url: &str) -> Cow<'_, Self> {
+        self.in_region(url.split('.').nth(1).unwrap_or(&self.clients.region)).await
+    }
+
     async fn queue(&self, url: &str) -> Result<Option<Queue>, Fault> {
         const ACTION: &str = "sqs:GetQueueAttributes";
         let (sqs, name) = (self.clients.sqs(), name_in(url));
@@ -90,7 +98,7 @@ impl Aws {
     }
 }
 
-fn name_in(url: &str) -> &str {
+pub(crate) fn name_in(url: &str) -> &str {
     url.rsplit('/').next().unwrap_or(url)
 }
 

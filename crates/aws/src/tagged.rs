@@ -15,7 +15,9 @@ impl Reads<Read> for Aws {
 
     async fn read(&self, read: &Read) -> Result<Answer, Fault> {
         Ok(match read {
-            Read::Arns { key, value, types } => Answer::Arns(self.tagged_arns(key, value, types).await?),
+            Read::Arns { key, value, types, region } => {
+                Answer::Arns(self.in_region(region).await.tagged_arns(key, value, types).await?)
+            }
             Read::Instances { key, value } => Answer::Instances(self.tagged_instances(key, value).await?),
             Read::Templates { key, value } => Answer::Templates(self.tagged_templates(key, value).await?),
             Read::SecurityGroups { key, value } => Answer::SecurityGroups(self.tagged_groups(key, value).await?),

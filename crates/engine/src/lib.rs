@@ -29,7 +29,7 @@ pub use lock::{Locker, WriteError};
 pub use observe::{Scope, establish, health, plan};
 pub use outcome::{Outcome, Progress, Status};
 pub use pace::doubling;
-pub use provider::{AwsProvider, ChartProvider, ClusterApi, KubeProvider, Leases, TokenSource, Watched};
+pub use provider::{AwsProvider, CallCounts, ChartProvider, ClusterApi, EventQueues, KubeProvider, Leases, Message, TokenSource, USER_AGENT, Watched};
 pub use session::Session;
 pub use stages::{Connect, Member, Stages};
 pub use store::Store;

@@ -1,5 +1,6 @@
 //! What the engine needs from AWS, the cluster and helm. All I/O sits behind these traits.
 
+use std::collections::BTreeMap;
 use std::sync::Arc;
 
 use async_trait::async_trait;
@@ -8,6 +9,12 @@ use fitout_plan::{Answer, AwsOp, AwsQuery, Fault, KubeAnswer, KubeOp, KubeQuery,
 use futures::stream::BoxStream;
 use serde_json::Value;
 
+/// With the version after it, this is one word of the user agent of each call to AWS.
+pub const USER_AGENT: &str = "fitout/";
+
+/// How many calls went to each AWS service, by its name in the metrics.
+pub type CallCounts = BTreeMap<&'static str, u64>;
+
 /// Makes the planner's reads and writes in AWS.
 #[async_trait]
 pub trait AwsProvider: Send + Sync {
@@ -15,6 +22,33 @@ pub trait AwsProvider: Send + Sync {
     async fn read(&self, query: &AwsQuery) -> Result<Answer, Fault>;
     /// Returns once the write is accepted. Waiting for its effect is the planner's business.
     async fn write(&self, op: &AwsOp) -> Result<Receipt, Fault>;
+    /// Those that its reads and writes have taken so far. All the pages of a list count as one.
+    fn calls(&self) -> CallCounts;
+}
+
+/// One delivery from a queue.
+#[derive(Clone, Debug)]
+pub struct Message {
+    /// Whatever was sent, which need not be an event.
+    pub body: String,
+    /// What deletes it.
+    pub receipt: String,
+}
+
+impl Message {
+    /// The most that one call receives or deletes.
+    pub const BATCH: usize = 10;
+}
+
+/// Reads the queues of `driftEvents`, each by its URL.
+#[async_trait]
+pub trait EventQueues: Send + Sync {
+    /// Waits some seconds for messages. They come again unless they are acknowledged.
+    async fn receive(&self, url: &str) -> Result<Vec<Message>, Fault>;
+    /// Deletes those that one call has received.
+    async fn acknowledge(&self, url: &str, messages: &[Message]) -> Result<(), Fault>;
+    /// Makes a call that changes nothing, and whose event has the token among its parameters.
+    async fn probe(&self, url: &str, token: &str) -> Result<(), Fault>;
 }
 
 /// Makes the planner's reads and writes in the cluster.

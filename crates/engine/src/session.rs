@@ -9,7 +9,7 @@ use crate::clock::Clock;
 use crate::execute::{Options, Report, execute};
 use crate::lease::Candidate;
 use crate::lock::{Locker, WriteError};
-use crate::provider::{AwsProvider, ChartProvider, ClusterApi};
+use crate::provider::{AwsProvider, CallCounts, ChartProvider, ClusterApi, EventQueues};
 use crate::store::Store;
 
 /// The providers, lock and clock of one stack. A command has one for a run, and the daemon for as long as it has the
@@ -20,6 +20,8 @@ pub struct Session {
     pub cluster: Option<Arc<dyn ClusterApi>>,
     /// `None` until one is given.
     pub charts: Option<Arc<dyn ChartProvider>>,
+    /// `None` until one is given.
+    pub queues: Option<Arc<dyn EventQueues>>,
     /// Takes the write lock for this process.
     pub locker: Option<Locker>,
     /// What every pass of the session goes by.
@@ -30,7 +32,7 @@ impl Session {
     /// `holder` names this process in its Leases.
     pub fn new(aws: Arc<dyn AwsProvider>, cluster: Option<Arc<dyn ClusterApi>>, clock: Clock, holder: String) -> Self {
         let locker = cluster.clone().map(|api| Locker::new(Candidate { api, clock: clock.clone(), holder }));
-        Self { aws, cluster, charts: None, locker, clock }
+        Self { aws, cluster, charts: None, queues: None, locker, clock }
     }
 
     /// Checks account and cluster, which comes before any call to Kubernetes. Also returns what that has read.
@@ -51,6 +53,11 @@ impl Session {
             api.retarget(cluster)?;
         }
         Ok(known)
+    }
+
+    /// Those that the session has made to AWS so far.
+    pub fn aws_calls(&self) -> CallCounts {
+        self.aws.calls()
     }
 
     /// Without `reaches_aws`, a pass works from the AWS answers in `known`.

@@ -73,6 +73,7 @@ pub async fn open(stack: &Stack, access: &Access, shared: &Shared, may_be_gone: 
     let holder = format!("{} (pid {})", whoami(), std::process::id());
     let mut session = Session::new(aws.clone(), kube.map(|kube| Arc::new(kube) as _), Clock::system(), holder);
     session.charts = Some(Arc::new(Helm::default()));
+    session.queues = Some(aws.clone());
     Ok(Opened { store: session.store(true, known), session, aws })
 }
 

@@ -189,6 +189,7 @@ impl PassInputs {
             view,
             stack: &self.stack,
             target: &self.target,
+            region: &self.target.region,
             intent: &self.intent,
             record: &self.record,
             now: progress.now,

@@ -130,7 +130,7 @@ fn profiles(cx: &Context) -> Known<Vec<String>> {
 
 fn in_load_balancing(cx: &Context, resource: &str) -> Known<Vec<String>> {
     let types = "elasticloadbalancing:loadbalancer,elasticloadbalancing:targetgroup";
-    let arns = cx.view.tagged_arns(BALANCER_TAG, &cx.target.cluster_name, types)?.iter();
+    let arns = cx.view.tagged_arns(BALANCER_TAG, &cx.target.cluster_name, types, cx.region)?.iter();
     Ok(arns.filter(|arn| Arn::parse(arn).is_some_and(|arn| arn.resource.starts_with(resource))).cloned().collect())
 }
 

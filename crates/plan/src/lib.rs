@@ -34,7 +34,7 @@ pub use kinds::controller::with_controllers;
 pub use kinds::{Answer, AwsOp, AwsQuery, KindId, live};
 pub use kube::{KubeAnswer, KubeOp, KubeQuery, RecordData, selector_query, selects};
 pub use leftovers::{Leftover, Leftovers, leaving_controllers, leftovers};
-pub use plan::{Census, Consent, EarlierStages, Entry, Gap, Hold, Itinerary, ItineraryStep, Plan, Pruning};
+pub use plan::{Census, Consent, EarlierStages, Entry, EventName, Gap, Hold, Itinerary, ItineraryStep, Plan, Pruning};
 pub use policy::{Policy, iam_policy, like, only_for_checks};
 pub use prune::{Survey, removals, survey};
 pub use rbac::rbac;

@@ -8,7 +8,7 @@ use serde_json::Value;
 
 use crate::serde_util::is_default;
 use crate::{
-    AccessEntry, Addon, Chart, Cluster, FileSystem, Ignore, Manifests, Namespace, NodeGroup, Origin, Role, Rollout,
+    AccessEntry, Addon, Chart, Cluster, DriftEvents, FileSystem, Ignore, Manifests, Namespace, NodeGroup, Origin, Role, Rollout,
     ServiceAccount, Unattended, Workloads,
 };
 
@@ -88,6 +88,10 @@ pub struct Stack {
     /// The stack's place in the order in which a change reaches the stacks of its folder.
     #[serde(default, skip_serializing_if = "is_default")]
     pub rollout: Option<Rollout>,
+    /// Makes the queues and rules through which `fitout run` hears of hand edits in AWS, for all the stacks that it
+    /// leads in this account and region. The key alone is enough. It needs a CloudTrail trail that is logging.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub drift_events: Option<DriftEvents>,
     /// Resources, or fields of them, that fitout creates and then leaves to others.
     #[serde(default, skip_serializing_if = "is_default")]
     pub ignore: Vec<Ignore>,
@@ -143,6 +147,7 @@ impl Default for Stack {
             addons: BTreeMap::new(),
             unattended: Unattended::default(),
             rollout: None,
+            drift_events: None,
             ignore: Vec::new(),
             vars: BTreeMap::new(),
             roles: BTreeMap::new(),

@@ -32,7 +32,9 @@ pub struct Assessment {
     pub outputs: BTreeMap<&'static str, String>,
     /// The live things that it stands for, which are therefore no orphans.
     pub(crate) claims: BTreeSet<Claim>,
-    /// What the record is to remember of them.
+    /// Other things, an edit of which may change this resource.
+    pub(crate) edited_through: BTreeSet<Claim>,
+    /// What the record is to remember of those that it claims.
     pub(crate) memos: BTreeSet<Memo>,
     /// What the record is to hold of a chart or a set of manifests.
     pub(crate) note_update: Option<NoteUpdate>,
@@ -77,6 +79,11 @@ impl Assessment {
     /// Says that this resource stands for a live thing, so that pruning leaves it.
     pub(crate) fn claim(&mut self, kind: KindId, id: &str) {
         self.claims.insert(Claim { kind, id: id.into() });
+    }
+
+    /// Has an event that names this thing count as one for the resource. Its claims of its own kind do already.
+    pub(crate) fn is_edited_through(&mut self, kind: KindId, id: &str) {
+        self.edited_through.insert(Claim { kind, id: id.into() });
     }
 
     /// Notes a difference that fitout will not resolve. The resource's other changes, what needs it, and pruning all

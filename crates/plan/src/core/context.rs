@@ -20,6 +20,8 @@ pub struct Context<'a> {
     pub stack: &'a Stack,
     /// Where the stack lives.
     pub target: &'a TargetCluster,
+    /// Where queues and rules are sought: the cluster's region, but for [`Self::in_region`].
+    pub region: &'a str,
     /// What the run is for.
     pub intent: &'a Intent,
     /// As it was when the pass began.
@@ -38,7 +40,12 @@ pub struct Context<'a> {
     pub outputs: &'a [(&'a str, String)],
 }
 
-impl Context<'_> {
+impl<'a> Context<'a> {
+    /// The same for queues and rules that lie `elsewhere`, or with `None` in the cluster's region.
+    pub(crate) fn in_region(&self, elsewhere: Option<&'a str>) -> Self {
+        Self { region: elsewhere.unwrap_or(&self.target.region), ..*self }
+    }
+
     /// Settings from the file, with the outputs that they refer to put in.
     pub(crate) fn filled<T: Serialize + DeserializeOwned + Clone>(&self, settings: &T) -> T {
         if self.outputs.is_empty() {

@@ -4,6 +4,8 @@ use super::{Assessment, Builder, Context, Holdings, Imported, Known, Owned, Rest
 
 /// A kind's entry points. Each kind has one such constant, `KIND`, and can leave nothing out of it.
 pub(crate) struct Kind {
+    /// The AWS service that has it, as CloudTrail's events name that. `None` in the cluster.
+    pub service: Option<&'static str>,
     /// Adds the resources of this kind that the stack file asks for to the graph.
     pub declare: fn(&mut Builder),
     /// Finds all of this kind that has the stack's marks: every one, or an error.

@@ -56,7 +56,11 @@ impl Scope<'_> {
     }
 
     pub fn regional(self, service: &str, resource: &str) -> String {
-        self.arn(service, &self.stack.cluster.region, self.account(), resource)
+        self.in_region(service, &self.stack.cluster.region, resource)
+    }
+
+    pub fn in_region(self, service: &str, region: &str, resource: &str) -> String {
+        self.arn(service, region, self.account(), resource)
     }
 
     /// For what may be another account's: a shared VPC, an AMI, a key.

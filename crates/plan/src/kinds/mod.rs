@@ -14,6 +14,7 @@ pub mod cluster;
 pub mod cluster_version;
 pub mod compute;
 pub(crate) mod controller;
+pub mod drift_events;
 pub mod ebs_volume;
 pub mod file_system;
 mod hooks;

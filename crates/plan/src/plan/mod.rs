@@ -2,6 +2,7 @@
 
 mod bundle_notes;
 mod consent;
+mod event_names;
 mod hold;
 mod itinerary;
 mod legs_so_far;
@@ -14,6 +15,7 @@ use std::collections::BTreeSet;
 use std::sync::Arc;
 
 pub use self::consent::Consent;
+pub use self::event_names::EventName;
 pub use self::hold::Hold;
 pub use self::itinerary::{Itinerary, ItineraryStep};
 pub use self::stages::EarlierStages;

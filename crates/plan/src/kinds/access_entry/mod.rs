@@ -16,6 +16,7 @@ use crate::core::{Assessment, Kind, Rights, TargetCluster};
 use crate::record::Memo;
 
 pub(super) const KIND: Kind = Kind {
+    service: Some("eks"),
     declare: resource::declare,
     survey: removal::survey,
     remove: removal::remove,

@@ -15,6 +15,7 @@ use crate::kinds::file_system;
 use crate::kinds::file_system::EFS;
 
 pub(super) const KIND: Kind = Kind {
+    service: Some("elasticfilesystem"),
     declare: resource::declare,
     survey: removal::survey,
     remove: removal::remove,

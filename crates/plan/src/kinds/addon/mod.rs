@@ -31,6 +31,7 @@ const KUBE_PROXY: &str = "kube-proxy";
 const ASSOCIATIONS: Sid = Sid { position: 65, name: "AddonIdentities" };
 
 pub(super) const KIND: Kind = Kind {
+    service: Some("eks"),
     declare: resource::declare,
     survey: removal::survey,
     remove: removal::remove,

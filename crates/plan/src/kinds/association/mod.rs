@@ -18,6 +18,7 @@ use crate::kinds::role;
 use crate::record::Memo;
 
 pub(super) const KIND: Kind = Kind {
+    service: Some("eks"),
     declare: resource::declare,
     survey: removal::survey,
     remove: removal::remove,

@@ -8,6 +8,7 @@ mod resource;
 use crate::core::Kind;
 
 pub(super) const KIND: Kind = Kind {
+    service: None,
     declare: resource::declare,
     survey: removal::survey,
     remove: removal::remove,

@@ -19,6 +19,7 @@ use crate::core::{Address, Context, Kind, Known, Rights, fail};
 const CONTROL_PLANE: Sid = Sid { position: 55, name: "ControlPlane" };
 
 pub(super) const KIND: Kind = Kind {
+    service: Some("eks"),
     declare: resource::declare,
     survey: |_| Ok(Vec::new()),
     remove: |_, _, _, _| Ok(()),

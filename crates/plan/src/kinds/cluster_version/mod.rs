@@ -20,6 +20,7 @@ use crate::live::Update;
 pub(crate) const MAX_SKEW: u64 = 3;
 
 pub(super) const KIND: Kind = Kind {
+    service: Some("eks"),
     declare: resource::declare,
     survey: |_| Ok(Vec::new()),
     remove: |_, _, _, _| Ok(()),

@@ -27,6 +27,7 @@ pub(crate) const BORROWED: Sid = Sid { position: 90, name: "BorrowedFileSystems"
 const ENCRYPT: Sid = Sid { position: 150, name: "EncryptFileSystems" };
 
 pub(super) const KIND: Kind = Kind {
+    service: Some("elasticfilesystem"),
     declare: resource::declare,
     survey: removal::survey,
     remove: removal::remove,

@@ -9,6 +9,7 @@ mod run;
 use crate::core::Kind;
 
 pub(super) const KIND: Kind = Kind {
+    service: None,
     declare: resource::declare,
     // What hooks leave behind are objects, which are surveyed and removed as such.
     survey: |_| Ok(Vec::new()),

@@ -15,6 +15,7 @@ use crate::core::rights::{CREATE_MARKED, LIST, MARK_UNMARKED, MARKED};
 use crate::core::{Builder, Kind, Rights};
 
 pub(super) const KIND: Kind = Kind {
+    service: Some("ec2"),
     declare,
     survey: removal::survey,
     remove: removal::remove,

@@ -7,6 +7,7 @@ use crate::KindId;
 use crate::core::{Address, Assessment, Builder, Context, Edge, Fault, Health, Kind, Known, Resource, Section};
 
 pub(super) const KIND: Kind = Kind {
+    service: None,
     declare,
     // It is nothing but its objects, which are surveyed and removed as such.
     survey: |_| Ok(Vec::new()),

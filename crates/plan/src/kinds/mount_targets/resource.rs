@@ -135,6 +135,7 @@ impl Resource for MountTargets {
             }
         }
         let (Some(id), Some(parent)) = (id, parent) else { return Ok(()) };
+        out.is_edited_through(KindId::FileSystem, &id);
         let targets = cx.view.mount_targets(&id)?;
         for target in targets {
             if target.state == "deleting" && self.placement.candidates(cx)?.contains_key(&*target.zone) {

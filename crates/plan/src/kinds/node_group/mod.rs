@@ -16,6 +16,7 @@ mod holdings;
 mod import;
 pub mod live;
 mod lookup;
+mod others;
 mod placement;
 mod removal;
 mod replace;
@@ -33,6 +34,7 @@ pub use calls::{Answer, Read, Topics, Write};
 pub(crate) use foresight::cni::lack_of_cni;
 use lookup::group_of;
 pub(crate) use lookup::{in_cluster, is_managed, nodes_of, owned, works};
+pub use others::answers_about_others;
 pub(crate) use removal::assess_loss_of_nodes;
 use resource::{Generations, NodeGroup};
 pub(crate) use version::{has_own_image, running_version};
@@ -51,6 +53,7 @@ const SUBNET_TYPE: &str = "fitout:subnet-type";
 pub const NODE_GROUP_LABEL: &str = "fitout/node-group";
 
 pub(super) const KIND: Kind = Kind {
+    service: Some("eks"),
     declare: resource::declare,
     survey: removal::survey,
     remove: removal::remove,

@@ -165,8 +165,10 @@ impl Resource for NodeGroup {
                 out.in_service = Some(current.settings.name.clone());
                 out.outputs.insert("name", current.settings.name.clone());
                 out.outputs.insert("arn", current.arn.clone());
-                out.outputs
-                    .extend(current.settings.template.as_ref().map(|template| ("launchTemplate", template.id.clone())));
+                if let Some(template) = &current.settings.template {
+                    out.outputs.insert("launchTemplate", template.id.clone());
+                    out.is_edited_through(KindId::LaunchTemplate, &template.id);
+                }
                 // An adopted group may run on a role that nothing else in the file names.
                 role::claim(Arn::name_in(&current.settings.role_arn), out);
                 cordon::assess_uncordon(&self.wanted_nodes(cx, current)?, out);

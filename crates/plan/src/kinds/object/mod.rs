@@ -47,6 +47,7 @@ use crate::kube::ObjectRef;
 use crate::references::UNKNOWN;
 
 pub(super) const KIND: Kind = Kind {
+    service: None,
     declare: |builder| {
         declare::declare(builder);
         super::bundle::declare(builder);

@@ -18,6 +18,7 @@ use crate::kinds::role;
 const NAME: &str = "cluster";
 
 pub(super) const KIND: Kind = Kind {
+    service: Some("iam"),
     declare: resource::declare,
     survey: removal::survey,
     remove: removal::remove,

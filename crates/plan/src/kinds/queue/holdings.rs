@@ -6,7 +6,7 @@ use crate::live::{Queue, QueueEncryption};
 
 pub fn holdings(cx: &Context, names: &[&str], out: &mut Holdings) -> Known<()> {
     for live in all(names.iter().map(|name| Queue::read(cx, name)))?.into_iter().flatten() {
-        out.add(Relation::Owns, ThingType::Queue, cx.target.queue_arn(&live.name));
+        out.add(Relation::Owns, ThingType::Queue, cx.queue_arn(&live.name));
         if let QueueEncryption::Kms(key) = &live.encryption {
             out.add(Relation::RestsOn, ThingType::KmsKey, key);
         }

@@ -10,7 +10,7 @@ use crate::live;
 /// The `queue` of an imported Karpenter, whose values name this one.
 pub fn import_for_karpenter(cx: &Context, into: &mut Imported, queue_name: &str) -> Known<InterruptionQueue> {
     let what = format!("the queue {queue_name}");
-    let senders = unless_denied(rule::sending_to(cx, &cx.target.queue_arn(queue_name)));
+    let senders = unless_denied(rule::sending_to(cx, &cx.queue_arn(queue_name)));
     match unless_denied(live::Queue::read(cx, queue_name))? {
         Ok(Some(live)) if !into.is_free(&what, &live.tags) => return Ok(InterruptionQueue::default()),
         Ok(Some(_)) => {}

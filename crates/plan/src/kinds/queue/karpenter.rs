@@ -17,7 +17,8 @@ pub const KARPENTER: &str = ControllerKind::Karpenter.facts().part;
 const RETENTION: u32 = 300;
 
 pub fn naming(stack: &Stack) -> Naming {
-    Naming { key: KARPENTER.into(), given: stack.workloads.karpenter.as_ref().and_then(|it| it.queue.name.clone()) }
+    let given = stack.workloads.karpenter.as_ref().and_then(|it| it.queue.name.clone());
+    Naming { key: KARPENTER.into(), given, elsewhere: None, is_in_file: stack.workloads.karpenter().is_some() }
 }
 
 /// Adds the queue if the file has Karpenter.
@@ -25,7 +26,8 @@ pub fn declare(builder: &mut Builder) {
     let stack = builder.stack;
     if stack.workloads.karpenter().is_some() {
         let (naming, rules) = (naming(stack), rule::namings_for_karpenter(stack));
-        builder.add(Section::Access, WantedQueue { naming, rules, retention: RETENTION, tags: stack.tags.clone() });
+        let tags = stack.tags.clone();
+        builder.add(Section::Access, WantedQueue { naming, rules, retention: RETENTION, tags, after: None, twin: None });
     }
 }
 

@@ -17,14 +17,19 @@ pub(crate) use resource::WantedQueue;
 
 use crate::KindId;
 use crate::core::rights::{LIST, MARKED, READ, Sid};
-use crate::core::{Address, Context, Kind, Known, Rights, Tags, TargetCluster};
+use crate::core::{Address, Context, Kind, Known, Rights, Tags};
+use crate::kinds::drift_events;
 use crate::kinds::tagged::{self, Named, Naming};
 
 /// Making and changing queues and rules. It goes by name, since PutRule would overwrite any rule that it reached.
 pub(crate) const QUEUES: Sid = Sid { position: 85, name: "QueuesAndRules" };
 
 pub(super) const KIND: Kind = Kind {
-    declare: karpenter::declare,
+    service: Some("sqs"),
+    declare: |builder| {
+        karpenter::declare(builder);
+        drift_events::declare_queues(builder);
+    },
     survey: removal::survey,
     remove: removal::remove,
     rights,
@@ -40,15 +45,19 @@ pub fn address(name: &str) -> Address {
 
 fn rights(rights: &mut Rights) {
     let (stack, scope) = (rights.stack, rights.scope);
-    let in_file = stack.workloads.karpenter().is_some();
+    let in_file = tagged::is_in_file::<live::Queue>(stack);
     rights.at(LIST).allow_or_check(in_file, "events", "ListRuleNamesByTarget");
-    // An adopted queue may have any name, and the file no longer says which when it is pruned.
-    rights.at(READ).allow_or_check(in_file, "sqs", "GetQueueAttributes ListQueueTags").on([scope.regional("sqs", "*")]);
+    // An adopted queue may have any name, and the file no longer says which when it is pruned, nor in which region.
+    let any = scope.in_region("sqs", "*", "*");
+    rights.at(READ).allow_or_check(in_file, "sqs", "GetQueueAttributes ListQueueTags").on([any]);
     rights.at(MARKED).allow_or_check(in_file, "sqs", "DeleteQueue");
     if in_file {
-        let queues = tagged::name_patterns::<live::Queue>(scope).into_iter().map(|name| scope.regional("sqs", &name));
+        let queues = tagged::arn_patterns::<live::Queue>(scope, "sqs", "");
         rights.at(QUEUES).allow("sqs", "CreateQueue SetQueueAttributes TagQueue UntagQueue").on(queues);
         rights.at(QUEUES).shorten_to("sqs:*agQueue");
+    }
+    if stack.drift_events.is_some() {
+        rights.at(QUEUES).allow("sqs", "DeleteMessage ReceiveMessage").shorten_to("sqs:*eMessage");
     }
     // One that is retained has to follow the stack to its new name.
     if stack.former_name.is_some() {
@@ -56,15 +65,15 @@ fn rights(rights: &mut Rights) {
     }
 }
 
-impl TargetCluster {
-    /// The ARN of the queue with this name, in the stack's account and region.
-    pub fn queue_arn(&self, name: &str) -> String {
-        format!("arn:{}:sqs:{}:{}:{name}", self.partition, self.region, self.account)
+impl Context<'_> {
+    /// The ARN of the queue with this name, in the stack's account.
+    pub(crate) fn queue_arn(&self, name: &str) -> String {
+        format!("arn:{}:sqs:{}:{}:{name}", self.target.partition, self.region, self.target.account)
     }
 
     /// Its URL, by which SQS's calls name it.
-    pub fn queue_url(&self, name: &str) -> String {
-        format!("https://sqs.{}.{}/{}/{name}", self.region, self.dns_suffix(), self.account)
+    pub(crate) fn queue_url(&self, name: &str) -> String {
+        format!("https://sqs.{}.{}/{}/{name}", self.region, self.target.dns_suffix(), self.target.account)
     }
 }
 
@@ -73,7 +82,7 @@ impl Named for live::Queue {
     const LIMIT: usize = 80;
 
     fn namings(stack: &Stack) -> Vec<Naming> {
-        vec![karpenter::naming(stack)]
+        [vec![karpenter::naming(stack)], drift_events::namings(stack)].concat()
     }
 
     fn name_in(arn: Arn<'_>) -> Option<&str> {
@@ -81,7 +90,7 @@ impl Named for live::Queue {
     }
 
     fn read<'a>(cx: &Context<'a>, name: &str) -> Known<Option<&'a Self>> {
-        Ok(cx.view.queue(cx.target.queue_url(name))?.as_ref())
+        Ok(cx.view.queue(cx.queue_url(name))?.as_ref())
     }
 
     fn name(&self) -> &str {

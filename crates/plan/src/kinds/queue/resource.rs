@@ -26,16 +26,20 @@ pub struct WantedQueue {
     /// In seconds.
     pub retention: u32,
     pub tags: Tags,
+    /// A queue that has to be made first.
+    pub after: Option<Address>,
+    /// A queue without which this one is of no use, so it is not made while that cannot be read.
+    pub twin: Option<Naming>,
 }
 
 impl WantedQueue {
     fn assess_policy(&self, cx: &Context, live: &live::Queue, rules: &[String], out: &mut Assessment) -> Known<()> {
-        let (arn, url) = (cx.target.queue_arn(&live.name), cx.target.queue_url(&live.name));
+        let (arn, url) = (cx.queue_arn(&live.name), cx.queue_url(&live.name));
         let wanted = policy::wanted(&arn, rules);
         if policy::meaning(&live.policy) == policy::meaning(&wanted) || out.ignores("policy") {
             return Ok(());
         }
-        let is_shut_out = |it: &&live::EventRule| !rules.contains(&cx.target.rule_arn(&it.name)) && !cx.owns(&it.tags);
+        let is_shut_out = |it: &&live::EventRule| !rules.contains(&cx.rule_arn(&it.name)) && !cx.owns(&it.tags);
         let senders = rule::sending_to(cx, &arn)?.into_iter();
         let shut_out: Vec<_> = senders.filter(is_shut_out).map(|it| it.name.clone()).collect();
         if !shut_out.is_empty() {
@@ -97,13 +101,14 @@ impl Resource for WantedQueue {
     }
 
     fn needs(&self) -> Vec<Edge> {
-        Vec::new()
+        self.after.iter().cloned().map(Edge::exists).collect()
     }
 
     fn assess(&self, cx: &Context, out: &mut Assessment) -> Known<()> {
-        let rules = all(self.rules.iter().map(|it| Ok(cx.target.rule_arn(&locate::<live::EventRule>(cx, it)?.0))));
+        let cx = &cx.in_region(self.naming.elsewhere);
+        let rules = all(self.rules.iter().map(|it| Ok(cx.rule_arn(&locate::<live::EventRule>(cx, it)?.0))));
         let ((name, live), rules) = (locate::<live::Queue>(cx, &self.naming)?, rules?);
-        let (arn, url) = (cx.target.queue_arn(&name), cx.target.queue_url(&name));
+        let (arn, url) = (cx.queue_arn(&name), cx.queue_url(&name));
         let tags = cx.target.marked(&self.naming.key, &self.tags);
         if live.is_some_and(|live| !cx.may_change(&format!("the queue {name}"), &live.tags, out)) {
             return Ok(());
@@ -115,9 +120,13 @@ impl Resource for WantedQueue {
             self.assess_storage(live, &url, out);
             out.outputs.extend([("arn", arn), ("name", name), ("url", url.clone())]);
         } else {
+            self.twin.as_ref().map(|twin| locate::<live::Queue>(cx, twin)).transpose()?;
             let policy = policy::wanted(&arn, &rules);
             let change = out.create().set("name", &name).set("retention", self.retention).set("encryption", "SQS");
             change.set("policy", normal(&policy));
+            if let Some(region) = self.naming.elsewhere {
+                change.set("region", region);
+            }
             let settings = vec![
                 QueueSetting::Policy(policy),
                 QueueSetting::Retention(self.retention),

@@ -37,6 +37,7 @@ use crate::record::Memo;
 pub(crate) const IRSA_ANNOTATION: &str = "eks.amazonaws.com/role-arn";
 
 pub(super) const KIND: Kind = Kind {
+    service: Some("iam"),
     declare: declare::declare,
     survey: removal::survey,
     remove: removal::remove,

@@ -15,7 +15,9 @@ fn pattern_of(event: &Interruption) -> Value {
 /// One for each event, in their order.
 pub fn namings(stack: &Stack) -> Vec<Naming> {
     let given = |key| stack.workloads.karpenter.as_ref()?.queue.rules.get(key).cloned();
-    InterruptionQueue::EVENTS.map(|it| Naming { key: format!("{KARPENTER}/{}", it.key), given: given(it.key) }).into()
+    let is_in_file = stack.workloads.karpenter().is_some();
+    let naming = |key| Naming { key: format!("{KARPENTER}/{key}"), given: given(key), elsewhere: None, is_in_file };
+    InterruptionQueue::EVENTS.map(|event| naming(event.key)).into()
 }
 
 /// Adds the rules if the file has Karpenter's queue.

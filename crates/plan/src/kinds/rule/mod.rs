@@ -1,4 +1,4 @@
-//! EventBridge rules on the default bus, each of which sends one kind of event to a queue of the stack's.
+//! EventBridge rules on the default bus, each of which sends some events to a queue of the stack's.
 
 mod calls;
 mod karpenter;
@@ -17,12 +17,17 @@ pub(crate) use targets::sending_to;
 
 use crate::KindId;
 use crate::core::rights::{MARKED, READ};
-use crate::core::{Address, Context, Holdings, Kind, Known, Relation, Rights, Tags, TargetCluster, ThingType, all};
+use crate::core::{Address, Context, Holdings, Kind, Known, Relation, Rights, Tags, ThingType, all};
+use crate::kinds::drift_events;
 use crate::kinds::queue::QUEUES;
 use crate::kinds::tagged::{self, Named, Naming};
 
 pub(super) const KIND: Kind = Kind {
-    declare: karpenter::declare,
+    service: Some("events"),
+    declare: |builder| {
+        karpenter::declare(builder);
+        drift_events::declare_rules(builder);
+    },
     survey: removal::survey,
     remove: removal::remove,
     rights,
@@ -38,19 +43,18 @@ pub fn address(name: &str) -> Address {
 
 fn rights(rights: &mut Rights) {
     let (stack, scope) = (rights.stack, rights.scope);
-    let (in_file, arn) =
-        (stack.workloads.karpenter().is_some(), |name| scope.regional("events", &format!("rule/{name}")));
+    let in_file = tagged::is_in_file::<live::EventRule>(stack);
     rights
         .at(READ)
         .allow_or_check(in_file, "events", "DescribeRule ListTagsForResource ListTargetsByRule")
-        .on([arn("*".to_owned())])
+        .on([scope.in_region("events", "*", "rule/*")])
         .shorten_to("events:ListTa*");
     rights.at(MARKED).allow_or_check(in_file, "events", "DeleteRule RemoveTargets");
     if in_file {
         rights
             .at(QUEUES)
             .allow("events", "EnableRule PutRule PutTargets TagResource UntagResource")
-            .on(tagged::name_patterns::<live::EventRule>(scope).into_iter().map(arn))
+            .on(tagged::arn_patterns::<live::EventRule>(scope, "events", "rule/"))
             .shorten_to("events:*agResource");
     }
     // One that is retained has to follow the stack to its new name.
@@ -60,16 +64,16 @@ fn rights(rights: &mut Rights) {
 }
 
 fn holdings(cx: &Context, names: &[&str], out: &mut Holdings) -> Known<()> {
-    for live in all(names.iter().map(|name| cx.view.rule(*name)))?.into_iter().flatten() {
+    for live in all(names.iter().map(|name| live::EventRule::read(cx, name)))?.into_iter().flatten() {
         out.add(Relation::Owns, ThingType::Rule, &live.name);
     }
     Ok(())
 }
 
-impl TargetCluster {
-    /// The ARN of the rule with this name, on the default bus of the stack's account and region.
-    pub fn rule_arn(&self, name: &str) -> String {
-        format!("arn:{}:events:{}:{}:rule/{name}", self.partition, self.region, self.account)
+impl Context<'_> {
+    /// The ARN of the rule with this name, on the default bus of the stack's account.
+    pub(crate) fn rule_arn(&self, name: &str) -> String {
+        format!("arn:{}:events:{}:{}:rule/{name}", self.target.partition, self.region, self.target.account)
     }
 }
 
@@ -78,7 +82,7 @@ impl Named for live::EventRule {
     const LIMIT: usize = 64;
 
     fn namings(stack: &Stack) -> Vec<Naming> {
-        karpenter::namings(stack)
+        [karpenter::namings(stack), drift_events::namings(stack)].concat()
     }
 
     /// On another bus, the bus's name comes first.
@@ -87,7 +91,7 @@ impl Named for live::EventRule {
     }
 
     fn read<'a>(cx: &Context<'a>, name: &str) -> Known<Option<&'a Self>> {
-        Ok(cx.view.rule(name)?.as_ref())
+        Ok(cx.view.rule(cx.rule_arn(name))?.as_ref())
     }
 
     fn name(&self) -> &str {

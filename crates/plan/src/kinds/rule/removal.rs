@@ -2,22 +2,25 @@
 
 use super::{Write, targets};
 use crate::core::{Assessment, Context, Known, Owned, Phase, RestOfPlan, Shown, some_of};
-use crate::kinds::{queue, tagged};
+use crate::kinds::{drift_events, queue, tagged};
 use crate::{KindId, live};
 
 pub fn survey(cx: &Context) -> Known<Vec<Owned>> {
-    let rules = tagged::owned::<live::EventRule>(cx)?.into_iter();
-    let owned = rules.filter_map(|it| Owned::marked(cx, KindId::Rule, &it.name, &it.tags, Phase::AfterNodes));
-    // They go before their queues.
-    Ok(owned.map(|it| Owned { depth: 1, ..it }).collect())
+    drift_events::in_each_region(cx, |cx| {
+        let rules = tagged::owned::<live::EventRule>(cx)?.into_iter();
+        let owned = rules.filter_map(|it| Owned::marked(cx, KindId::Rule, &it.name, &it.tags, Phase::AfterNodes));
+        // They go before their queues.
+        Ok(owned.map(|it| Owned { depth: 1, ..it }).collect())
+    })
 }
 
 pub fn remove(cx: &Context, orphan: &Owned, rest: &RestOfPlan, out: &mut Assessment) -> Known<()> {
-    let name = &*orphan.id;
-    let Some(live) = cx.view.rule(name)? else { return Ok(()) };
+    let cx = &cx.in_region(orphan.parent.as_deref());
+    let (name, arn) = (&*orphan.id, cx.rule_arn(&orphan.id));
+    let Some(live) = cx.view.rule(&arn)? else { return Ok(()) };
     let Some(entry) = cx.target.owned_as(&live.tags) else { return Ok(()) };
     let (users, others) = (queue::controllers_using(cx, rest, entry, name, out)?, targets::of_others(cx, live)?);
-    let retag = |edit| Write::Retag { name: name.into(), arn: cx.target.rule_arn(name), edit };
+    let retag = |edit| Write::Retag { arn: arn.clone(), edit };
     if !users.is_empty() {
         out.retain(cx, format!("it is used by {}", some_of(&users)), &live.tags, retag);
     } else if !others.is_empty() {
@@ -27,9 +30,9 @@ pub fn remove(cx: &Context, orphan: &Owned, rest: &RestOfPlan, out: &mut Assessm
         let change = out.delete().show("name", Shown::of(name), Shown::Absent);
         if !live.targets.is_empty() {
             let (ids, arns): (_, Vec<_>) = live.targets.iter().map(|it| (it.id.clone(), &it.arn)).unzip();
-            change.show("targets", Shown::of(arns), Shown::Absent).run(Write::RemoveTargets { name: name.into(), ids });
+            change.show("targets", Shown::of(arns), Shown::Absent).run(Write::RemoveTargets { arn: arn.clone(), ids });
         }
-        change.run(Write::Delete { name: name.into() });
+        change.run(Write::Delete { arn });
     }
     Ok(())
 }

@@ -23,7 +23,7 @@ pub struct WantedRule {
 
 impl WantedRule {
     /// PutRule replaces the whole rule, so it is sent back with all else as it was.
-    fn assess_trigger(&self, live: &live::EventRule, out: &mut Assessment) {
+    fn assess_trigger(&self, arn: &str, live: &live::EventRule, out: &mut Assessment) {
         // A rule that is being adopted may have been meant to match more.
         let (cost, mut rule) = (out.revocation(), live.clone());
         if out.differ(cost, "pattern", Shown::of(meaning(&live.pattern)), Shown::of(meaning(&self.pattern))).is_some() {
@@ -34,10 +34,10 @@ impl WantedRule {
         }
         if rule != *live {
             let rule = live::EventRule { targets: Vec::new(), tags: Default::default(), ..rule };
-            out.change(Action::Update, cost).run(Write::Put { rule });
+            out.change(Action::Update, cost).run(Write::Put { arn: arn.into(), rule });
         }
         if live.state == "DISABLED" {
-            out.update("state", &live.state, "ENABLED", Write::Enable { name: live.name.clone() });
+            out.update("state", &live.state, "ENABLED", Write::Enable { arn: arn.into() });
         }
     }
 }
@@ -52,7 +52,7 @@ fn assess_target(cx: &Context, live: &live::EventRule, queue: &str, out: &mut As
     let id = own.map_or(targets::OWN_ID, |target| &target.id);
     let shown = |it: &RuleTarget| format!("{}{}", it.arn, if it.rewrites { ", with its input rewritten" } else { "" });
     if let Some(change) = out.differ(Cost::Safe, "target", Shown::of(own.map(shown)), Shown::of(queue)) {
-        change.run(Write::PutTarget { name: live.name.clone(), id: id.into(), arn: queue.into() });
+        change.run(Write::PutTarget { arn: cx.rule_arn(&live.name), id: id.into(), target: queue.into() });
     }
     let others: Vec<_> = live.targets.iter().filter(|it| it.id != id).map(|it| it.arn.clone()).collect();
     if !others.is_empty() {
@@ -75,27 +75,27 @@ impl Resource for WantedRule {
     }
 
     fn assess(&self, cx: &Context, out: &mut Assessment) -> Known<()> {
+        let cx = &cx.in_region(self.naming.elsewhere);
         let queue = locate::<live::Queue>(cx, &self.queue.naming);
-        let ((name, live), queue) = (locate::<live::EventRule>(cx, &self.naming)?, cx.target.queue_arn(&queue?.0));
-        let tags = cx.target.marked(&self.naming.key, &self.queue.tags);
+        let ((name, live), queue) = (locate::<live::EventRule>(cx, &self.naming)?, cx.queue_arn(&queue?.0));
+        let (arn, tags) = (cx.rule_arn(&name), cx.target.marked(&self.naming.key, &self.queue.tags));
         let Some(live) = live else {
             out.claim(KindId::Rule, &name);
             out.create()
                 .set("name", &name)
                 .set("pattern", meaning(&self.pattern))
                 .set("target", &queue)
-                .run(Write::Create { name: name.clone(), pattern: self.pattern.clone(), tags })
-                .run(Write::PutTarget { name, id: targets::OWN_ID.into(), arn: queue });
+                .run(Write::Create { arn: arn.clone(), pattern: self.pattern.clone(), tags })
+                .run(Write::PutTarget { arn, id: targets::OWN_ID.into(), target: queue });
             return Ok(());
         };
         if !cx.may_change(&format!("the rule {name}"), &live.tags, out) {
             return Ok(());
         }
-        let arn = cx.target.rule_arn(&name);
         out.claim(KindId::Rule, &name);
-        assess_tags(|edit| Write::Retag { name: name.clone(), arn: arn.clone(), edit }, &live.tags, &tags, out);
+        assess_tags(|edit| Write::Retag { arn: arn.clone(), edit }, &live.tags, &tags, out);
+        self.assess_trigger(&arn, live, out);
         out.outputs.extend([("arn", arn), ("name", name)]);
-        self.assess_trigger(live, out);
         assess_target(cx, live, &queue, out)
     }
 

@@ -21,6 +21,7 @@ use crate::core::{Kind, Rights};
 const IN_VPC: Sid = Sid { position: 110, name: "InVpc" };
 
 pub(super) const KIND: Kind = Kind {
+    service: Some("ec2"),
     declare: resource::declare,
     survey: removal::survey,
     remove: removal::remove,

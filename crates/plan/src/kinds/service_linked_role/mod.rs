@@ -17,6 +17,7 @@ const SPOT: &str = "spot";
 const SPOT_ROLE: &str = "AWSServiceRoleForEC2Spot";
 
 pub(super) const KIND: Kind = Kind {
+    service: Some("iam"),
     declare: resource::declare,
     survey: |_| Ok(Vec::new()),
     remove: |_, _, _, _| Ok(()),

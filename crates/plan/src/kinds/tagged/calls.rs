@@ -6,7 +6,7 @@ use crate::core::{Tags, aws_reads};
 aws_reads! {
     /// The ARNs that AWS's index of tags has under this tag, for the types between commas. The index lags: it may
     /// lack what is new, and still have what is gone.
-    Arns tagged_arns(key, value, types) -> Vec<String>;
+    Arns tagged_arns(key, value, types, region) -> Vec<String>;
     /// Those with this tag, but for any that have ended, are ending, or that an AWS service operates.
     Instances tagged_instances(key, value) -> Vec<Tagged>;
     /// The launch templates with this tag.

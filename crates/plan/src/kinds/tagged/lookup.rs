@@ -21,6 +21,10 @@ pub struct Naming {
     pub key: String,
     /// The name in AWS, if the file gives one.
     pub given: Option<String>,
+    /// Its region, if that is not the cluster's.
+    pub elsewhere: Option<&'static str>,
+    /// Whether the file asks for it now.
+    pub is_in_file: bool,
 }
 
 /// A kind of thing that AWS finds by a name that cannot change.
@@ -50,8 +54,25 @@ fn stem(cluster: &str, stack: &str) -> String {
     format!("fitout-{cluster}-{stack}-")
 }
 
-/// For an IAM policy: patterns that cover the derived names and those that the file gives.
-pub fn name_patterns<T: Named>(scope: Scope) -> BTreeSet<String> {
+/// Whether the file asks for any of this kind.
+pub fn is_in_file<T: Named>(stack: &Stack) -> bool {
+    T::namings(stack).iter().any(|naming| naming.is_in_file)
+}
+
+/// For an IAM policy: patterns that cover the ARNs of those in the file. `prefix` comes before the name.
+pub fn arn_patterns<T: Named>(scope: Scope, service: &str, prefix: &str) -> Vec<String> {
+    let stack = scope.stack;
+    let in_file = T::namings(stack).into_iter().filter(|naming| naming.is_in_file);
+    let mut regions: BTreeSet<_> = in_file.map(|naming| naming.elsewhere.unwrap_or(&stack.cluster.region)).collect();
+    if scope.detail.compact && regions.len() > 1 {
+        regions = ["*"].into();
+    }
+    let in_each = |name| regions.iter().map(move |region| scope.in_region(service, region, &format!("{prefix}{name}")));
+    name_patterns::<T>(scope).into_iter().flat_map(in_each).collect()
+}
+
+/// Cover the derived names and those that the file gives.
+fn name_patterns<T: Named>(scope: Scope) -> BTreeSet<String> {
     let stack = scope.stack;
     let pattern = |name: &String| {
         let stem = stem(&stack.cluster.name, name);
@@ -63,29 +84,29 @@ pub fn name_patterns<T: Named>(scope: Scope) -> BTreeSet<String> {
     [derived, given].iter().flat_map(|names| scope.list(names.iter().map(String::as_str))).collect()
 }
 
-/// All that may be the stack's.
+/// All in the region that may be the stack's.
 fn candidates<'a, T: Named>(cx: &Context<'a>) -> Known<Vec<&'a T>> {
     let mut names = BTreeSet::new();
     // The index may not have heard of what the last run made, or of the marks that it set.
     let may_be_leaving = cx.record.kinds.contains(T::KIND.name()) && (cx.intent.is_destroy() || !cx.file_is_applied);
-    if cx.stack.workloads.karpenter().is_some() || may_be_leaving {
-        for stack in cx.target.stack_names() {
-            names.extend(T::namings(cx.stack).iter().map(|it| it.name::<T>(Names { stack, ..cx.target.names() })));
-        }
+    let mut namings = T::namings(cx.stack);
+    namings.retain(|it| (it.is_in_file || may_be_leaving) && cx.in_region(it.elsewhere).region == cx.region);
+    for stack in cx.target.stack_names() {
+        names.extend(namings.iter().map(|it| it.name::<T>(Names { stack, ..cx.target.names() })));
     }
-    let indexed = cx.view.tagged_arns(marks::CLUSTER, &cx.target.cluster_arn, TYPES)?;
+    let indexed = cx.view.tagged_arns(marks::CLUSTER, &cx.target.cluster_arn, TYPES, cx.region)?;
     names.extend(indexed.iter().filter_map(|arn| T::name_in(Arn::parse(arn)?)).map(String::from));
     Ok(all(names.iter().map(|name| T::read(cx, name)))?.into_iter().flatten().collect())
 }
 
-/// All that has the stack's marks.
+/// All in the region that has the stack's marks.
 pub fn owned<'a, T: Named>(cx: &Context<'a>) -> Known<Vec<&'a T>> {
     Ok(candidates::<T>(cx)?.into_iter().filter(|it| cx.target.owned_as(it.tags()).is_some()).collect())
 }
 
 /// The name that an entry's thing has or will have, and what has that name now, whoever owns it.
 pub fn locate<'a, T: Named>(cx: &Context<'a>, naming: &Naming) -> Known<(String, Option<&'a T>)> {
-    let name = naming.name::<T>(cx.target.names());
+    let (cx, name) = (&cx.in_region(naming.elsewhere), naming.name::<T>(cx.target.names()));
     let named = T::read(cx, &name)?;
     let entry_of = |live: &'a T| live.tags().get(marks::NAME).filter(|_| cx.owns(live.tags()));
     if naming.given.is_some() || named.and_then(entry_of) == Some(&naming.key) {

@@ -1,0 +1,9 @@
+//! Hearing of hand edits in AWS as they are made.
+
+use schemars::JsonSchema;
+use serde::{Deserialize, Serialize};
+
+/// It has no settings: the key alone switches it on.
+#[derive(Clone, Debug, Default, PartialEq, Deserialize, Serialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
+pub struct DriftEvents {}
