@@ -19,7 +19,7 @@ impl Sandbox {
     ///
     /// `action` is spelled `GetRole`. Parameters and results are boto3's: a policy goes in as a string and, from
     /// IAM, comes out as JSON. Times are seconds since 1970. The call meets every rule of the front, but is not
-    /// logged, delayed, paged or hit by a fault.
+    /// logged, delayed, paged or hit by a fault. The trail records a write as the root user's, by the AWS CLI.
     #[track_caller]
     pub fn aws(&self, service: &str, action: &str, params: Value) -> Value {
         self.aws_in(&Cluster::demo(), service, action, params)

@@ -24,6 +24,7 @@ pub struct Call {
     pub region: String,
     /// Seconds since 1970.
     pub start: f64,
+    /// For a long poll, when it began to wait.
     pub end: f64,
     /// The HTTP status, also of a reply that was dropped; 0 if the call has not been carried out.
     pub status: u16,

@@ -26,6 +26,7 @@ mod insights;
 mod kubernetes;
 mod others;
 mod switches;
+mod trail;
 pub mod upgrade;
 mod webhooks;
 
@@ -51,6 +52,7 @@ use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
 use serde_json::json;
 pub use switches::Transition;
+pub use trail::Trail;
 pub use webhooks::Webhook;
 
 /// The account of the standing identities and of the cluster `demo`.

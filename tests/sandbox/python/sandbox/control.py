@@ -27,6 +27,7 @@ from sandbox.aws import (
     policies,
     rights,
     scenery,
+    trail,
 )
 from sandbox.aws.api import Call
 from sandbox.aws.errors import AwsError
@@ -180,14 +181,19 @@ class Control:
         self.new_world()
         self.audit.clear()
 
-    def do_aws(self, at: Json, service: str, action: str, params: Json) -> Json:
+    def do_aws(self, at: Json, service: str, action: str, params: Json, who: str | None = None) -> Json:
         shape = model(service).operation_model(action).input_shape
         if shape:
             required = (name for name in shape.required_members if shape.members[name].metadata.get("idempotencyToken"))
             params = {name: str(time.time_ns()) for name in required} | params
             validate_parameters(params, shape)
+        call = replace(self.root_call(at), service=service, action=action, params=params)
+        if who:
+            call.caller = trail.session_of(call.account, who)
         try:
-            result = paging.whole(replace(self.root_call(at), service=service, action=action, params=params))
+            with call.world.lock, trail.recording_refusal(call, trail.CLI_AGENT):
+                result = paging.whole(call)
+                trail.record(call, trail.CLI_AGENT, result)
         except AwsError as error:
             return {"Err": {"code": error.code, "message": error.message, "status": error.status}}
         return {"Ok": decode_policies(result) if service == "iam" else result}
@@ -257,6 +263,9 @@ class Control:
     def do_emit_event(self, at: Json, source: str, detail_type: str, detail: Json) -> int:
         with self.world.lock:
             return delivery.emit(self.root_call(at), source, detail_type, detail)
+
+    def do_flood_events(self, at: Json, count: int) -> int:
+        return trail.flood(self.root_call(at), count)
 
     def do_add_cluster(self, at: Json) -> None:
         with self.world.lock:

@@ -11,6 +11,7 @@ mod queues;
 mod refusals;
 mod services;
 mod stopping;
+mod trail;
 mod upgrades;
 mod versions;
 mod workloads;

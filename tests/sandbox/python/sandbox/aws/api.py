@@ -88,6 +88,10 @@ def dispatch(call: Call) -> Json:
         return result
 
 
+def is_write(action: str) -> bool:
+    return not action.startswith(("Describe", "Get", "List", "Receive", "Simulate", "AssumeRole"))
+
+
 def require(condition: object, code: str, message: str, status: int = 400) -> None:
     if not condition:
         raise AwsError(code, message, status)

@@ -9,7 +9,7 @@ from sandbox.aws.iam import as_list
 from sandbox.aws.policies import like
 from sandbox.aws.world import Queue
 from sandbox.kube.kubelet import timestamp
-from sandbox.server import Json
+from sandbox.server import Json, to_json
 
 SENDER = "events.amazonaws.com"
 
@@ -52,15 +52,16 @@ def emit(call: Call, source: str, detail_type: str, detail: Json) -> int:
     whole: Json = event | {"account": call.account, "time": timestamp(), "region": call.region}
     whole |= {"resources": [], "detail": detail}
     reached = [
-        (name, target)
+        (queue, target)
         for rule in call.regional.rules.values()
         if rule.view["State"] != "DISABLED" and rule.view.get("EventPattern")
         if event_patterns.matches(json.loads(rule.view["EventPattern"]), whole)
         for target in rule.targets.values()
-        for name, queue in call.regional.queues.items()
+        for queue in call.regional.queues.values()
         if target["Arn"] == queue.attributes["QueueArn"] and admits(call, queue, rule.view["Arn"])
     ]
-    for name, target in reached:
-        body = target.get("Input") or json.dumps(whole)
-        call.make("sqs", "SendMessage", QueueUrl=sqs.url_of(call, name), MessageBody=body)
+    reached *= call.world.settings.event_copies
+    for queue, target in reached:
+        delay = call.world.settings.event_delay + int(queue.attributes["DelaySeconds"])
+        sqs.enqueue(call, queue, target.get("Input") or to_json(whole), delay)
     return len(reached)

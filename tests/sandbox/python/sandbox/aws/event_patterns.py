@@ -12,24 +12,34 @@ OPERATORS: dict[str, Callable[[Any, Any], bool]] = {
     "anything-but": lambda wanted, value: value is not ABSENT and not any(fits(it, value) for it in as_list(wanted)),
     "equals-ignore-case": lambda wanted, value: isinstance(value, str) and value.lower() == wanted.lower(),
     "exists": lambda wanted, value: wanted == (value is not ABSENT and not isinstance(value, dict)),
-    "prefix": lambda wanted, value: isinstance(value, str) and value.startswith(wanted),
-    "suffix": lambda wanted, value: isinstance(value, str) and value.endswith(wanted),
+    "prefix": lambda wanted, value: isinstance(value, str) and value.startswith(tuple(as_list(wanted))),
+    "suffix": lambda wanted, value: isinstance(value, str) and value.endswith(tuple(as_list(wanted))),
     "wildcard": lambda wanted, value: (
         isinstance(value, str) and bool(re.fullmatch(re.escape(wanted).replace(r"\*", ".*"), value))
     ),
 }
 
 
+def is_operation(name: str, wanted: Any) -> bool:
+    if name != "anything-but":
+        return name in OPERATORS and isinstance(wanted, bool if name == "exists" else str)
+    if isinstance(wanted, dict):
+        return len(wanted) == 1 and wanted.keys() <= OPERATORS.keys() - {"anything-but", "exists"}
+    return all(isinstance(each, str | int | float) for each in as_list(wanted))
+
+
 def is_valid(pattern: Any) -> bool:
     def is_choice(choice: Any) -> bool:
         if isinstance(choice, dict):
-            return len(choice) == 1 and choice.keys() <= OPERATORS.keys()
+            return len(choice) == 1 and is_operation(*next(iter(choice.items())))
         return not isinstance(choice, list)
 
     def is_field(key: str, wanted: Any) -> bool:
         if not isinstance(wanted, list):
             return is_valid(wanted)
-        return bool(wanted) and all(map(is_valid if key == "$or" else is_choice, wanted))
+        if key == "$or":
+            return len(wanted) > 1 and all(map(is_valid, wanted))
+        return bool(wanted) and all(map(is_choice, wanted))
 
     return isinstance(pattern, dict) and bool(pattern) and all(is_field(*each) for each in pattern.items())
 

@@ -7,15 +7,14 @@ import time
 import traceback
 from dataclasses import dataclass
 
-from sandbox.aws import errors, paging, policies, rights, wire
-from sandbox.aws.api import Call
+from sandbox.aws import errors, paging, policies, rights, trail, wire
+from sandbox.aws.api import Call, is_write
 from sandbox.aws.errors import AwsError
 from sandbox.aws.models import SERVICES
 from sandbox.aws.world import World
 from sandbox.server import HttpReply, HttpRequest, Json, to_json
 
 SCOPE = re.compile(r"Credential=([^/]+)/\d+/([^/]+)/([^/]+)/")
-READ_PREFIXES = ("Describe", "Get", "List", "Receive", "Simulate", "AssumeRole")
 # The first of these that a call has names its resource.
 RESOURCE_PARAMS = [
     "nodegroupName",
@@ -125,7 +124,7 @@ class Front:
         entry = {
             "service": service,
             "action": action,
-            "write": not action.startswith(READ_PREFIXES),
+            "write": is_write(action),
             "resource": resource_of(params),
             "params": params,
             "access_key": key,
@@ -142,8 +141,10 @@ class Front:
                 call = Call(self.world, caller, region, service, action, params)
                 rights.note(call, request.headers.get("x-amz-user-agent", ""))
         time.sleep(max(0.0, start + self.world.settings.latency - time.time()))
-        reply, stalls = self.answer(entry, released)
-        entry["end"] = time.time()
+        admitted = time.time()
+        reply, stalls = self.answer(entry, request.headers.get("user-agent", ""), released)
+        # A long poll's wait is neither the emulator's work nor a link in a chain of calls.
+        entry["end"] = admitted if action == "ReceiveMessage" else time.time()
         if path := os.environ.get("FITOUT_SANDBOX_CALL_LOG"):
             # One unbuffered append, since several sandboxes may share the file.
             with open(path, "ab", buffering=0) as shared_log:
@@ -152,7 +153,7 @@ class Front:
             released.wait()
         return wire.as_cbor(reply) if reply and wire.speaks_cbor(request) else reply
 
-    def answer(self, entry: Json, released: threading.Event) -> tuple[HttpReply | None, bool]:
+    def answer(self, entry: Json, user_agent: str, released: threading.Event) -> tuple[HttpReply | None, bool]:
         """The reply, if there is to be one, and whether the connection first stalls until faults are cleared."""
         service, effect = entry["service"], None
         with self.world.lock:
@@ -160,14 +161,18 @@ class Front:
             if self.world.ended.is_set() or self.held or released in self.past_holds:
                 return None, bool(self.held)
             try:
-                call = self.admit(entry)
-                if fault := next((fault for fault in self.faults if fault.strikes(entry)), None):
-                    effect = fault.effect
-                    if error := fault.error(call):
-                        raise error
-                if effect == "hang":
-                    return None, True
-                reply = wire.success(service, call.action, paging.page(call))
+                call = self.authenticate(entry)
+                with trail.recording_refusal(call, user_agent):
+                    self.authorize(call)
+                    if fault := next((fault for fault in self.faults if fault.strikes(entry)), None):
+                        effect = fault.effect
+                        if error := fault.error(call):
+                            raise error
+                    if effect == "hang":
+                        return None, True
+                    result = paging.page(call)
+                trail.record(call, user_agent, result)
+                reply = wire.success(service, call.action, result)
             except AwsError as error:
                 entry["error"], reply = error.code, wire.failure(service, error)
             except Exception as bug:
@@ -180,14 +185,16 @@ class Front:
                 self.holding.set()
         return None if effect in ("hold", "dropReply") else reply, effect == "hold"
 
-    def admit(self, entry: Json) -> Call:
+    def authenticate(self, entry: Json) -> Call:
         service, caller = entry["service"], self.world.callers.get(entry["access_key"])
         if not caller:
             raise errors.unknown_credentials(service)
         if caller.expired:
             raise errors.expired_credentials(service)
-        call = Call(self.world, caller, entry["region"], service, entry["action"], entry["params"])
-        if caller.read_only and entry["write"]:
-            raise errors.denied(service, call.action, caller.arn(call.partition))
+        return Call(self.world, caller, entry["region"], service, entry["action"], entry["params"])
+
+    @staticmethod
+    def authorize(call: Call) -> None:
+        if call.caller.read_only and is_write(call.action):
+            raise errors.denied(call.service, call.action, call.caller.arn(call.partition))
         policies.enforce(call)
-        return call

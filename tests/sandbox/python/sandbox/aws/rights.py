@@ -62,7 +62,8 @@ def questions(call: Call) -> Iterator[tuple[str, Subject, dict[str, str]]]:
     service, sent = IAM_PREFIXES.get(call.service, call.service), sent_tags(call)
     context = {f"aws:RequestTag/{key}": value for key, value in sent.items()}
     subject = FINDERS[call.service](call, context)
-    yield f"{service}:{call.action}", subject, context
+    # A batch needs the right to its single call.
+    yield f"{service}:{call.action.removesuffix('Batch')}", subject, context
     if sent and call.action.startswith(("Create", "PutRule")) and call.action != "CreateTags":
         yield tagging_at_creation(call, service, subject, context)
     if call.action in ("UpdateAddon", "DeleteAddon"):

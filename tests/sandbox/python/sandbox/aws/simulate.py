@@ -1,15 +1,14 @@
 """IAM's policy simulator, which goes by the caller's policy and by whether it may write."""
 
 from sandbox.aws import errors, policies
-from sandbox.aws.api import Call, handles
-from sandbox.aws.front import READ_PREFIXES
+from sandbox.aws.api import Call, handles, is_write
 from sandbox.server import Json
 
 
 def missing_for_organisation(action: str, context: dict[str, str]) -> list[str]:
     """The organisation limits regional services to the region, and writes to IAM to some addresses."""
     service, _, name = action.partition(":")
-    keys = ["aws:RequestedRegion"] if service != "iam" else [] if name.startswith(READ_PREFIXES) else ["aws:SourceIp"]
+    keys = ["aws:RequestedRegion"] if service != "iam" else ["aws:SourceIp"] if is_write(name) else []
     return [key for key in keys if key not in context]
 
 
@@ -25,7 +24,7 @@ def simulate_principal_policy(call: Call) -> Json:
     context = {each["ContextKeyName"]: each["ContextKeyValues"][0] for each in call.get("ContextEntries", [])}
 
     def decide(action: str) -> Json:
-        allowed = not call.caller.read_only or action.partition(":")[2].startswith(READ_PREFIXES)
+        allowed = not call.caller.read_only or not is_write(action.partition(":")[2])
         if policy := call.caller.policy:
             resources = call.get("ResourceArns", ["*"])
             allowed = allowed and all(policies.allows(policy, action, arn, context) for arn in resources)

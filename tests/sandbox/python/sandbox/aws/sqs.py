@@ -6,6 +6,7 @@ import re
 import secrets
 import time
 import uuid
+from itertools import islice
 from typing import Any
 
 from sandbox.aws.api import Call, check_tags, handles, require
@@ -17,6 +18,7 @@ from sandbox.server import Json
 
 INVALID, BAD_NAME, BAD_VALUE = "InvalidParameterValueException", "InvalidAttributeName", "InvalidAttributeValue"
 RECREATE_AFTER = 60
+RECEIPT = re.compile(r"[0-9a-f]{64}")
 RANGES = {
     "DelaySeconds": (0, 900),
     "KmsDataKeyReusePeriodSeconds": (60, 86400),
@@ -189,14 +191,24 @@ def number(call: Call, name: str, default: int | str, least: int, most: int) -> 
     return value
 
 
+def enqueue(call: Call, queue: Queue, body: str, delay: float) -> Json:
+    view = {"MessageId": str(uuid.uuid4()), "Body": body, "MD5OfBody": hashlib.md5(body.encode()).hexdigest()}
+    queue.messages.append(Message(view, time.time() + delay))
+    call.world.message_sent.notify_all()
+    return view
+
+
+def visible(queue: Queue, most: int) -> list[Message]:
+    now = time.time()
+    return list(islice((each for each in queue.messages if each.visible_at <= now), most))
+
+
 @handles("sqs")
 def send_message(call: Call) -> Json:
     queue, body = queue_of(call), call["MessageBody"]
     require(0 < len(body.encode()) <= int(queue.attributes["MaximumMessageSize"]), INVALID, "Invalid message size.")
     delay = number(call, "DelaySeconds", queue.attributes["DelaySeconds"], *RANGES["DelaySeconds"])
-    view = {"MessageId": str(uuid.uuid4()), "Body": body, "MD5OfBody": hashlib.md5(body.encode()).hexdigest()}
-    queue.messages.append(Message(view, time.time() + delay))
-    call.world.message_sent.notify_all()
+    view = enqueue(call, queue, body, delay)
     return {"MessageId": view["MessageId"], "MD5OfMessageBody": view["MD5OfBody"]}
 
 
@@ -206,7 +218,7 @@ def receive_message(call: Call) -> Json:
     most = number(call, "MaxNumberOfMessages", 1, 1, 10)
     hidden_for = number(call, "VisibilityTimeout", held["VisibilityTimeout"], *RANGES["VisibilityTimeout"])
     deadline = time.time() + number(call, "WaitTimeSeconds", held["ReceiveMessageWaitTimeSeconds"], 0, 20)
-    while not (found := [each for each in queue_of(call).messages if each.visible_at <= time.time()][:most]):
+    while not (found := visible(queue_of(call), most)):
         if time.time() >= deadline or call.world.ended.is_set():
             return {}
         # Waiting frees the world's lock. It is short, since a hidden message comes back unannounced.
@@ -220,5 +232,24 @@ def receive_message(call: Call) -> Json:
 def delete_message(call: Call) -> None:
     """A handle from before the latest receipt succeeds, and deletes nothing."""
     queue, handle = queue_of(call), call["ReceiptHandle"]
-    require(re.fullmatch(r"[0-9a-f]{64}", handle), "ReceiptHandleIsInvalid", "The receipt handle is not valid.", 404)
+    require(RECEIPT.fullmatch(handle), "ReceiptHandleIsInvalid", "The receipt handle is not valid.", 404)
     queue.messages = [each for each in queue.messages if each.receipt != handle]
+
+
+@handles("sqs")
+def delete_message_batch(call: Call) -> Json:
+    """An entry can fail in a reply that is itself a success."""
+    queue, entries = queue_of(call), call.get("Entries", [])
+    handles_by_id = {each["Id"]: each["ReceiptHandle"] for each in entries}
+    require(entries, "EmptyBatchRequest", "There should be at least one entry in the request.")
+    require(len(entries) <= 10, "TooManyEntriesInBatchRequest", "Maximum number of entries per request are 10.")
+    require(len(handles_by_id) == len(entries), "BatchEntryIdsNotDistinct", "Two entries have the same Id.")
+    well_named = all(re.fullmatch(r"[\w-]{1,80}", name, re.ASCII) for name in handles_by_id)
+    require(well_named, "InvalidBatchEntryId", "An Id has 1 to 80 letters, digits, hyphens and underscores.")
+    valid = set(filter(RECEIPT.fullmatch, handles_by_id.values()))
+    queue.messages = [each for each in queue.messages if each.receipt not in valid]
+    failure = {"SenderFault": True, "Code": "ReceiptHandleIsInvalid"}
+    return {
+        "Successful": [{"Id": name} for name, handle in handles_by_id.items() if handle in valid],
+        "Failed": [{"Id": name} | failure for name, handle in handles_by_id.items() if handle not in valid],
+    }

@@ -42,6 +42,10 @@ class Settings:
     autoscaler_scale_down: float | None = None
     upgrade_outage: float | None = None
     others_follow: bool = True
+    trail_logs: bool = True
+    trail_region: str | None = None  # With none, it logs in every region.
+    event_copies: int = 1
+    event_delay: float = 0
 
 
 @dataclass
