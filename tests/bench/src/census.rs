@@ -6,16 +6,28 @@ use serde_json::{Value, json};
 
 use crate::rig::{Stack, items, text};
 
+const MISSING: &str = "is missing";
+
 /// One line for each resource, sorted.
 #[derive(PartialEq)]
 pub struct Census(Vec<String>);
 
 impl Census {
     pub fn take(sandbox: &Sandbox, stack: &Stack) -> Self {
-        let mut lines = [roles(sandbox), node_groups(sandbox), storage(sandbox)].concat();
-        lines.extend(stack.objects.iter().filter_map(|object| kubernetes_object(sandbox, object)));
+        let mut lines =
+            [roles(sandbox), node_groups(sandbox), storage(sandbox), in_eks(sandbox), queues(sandbox)].concat();
+        // A chart's hooks come and go.
+        let lasting = stack.objects.iter().filter(|object| object["metadata"]["annotations"]["helm.sh/hook"].is_null());
+        lines.extend(lasting.map(|object| kubernetes_object(sandbox, object)));
         lines.sort();
         Self(lines)
+    }
+
+    /// Fails if one of the stack's objects was not found.
+    pub fn expect_complete(&self) -> Result<()> {
+        let missing: Vec<_> = self.0.iter().filter(|line| line.ends_with(MISSING)).collect();
+        ensure!(missing.is_empty(), "the stack is not complete: {missing:#?}");
+        Ok(())
     }
 
     /// The resources that `other` lacks, or has in another form.
@@ -43,7 +55,8 @@ fn roles(sandbox: &Sandbox) -> Vec<String> {
         let mut policies: Vec<_> =
             items(&attached["AttachedPolicies"]).iter().map(|it| text(&it["PolicyArn"])).collect();
         policies.sort();
-        format!("role {policies:?}")
+        let inline = sandbox.aws("iam", "ListRolePolicies", json!({ "RoleName": role["RoleName"] }));
+        format!("role {policies:?} and {} inline", items(&inline["PolicyNames"]).len())
     };
     let providers = sandbox.aws("iam", "ListOpenIDConnectProviders", json!({}));
     let providers = format!("{} identity providers", items(&providers["OpenIDConnectProviderList"]).len());
@@ -73,6 +86,28 @@ fn node_groups(sandbox: &Sandbox) -> Vec<String> {
         .collect()
 }
 
+fn in_eks(sandbox: &Sandbox) -> Vec<String> {
+    let list = |action, key: &str| items(&sandbox.aws("eks", action, json!({ "clusterName": "demo" }))[key]).to_vec();
+    let mut lines = vec![format!("{} access entries", list("ListAccessEntries", "accessEntries").len())];
+    for name in list("ListAddons", "addons") {
+        let found = sandbox.aws("eks", "DescribeAddon", json!({ "clusterName": "demo", "addonName": name }));
+        lines.push(line("add-on", &found["addon"], &["/addonName", "/addonVersion", "/status"]));
+    }
+    for association in list("ListPodIdentityAssociations", "associations") {
+        lines.push(line("association", &association, &["/namespace", "/serviceAccount"]));
+    }
+    lines
+}
+
+fn queues(sandbox: &Sandbox) -> Vec<String> {
+    let mut lines = vec![format!("{} queues", items(&sandbox.aws("sqs", "ListQueues", json!({}))["QueueUrls"]).len())];
+    for rule in items(&sandbox.aws("events", "ListRules", json!({}))["Rules"]) {
+        let targets = sandbox.aws("events", "ListTargetsByRule", json!({ "Rule": rule["Name"] }));
+        lines.push(format!("{} with {} targets", line("rule", rule, &["/State"]), items(&targets["Targets"]).len()));
+    }
+    lines
+}
+
 fn storage(sandbox: &Sandbox) -> Vec<String> {
     let mut lines = Vec::new();
     for file_system in items(&sandbox.aws("efs", "DescribeFileSystems", json!({}))["FileSystems"]) {
@@ -92,15 +127,20 @@ fn storage(sandbox: &Sandbox) -> Vec<String> {
     lines
 }
 
-fn kubernetes_object(sandbox: &Sandbox, wanted: &Value) -> Option<String> {
+fn kubernetes_object(sandbox: &Sandbox, wanted: &Value) -> String {
     let (version, kind, metadata) = (text(&wanted["apiVersion"]), text(&wanted["kind"]), &wanted["metadata"]);
     let root = if version == "v1" { "api" } else { "apis" };
     let namespace = metadata["namespace"].as_str().map(|name| format!("/namespaces/{name}")).unwrap_or_default();
-    let plural = kind.to_lowercase() + if kind.ends_with('s') { "es" } else { "s" };
+    let plural = match kind.to_lowercase() {
+        kind if kind.ends_with("ss") => kind + "es",
+        kind if kind.ends_with('s') => kind,
+        kind if kind.ends_with("cy") => format!("{}ies", kind.trim_end_matches('y')),
+        kind => kind + "s",
+    };
     let path = format!("/{root}/{version}{namespace}/{plural}/{}", text(&metadata["name"]));
-    let live = sandbox.kube_get(&path)?;
+    let Some(live) = sandbox.kube_get(&path) else { return format!("{path} {MISSING}") };
     let images: Vec<_> =
         items(&live["spec"]["template"]["spec"]["containers"]).iter().map(|it| text(&it["image"])).collect();
     let settings = line(&path, &live, &["/roleRef", "/provisioner", "/spec/selector"]);
-    Some(format!("{settings} {images:?}, {} rules", items(&live["rules"]).len()))
+    format!("{settings} {images:?}, {} rules", items(&live["rules"]).len())
 }

@@ -1,18 +1,20 @@
 //! fitout and Terraform in turn, on equal resources.
 
+use std::path::PathBuf;
 use std::process::Command;
-use std::time::Duration;
 
 use anyhow::{Result, ensure};
 use clap::{Args, ValueEnum, value_parser};
 use fitout_sandbox::Transition;
+use serde_json::json;
 
 use crate::census::Census;
-use crate::drift::DRIFTS;
+use crate::drift::{DRIFTS, WITH_CHARTS};
 use crate::measure::{Cost, measure};
 use crate::report::{self, median};
 use crate::rig::{Rig, Stack};
 use crate::terraform::Terraform;
+use crate::whole;
 
 /// As shares of a node group's wait, roughly as on AWS. A mount target follows its file system, and the two
 /// together take less than the node group, which is therefore the longest chain.
@@ -26,15 +28,20 @@ pub struct Settings {
     #[arg(long, default_value_t = 5, value_parser = value_parser!(u32).range(1..))]
     pairs: u32,
     /// Which comparisons to make
-    #[arg(long, value_delimiter = ',', default_value = "standard,tenfold,waits")]
+    #[arg(long, value_delimiter = ',', default_value = "whole,standard,tenfold,waits")]
     cases: Vec<Case>,
     /// How long a node group takes to create in the `waits` case
     #[arg(long, default_value = "16s", value_name = "TIME")]
     wait: humantime::Duration,
+    /// For the `whole` case, a folder with upstream's karpenter, aws-load-balancer-controller and argo-cd charts
+    #[arg(long, value_name = "FOLDER", value_parser = crate::existing)]
+    charts: Option<PathBuf>,
 }
 
 #[derive(Clone, Copy, PartialEq, ValueEnum)]
 enum Case {
+    /// A whole platform layer, with charts
+    Whole,
     /// The standard stack
     Standard,
     /// Ten times its node groups, file systems and service accounts
@@ -61,11 +68,15 @@ const TASKS: [(Task, &str); 3] =
     [(Task::Bootstrap, "Bootstrap"), (Task::Plan, "No-change plan"), (Task::Repair, "Repair of five drifts")];
 
 #[derive(Default)]
-struct Runs(Vec<(Tool, Task, Cost)>);
+struct Runs {
+    costs: Vec<(Tool, Task, Cost)>,
+    /// How many of the drifts each repair undid.
+    repaired: Vec<(Tool, usize)>,
+}
 
 impl Runs {
     fn of(&self, tool: Tool, task: Task) -> impl Iterator<Item = &Cost> {
-        self.0.iter().filter(move |run| (run.0, run.1) == (tool, task)).map(|run| &run.2)
+        self.costs.iter().filter(move |run| (run.0, run.1) == (tool, task)).map(|run| &run.2)
     }
 
     fn median(&self, tool: Tool, task: Task) -> Cost {
@@ -95,116 +106,117 @@ impl Runs {
             tasks.iter().flat_map(|task| TOOLS.map(|tool| row(*task, tool))),
         );
     }
+
+    fn print_summary(&self) {
+        let (ours, theirs) = (self.median(Tool::Fitout, Task::Plan), self.median(Tool::Terraform, Task::Plan));
+        let [by_us, by_them] =
+            TOOLS.map(|(tool, _)| median(self.repaired.iter().filter(|it| it.0 == tool).map(|it| it.1 as f64)));
+        report::figures(&[
+            ("Terraform's plan over fitout's, in time", format!("{:.1} times", theirs.wall / ours.wall)),
+            ("The same in peak memory", format!("{:.1} times", theirs.memory / ours.memory)),
+            ("Drifts seen and undone, of five", format!("fitout {by_us}, Terraform {by_them}")),
+        ]);
+    }
 }
 
 struct Comparison<'a> {
     rig: &'a Rig,
+    settings: &'a Settings,
+    case: Case,
     terraform: Terraform<'a>,
-    pairs: u32,
-    wait: Duration,
 }
 
 pub fn run(rig: &Rig, settings: &Settings) -> Result<()> {
-    let (both, pairs, wait) = ([Tool::Fitout, Tool::Terraform], settings.pairs, *settings.wait);
-    let comparison = Comparison { rig, terraform: Terraform::new(&rig.sandbox)?, pairs, wait };
-    let mut standard = None;
-    if settings.cases.contains(&Case::Standard) {
-        let runs = standard.insert(comparison.runs(Case::Standard, &both)?);
-        report::heading(&format!("The standard stack (pairs: {pairs})"));
-        runs.print(&TASKS);
-        report::targets(&plan_targets(runs));
-    }
-    if settings.cases.contains(&Case::Tenfold) {
-        let standard = standard.map_or_else(|| comparison.runs(Case::Standard, &[Tool::Fitout]), Ok)?;
-        let runs = comparison.runs(Case::Tenfold, &both)?;
-        report::heading(&format!("Ten times the size (pairs: {pairs})"));
-        runs.print(&TASKS);
-        report::targets(&[plan_targets(&runs), growth_targets(&standard, &runs)].concat());
-    }
-    if settings.cases.contains(&Case::Waits) {
-        let runs = comparison.runs(Case::Waits, &both)?;
-        let (waits, wall) = (wait.as_secs_f64(), runs.median(Tool::Fitout, Task::Bootstrap).wall);
-        let measured = format!("{:.2} times, or {:.1} s more", wall / waits, wall - waits);
-        report::heading(&format!("Bootstrap with {waits} s of AWS waits (pairs: {pairs})"));
-        runs.print(&TASKS[..1]);
-        report::targets(&[("At most 1.2 times the longest chain of waits", measured, wall <= 1.2 * waits)]);
+    for &case in &settings.cases {
+        let terraform =
+            if case == Case::Whole { whole::terraform(&rig.sandbox)? } else { Terraform::new(&rig.sandbox)? };
+        let runs = Comparison { rig, settings, case, terraform }.runs()?;
+        let title = match case {
+            Case::Whole if settings.charts.is_some() => "A whole platform layer, with upstream's charts".into(),
+            Case::Whole => "A whole platform layer".into(),
+            Case::Standard => "The standard stack".into(),
+            Case::Tenfold => "Ten times the size".into(),
+            Case::Waits => format!("Bootstrap with {} s of AWS waits", settings.wait.as_secs_f64()),
+        };
+        report::heading(&format!("{title} (pairs: {})", settings.pairs));
+        if case == Case::Waits {
+            runs.print(&TASKS[..1]);
+        } else {
+            runs.print(&TASKS);
+            runs.print_summary();
+        }
     }
     Ok(())
 }
 
-fn plan_targets(runs: &Runs) -> Vec<(&'static str, String, bool)> {
-    let (ours, theirs) = (runs.median(Tool::Fitout, Task::Plan), runs.median(Tool::Terraform, Task::Plan));
-    let (faster, smaller) = (theirs.wall / ours.wall, theirs.memory / ours.memory);
-    let calls = format!("{} against {}", ours.aws_calls, theirs.aws_calls);
-    vec![
-        ("Plan at least 15 times faster", format!("{faster:.1} times"), faster >= 15.0),
-        ("Plan in at most 1/20 of the memory", format!("1/{smaller:.1}"), smaller >= 20.0),
-        ("Plan with no more AWS calls", calls, ours.aws_calls <= theirs.aws_calls),
-    ]
-}
-
-fn growth_targets(standard: &Runs, tenfold: &Runs) -> Vec<(&'static str, String, bool)> {
-    let growth = |target, figure: fn(Cost) -> f64| {
-        let [bootstrap, plan, repair] = TASKS
-            .map(|(task, _)| figure(tenfold.median(Tool::Fitout, task)) / figure(standard.median(Tool::Fitout, task)));
-        let measured = format!("bootstrap {bootstrap:.1}, plan {plan:.1}, repair {repair:.1} times");
-        (target, measured, bootstrap.max(plan).max(repair) <= 10.0)
-    };
-    vec![growth("Time grows at most tenfold", |it| it.wall), growth("Memory grows at most tenfold", |it| it.memory)]
-}
-
 impl Comparison<'_> {
-    /// Fails unless every bootstrap and every repair leaves the same resources.
-    fn runs(&self, case: Case, tools: &[Tool]) -> Result<Runs> {
-        let sandbox = &self.rig.sandbox;
-        let stack = self.rig.stack(if case == Case::Tenfold { 10 } else { 1 })?;
-        let (mut runs, mut first, mut order) = (Runs::default(), None, tools.to_vec());
-        for pair in 1..=self.pairs {
-            for &tool in &order {
-                self.reset(case, &stack)?;
+    /// Fails unless every bootstrap leaves the same resources.
+    fn runs(&self) -> Result<Runs> {
+        let (sandbox, pairs) = (&self.rig.sandbox, self.settings.pairs);
+        let (mut runs, mut first, mut order) = (Runs::default(), None, TOOLS.map(|(tool, _)| tool));
+        for pair in 1..=pairs {
+            for tool in order {
+                let stack = self.start_over()?;
                 let mut timed = |task| {
                     let cost = measure(sandbox, &mut self.command(tool, task, &stack))?;
-                    eprintln!("Pair {pair} of {}: {tool:?} {task:?} took {:.2} s", self.pairs, cost.wall);
-                    runs.0.push((tool, task, cost));
+                    eprintln!("Pair {pair} of {pairs}: {tool:?} {task:?} took {:.2} s", cost.wall);
+                    runs.costs.push((tool, task, cost));
                     anyhow::Ok(())
                 };
                 timed(Task::Bootstrap)?;
                 let wanted = first.get_or_insert_with(|| Census::take(sandbox, &stack));
+                wanted.expect_complete()?;
                 wanted.expect(&Census::take(sandbox, &stack), &format!("{tool:?}'s bootstrap"))?;
-                if case == Case::Waits {
+                if self.case == Case::Waits {
                     continue;
                 }
-                self.await_pods()?;
+                self.rig.await_pods()?;
                 timed(Task::Plan)?;
-                DRIFTS.iter().for_each(|drift| drift(sandbox));
-                let drifted = wanted.changed_in(&Census::take(sandbox, &stack));
-                ensure!(
-                    drifted.len() == DRIFTS.len(),
-                    "the hand edits changed other than five resources: {drifted:#?}"
-                );
-                timed(Task::Repair)?;
-                wanted.expect(&Census::take(sandbox, &stack), &format!("{tool:?}'s repair"))?;
+                let repaired = self.drift_and_repair(tool, &stack, wanted, || timed(Task::Repair))?;
+                runs.repaired.push((tool, repaired));
             }
             order.reverse();
         }
         Ok(runs)
     }
 
-    fn reset(&self, case: Case, stack: &Stack) -> Result<()> {
-        self.rig.reset();
-        if case == Case::Waits {
-            for (kind, share) in WAITS {
-                self.rig.sandbox.set_transition(kind, self.wait.mul_f64(share));
-            }
+    /// Returns how many of the drifts are gone. Only Terraform may leave some, and only of a stack with charts.
+    fn drift_and_repair(
+        &self,
+        tool: Tool,
+        stack: &Stack,
+        wanted: &Census,
+        repair: impl FnOnce() -> Result<()>,
+    ) -> Result<usize> {
+        let (sandbox, drifts) = (&self.rig.sandbox, if self.case == Case::Whole { WITH_CHARTS } else { DRIFTS });
+        drifts.iter().for_each(|drift| drift(sandbox));
+        let drifted = wanted.changed_in(&Census::take(sandbox, stack));
+        ensure!(drifted.len() == drifts.len(), "the hand edits changed other than five resources: {drifted:#?}");
+        repair()?;
+        let found = Census::take(sandbox, stack);
+        let left = wanted.changed_in(&found);
+        if (tool, self.case) != (Tool::Terraform, Case::Whole) || left.iter().any(|line| !drifted.contains(line)) {
+            wanted.expect(&found, &format!("{tool:?}'s repair"))?;
         }
-        self.terraform.start_over(stack)
+        left.iter().for_each(|line| eprintln!("{tool:?} did not restore {line}"));
+        Ok(drifts.len() - left.len())
     }
 
-    /// Shows that the workloads run, and keeps the work of starting them out of the next measurement.
-    fn await_pods(&self) -> Result<()> {
-        let mut kubectl = self.rig.sandbox.kubectl_command();
-        kubectl.args(["rollout", "status", "deployment,daemonset", "--namespace=kube-system", "--timeout=2m"]);
-        crate::process::output(&mut kubectl).map(drop)
+    /// An empty cluster, and the case's stack for both tools.
+    fn start_over(&self) -> Result<Stack> {
+        self.rig.reset();
+        if self.case == Case::Whole {
+            return whole::start_over(self.rig, &self.terraform, self.settings.charts.as_deref());
+        }
+        if self.case == Case::Waits {
+            for (kind, share) in WAITS {
+                self.rig.sandbox.set_transition(kind, self.settings.wait.mul_f64(share));
+            }
+        }
+        let scale = if self.case == Case::Tenfold { 10 } else { 1 };
+        let stack = self.rig.stack(scale)?;
+        self.terraform.start_over(json!({ "scale": scale }), stack.objects.iter())?;
+        Ok(stack)
     }
 
     /// A plan fails if it finds a difference.

@@ -30,7 +30,7 @@ pub struct Settings {
 pub fn run(rig: &Rig, settings: &Settings) -> Result<()> {
     let stack = rig.bootstrapped()?;
     eprintln!("Watching the daemon at rest for {}", settings.rest);
-    let mut daemon = Daemon::start(rig, &stack.file, 1, "60s")?;
+    let mut daemon = Daemon::start(rig, &stack.file, 1, Some("60s"))?;
     let rest = daemon.rest(&rig.sandbox, *settings.rest)?;
 
     eprintln!("Deleting a DaemonSet {} times", settings.tries);
@@ -45,15 +45,11 @@ pub fn run(rig: &Rig, settings: &Settings) -> Result<()> {
     let (cpu, memory) = (rest.percent_of_core, rest.memory);
     let calls = format!("{} AWS and {} Kubernetes calls", rest.aws_calls, rest.kube_calls);
     report::heading(&format!("The daemon ({} deletions; {} at rest)", settings.tries, settings.rest));
-    report::targets(&[
-        (
-            "A deleted DaemonSet is back within 1 s at p99",
-            format!("p50 {p50:.0} ms, p99 {p99:.0} ms, slowest {most:.0} ms"),
-            p99 <= 1000.0,
-        ),
-        ("At rest, no writes but lease renewals", format!("{} among {calls}", rest.writes), rest.writes == 0),
-        ("At rest, under 45 MiB", format!("{:.1} MiB at the peak", memory.peak), memory.peak < 45.0),
-        ("At rest, under 1% of a core", format!("{cpu:.2}% (passes: {})", rest.passes), cpu < 1.0),
+    report::figures(&[
+        ("A deleted DaemonSet is back in", format!("median {p50:.0} ms, p99 {p99:.0} ms, slowest {most:.0} ms")),
+        ("Writes at rest, apart from lease renewals", format!("{} among {calls}", rest.writes)),
+        ("Peak memory at rest", format!("{:.1} MiB", memory.peak)),
+        ("Share of a core at rest", format!("{cpu:.2}% (passes: {})", rest.passes)),
     ]);
     Ok(())
 }

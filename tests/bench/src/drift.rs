@@ -1,4 +1,4 @@
-//! Five hand edits, each of which finds its resource whichever tool made it.
+//! Sets of five hand edits, each of which finds its resource whichever tool made it.
 
 use fitout_sandbox::{Cluster, Sandbox};
 use serde_json::json;
@@ -8,6 +8,10 @@ use crate::rig::{items, text};
 /// Each does nothing if its last edit has not been repaired yet.
 pub const DRIFTS: [fn(&Sandbox); 5] =
     [detach_node_policy, revoke_nfs_rule, clear_lifecycle, delete_daemon_set, delete_storage_class];
+
+/// For the whole platform: two in AWS, one of a plain object, and two of charts' objects.
+pub const WITH_CHARTS: [fn(&Sandbox); 5] =
+    [detach_node_policy, revoke_nfs_rule, delete_storage_class, delete_argo_server, change_karpenter_image];
 
 fn detach_node_policy(sandbox: &Sandbox) {
     for role in items(&sandbox.aws("iam", "ListRoles", json!({}))["Roles"]) {
@@ -44,6 +48,21 @@ fn delete_daemon_set(sandbox: &Sandbox) {
 
 fn delete_storage_class(sandbox: &Sandbox) {
     delete(sandbox, "storageclass/gp3");
+}
+
+fn delete_argo_server(sandbox: &Sandbox) {
+    let selector = "--selector=app.kubernetes.io/name=argocd-server";
+    sandbox.kubectl(&["delete", "deployment", selector, "--namespace=argocd", "--wait=false"]);
+}
+
+fn change_karpenter_image(sandbox: &Sandbox) {
+    sandbox.kubectl(&[
+        "set",
+        "image",
+        "deployment/karpenter",
+        "controller=example.com/other:1",
+        "--namespace=kube-system",
+    ]);
 }
 
 fn delete(sandbox: &Sandbox, object: &str) {

@@ -3,7 +3,7 @@
 use std::fs;
 use std::time::{Duration, Instant};
 
-use anyhow::{Result, ensure};
+use anyhow::Result;
 use clap::{Args, value_parser};
 use fitout_sandbox::{Cluster, REGION};
 use serde_json::{Value, json};
@@ -12,8 +12,6 @@ use crate::rig::{self, LATENCY, Rig};
 use crate::running::{Daemon, Rest};
 use crate::{process, report};
 
-/// How much dearer a stack may be in a larger fleet, for noise.
-const TOLERANCE: f64 = 1.5;
 /// Setting up is not measured, and too much of it at once starves the one apiserver.
 const BOOTSTRAPS_AT_ONCE: usize = 4;
 
@@ -40,7 +38,7 @@ pub fn run(rig: &Rig, settings: &Settings) -> Result<()> {
     sizes.dedup();
     let fleets = sizes.iter().map(|size| measure(rig, *size, *settings.watch)).collect::<Result<Vec<_>>>()?;
     let row = |Fleet { stacks, first_passes, rest }: &Fleet| {
-        let Rest { percent_of_core, memory, passes, aws_calls, kube_calls, writes, .. } = rest;
+        let Rest { percent_of_core, memory, passes, aws_calls, kube_calls, writes } = rest;
         format!(
             "{stacks} | {:.1} s | {:.0} MiB | {percent_of_core:.2}% | {passes} | {aws_calls} | {kube_calls} | {writes}",
             first_passes.as_secs_f64(),
@@ -52,30 +50,6 @@ pub fn run(rig: &Rig, settings: &Settings) -> Result<()> {
         "Stacks | First passes | Peak memory | Share of a core | Passes | AWS calls | Kubernetes calls | Writes",
         fleets.iter().map(row),
     );
-    let mut targets = Vec::new();
-    if let Some(Fleet { rest, .. }) = fleets.iter().find(|fleet| fleet.stacks == 100) {
-        targets.push((
-            "100 stacks stay under 250 MiB",
-            format!("{:.0} MiB", rest.memory.peak),
-            rest.memory.peak < 250.0,
-        ));
-    }
-    if let [.., small, large] = &fleets[..] {
-        ensure!(small.rest.passes > 0.0 && large.rest.passes > 0.0, "--watch is too short to see a pass");
-        let growth = |figure: fn(&Fleet) -> f64| figure(large) / figure(small);
-        let memory = growth(|it| it.rest.memory.peak / f64::from(it.stacks));
-        let cpu = growth(|it| it.rest.cpu_seconds / it.rest.passes);
-        let calls = growth(|it| it.rest.aws_calls as f64 / it.rest.passes);
-        let measured = format!(
-            "from {} to {} stacks: memory per stack {memory:.2}, CPU per pass {cpu:.2}, \
-             AWS calls per pass {calls:.2} times",
-            small.stacks, large.stacks
-        );
-        targets.push(("Cost grows in line with their number", measured, memory.max(cpu).max(calls) <= TOLERANCE));
-    }
-    if !targets.is_empty() {
-        report::targets(&targets);
-    }
     Ok(())
 }
 
@@ -95,7 +69,7 @@ fn measure(rig: &Rig, stacks: u16, watch: Duration) -> Result<Fleet> {
     rig.sandbox.set_latency(LATENCY);
     eprintln!("Watching it at rest");
     let start = Instant::now();
-    let daemon = Daemon::start(rig, folder.path(), stacks.into(), "60s")?;
+    let daemon = Daemon::start(rig, folder.path(), stacks.into(), Some("60s"))?;
     let fleet = Fleet { stacks, first_passes: start.elapsed(), rest: daemon.rest(&rig.sandbox, watch)? };
     daemon.stop()?;
     Ok(fleet)

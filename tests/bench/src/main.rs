@@ -4,9 +4,12 @@ mod census;
 mod compare;
 mod daemon;
 mod drift;
+mod edits;
+mod events;
 mod fleet;
 mod measure;
 mod migration;
+mod plan;
 mod process;
 mod report;
 mod rig;
@@ -14,6 +17,7 @@ mod running;
 mod soak;
 mod terraform;
 mod translate;
+mod whole;
 
 use std::path::{Path, PathBuf};
 use std::process::Command;
@@ -32,12 +36,16 @@ struct Options {
     /// What to measure [default: everything]
     parts: Vec<Part>,
     /// Measure this build of fitout instead of compiling a release build
-    #[arg(long, value_name = "PATH")]
+    #[arg(long, value_name = "PATH", value_parser = existing)]
     binary: Option<PathBuf>,
+    #[command(flatten, next_help_heading = "plan")]
+    plan: plan::Settings,
     #[command(flatten, next_help_heading = "compare")]
     compare: compare::Settings,
     #[command(flatten, next_help_heading = "daemon")]
     daemon: daemon::Settings,
+    #[command(flatten, next_help_heading = "events")]
+    events: events::Settings,
     #[command(flatten, next_help_heading = "fleet")]
     fleet: fleet::Settings,
     #[command(flatten, next_help_heading = "soak")]
@@ -46,10 +54,14 @@ struct Options {
 
 #[derive(Clone, Copy, ValueEnum)]
 enum Part {
+    /// The standard stack's plan, alone or beside another build
+    Plan,
     /// Bootstrap, plan and repair, against Terraform
     Compare,
     /// The daemon's cost at rest, and how fast it puts back a deleted DaemonSet
     Daemon,
+    /// The daemon with drift events: its calls at rest, and how fast it undoes a hand edit in AWS
+    Events,
     /// One daemon with many stacks
     Fleet,
     /// The daemon under faults and drift
@@ -60,21 +72,24 @@ enum Part {
 
 fn main() -> Result<()> {
     let options = Options::parse();
-    let binary = match &options.binary {
-        Some(path) => path.canonicalize().with_context(|| format!("cannot find --binary {}", path.display()))?,
-        None => build()?,
-    };
-    let rig = Rig::start(binary);
+    let rig = Rig::start(options.binary.map_or_else(build, Ok)?);
     for part in if options.parts.is_empty() { Part::value_variants() } else { &options.parts } {
         match part {
+            Part::Plan => plan::run(&rig, &options.plan)?,
             Part::Compare => compare::run(&rig, &options.compare)?,
             Part::Daemon => daemon::run(&rig, &options.daemon)?,
+            Part::Events => events::run(&rig, &options.events)?,
             Part::Fleet => fleet::run(&rig, &options.fleet)?,
             Part::Soak => soak::run(&rig, &options.soak)?,
             Part::Migration => migration::run(&rig)?,
         }
     }
     Ok(())
+}
+
+/// A wrong path is refused at the start, and not when its part comes.
+fn existing(path: &str) -> std::io::Result<PathBuf> {
+    Path::new(path).canonicalize()
 }
 
 fn build() -> Result<PathBuf> {

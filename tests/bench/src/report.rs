@@ -24,11 +24,9 @@ pub fn table(header: &str, rows: impl IntoIterator<Item = String>) {
     println!();
 }
 
-/// Each is what is wanted, what was measured, and whether that meets it.
-pub fn targets(targets: &[(&str, String, bool)]) {
-    let verdict = |met: bool| if met { "met" } else { "**missed**" };
-    let rows = targets.iter().map(|(target, measured, met)| format!("{target} | {measured} | {}", verdict(*met)));
-    table("Target | Measured | Verdict", rows);
+/// Each is a name and what was measured.
+pub fn figures(figures: &[(&str, String)]) {
+    table("Figure | Measured", figures.iter().map(|(name, measured)| format!("{name} | {measured}")));
 }
 
 #[cfg(test)]

@@ -16,13 +16,11 @@ pub const LATENCY: Duration = Duration::from_millis(50);
 
 pub struct Rig {
     pub sandbox: Sandbox,
-    binary: PathBuf,
+    pub binary: PathBuf,
 }
 
 pub struct Stack {
     pub file: PathBuf,
-    /// How many times the standard stack's node groups, file systems and service accounts it has.
-    pub scale: usize,
     /// As `fitout render` prints them.
     pub objects: Vec<Value>,
 }
@@ -61,11 +59,27 @@ impl Rig {
         Ok(stack)
     }
 
+    /// Shows that the workloads run, and keeps the work of starting them out of the next measurement.
+    pub fn await_pods(&self) -> Result<()> {
+        let mut kubectl = self.sandbox.kubectl_command();
+        kubectl.args(["rollout", "status", "deployment,daemonset", "--namespace=kube-system", "--timeout=2m"]);
+        process::output(&mut kubectl).map(drop)
+    }
+
+    pub fn standard_file(&self) -> Result<PathBuf> {
+        let file = self.sandbox.folder().join("standard.yaml");
+        fs::write(&file, include_str!("../../../config/standard.yaml"))?;
+        Ok(file)
+    }
+
     /// `terraform/main.tf` describes the same resources.
     pub fn stack(&self, scale: usize) -> Result<Stack> {
-        let folder = self.sandbox.folder();
-        fs::write(folder.join("standard.yaml"), include_str!("../../../config/standard.yaml"))?;
-        let mut stack = json!({ "extends": "standard.yaml" });
+        self.write_stack(&format!("scale-{scale}"), &self.scaled(scale)?)
+    }
+
+    /// A file with so many times the standard stack's node groups, file systems and service accounts.
+    pub fn scaled(&self, scale: usize) -> Result<Value> {
+        let mut stack = json!({ "extends": self.standard_file()? });
         for n in 1..scale {
             stack["nodeGroups"][format!("main-{n}")] =
                 json!({ "instanceTypes": ["m6i.large"], "scaling": { "min": 1, "desired": 1, "max": 6 } });
@@ -81,11 +95,15 @@ impl Rig {
                 stack["serviceAccounts"][format!("default/{name}-{n}")] = service_account();
             }
         }
-        let file = folder.join(format!("scale-{scale}.yaml"));
+        Ok(stack)
+    }
+
+    pub fn write_stack(&self, name: &str, stack: &Value) -> Result<Stack> {
+        let file = self.sandbox.folder().join(format!("{name}.yaml"));
         fs::write(&file, format!("{stack:#}"))?;
         let rendered: Value = serde_json::from_str(&process::output(&mut self.fitout("render --output json", &file))?)?;
         let objects = rendered["stacks"][0]["objects"].as_array().context("`fitout render` printed no objects")?;
-        Ok(Stack { file, scale, objects: objects.clone() })
+        Ok(Stack { file, objects: objects.clone() })
     }
 }
 

@@ -11,6 +11,7 @@ use anyhow::{Context, Result, bail, ensure};
 use fitout_sandbox::{KubeCall, Sandbox};
 use nix::sys::signal::{Signal, kill};
 use nix::unistd::Pid;
+use serde_json::Value;
 
 use crate::process::{self, Memory};
 use crate::rig::Rig;
@@ -20,14 +21,14 @@ const PATIENCE: Duration = Duration::from_secs(15 * 60);
 
 pub struct Daemon {
     child: Child,
-    metrics_url: String,
+    url: String,
+    patience: Duration,
     agent: ureq::Agent,
     log: PathBuf,
 }
 
 /// What a daemon did in a time when nothing changed.
 pub struct Rest {
-    pub cpu_seconds: f64,
     pub percent_of_core: f64,
     pub memory: Memory,
     /// Those that read AWS.
@@ -40,13 +41,14 @@ pub struct Rest {
 
 impl Daemon {
     /// Returns when each of `count` stacks has had a successful pass.
-    pub fn start(rig: &Rig, stacks: &Path, count: usize, interval: &str) -> Result<Self> {
+    pub fn start(rig: &Rig, stacks: &Path, count: usize, interval: Option<&str>) -> Result<Self> {
         let address = TcpListener::bind("127.0.0.1:0")?.local_addr()?;
         let log = rig.sandbox.folder().join("daemon.log");
-        let (file, args) = (File::create(&log)?, format!("run --listen {address} --interval {interval}"));
+        let interval = interval.map(|time| format!(" --interval {time}")).unwrap_or_default();
+        let (file, args) = (File::create(&log)?, format!("run --listen {address}{interval}"));
         let child = rig.fitout(&args, stacks).stdout(file.try_clone()?).stderr(file).spawn()?;
         let agent = ureq::Agent::config_builder().proxy(None).timeout_global(Some(PATIENCE)).build().into();
-        let mut daemon = Self { child, metrics_url: format!("http://{address}/metrics"), agent, log };
+        let mut daemon = Self { child, url: format!("http://{address}"), patience: PATIENCE, agent, log };
         daemon.wait_until("every stack has had a pass", Duration::from_millis(200), |daemon| {
             let times = daemon.metric("fitout_last_success_timestamp_seconds", "").unwrap_or_default();
             times.iter().filter(|time| **time > 0.0).count() == count
@@ -54,10 +56,15 @@ impl Daemon {
         Ok(daemon)
     }
 
+    /// How long `wait_until` waits from now on.
+    pub fn set_patience(&mut self, patience: Duration) {
+        self.patience = patience;
+    }
+
     pub fn wait_until(&mut self, what: &str, pause: Duration, mut condition: impl FnMut(&Self) -> bool) -> Result<()> {
         let start = Instant::now();
         while !condition(self) {
-            if self.child.try_wait()?.is_some() || start.elapsed() > PATIENCE {
+            if self.child.try_wait()?.is_some() || start.elapsed() > self.patience {
                 bail!("gave up waiting until {what}. The daemon's log:\n{}", fs::read_to_string(&self.log)?);
             }
             sleep(pause);
@@ -65,9 +72,18 @@ impl Daemon {
         Ok(())
     }
 
+    fn get(&self, route: &str) -> Result<String> {
+        Ok(self.agent.get(format!("{}/{route}", self.url)).call()?.body_mut().read_to_string()?)
+    }
+
+    /// As `/status` shows it.
+    pub fn first_stack(&self) -> Result<Value> {
+        Ok(serde_json::from_str::<Value>(&self.get("status")?)?["stacks"][0].clone())
+    }
+
     /// The value of each series with this label, given as in the page; `""` matches all.
     fn metric(&self, name: &str, label: &str) -> Result<Vec<f64>> {
-        let page = self.agent.get(&self.metrics_url).call()?.body_mut().read_to_string()?;
+        let page = self.get("metrics")?;
         let series = page.lines().filter(|line| line.split(['{', ' ']).next() == Some(name) && line.contains(label));
         Ok(series.filter_map(|line| line.rsplit(' ').next()?.parse().ok()).collect())
     }
@@ -93,7 +109,6 @@ impl Daemon {
         let (aws, kube) = (sandbox.calls(), sandbox.kube_calls());
         let renews = |call: &KubeCall| call.resource == "leases" && call.name.starts_with("fitout-leader-");
         Ok(Rest {
-            cpu_seconds,
             percent_of_core: 100.0 * cpu_seconds / time.as_secs_f64(),
             memory: self.memory()?,
             passes: self.aws_passes()? - passes_before,
@@ -104,9 +119,17 @@ impl Daemon {
         })
     }
 
+    fn signal(&self, signal: Signal) -> Result<()> {
+        Ok(kill(Pid::from_raw(self.child.id().cast_signed()), signal)?)
+    }
+
+    pub fn reload(&self) -> Result<()> {
+        self.signal(Signal::SIGHUP)
+    }
+
     /// Lets it release its leases.
     pub fn stop(mut self) -> Result<()> {
-        kill(Pid::from_raw(self.child.id().cast_signed()), Signal::SIGTERM)?;
+        self.signal(Signal::SIGTERM)?;
         let status = self.child.wait()?;
         ensure!(status.success(), "the daemon ended with {status}:\n{}", fs::read_to_string(&self.log)?);
         Ok(())

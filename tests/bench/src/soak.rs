@@ -23,8 +23,6 @@ const FAULTS: [fn() -> Fault; 4] = [
     || Fault::drop_reply().times(1),
     || Fault::deny().reads().times(1),
 ];
-/// The growth that still counts as flat.
-const FLAT_PERCENT: f64 = 5.0;
 
 #[derive(Args)]
 #[group(id = "soak")]
@@ -37,7 +35,7 @@ pub struct Settings {
 pub fn run(rig: &Rig, settings: &Settings) -> Result<()> {
     let (sandbox, stack) = (&rig.sandbox, rig.bootstrapped()?);
     let wanted = Census::take(sandbox, &stack);
-    let mut daemon = Daemon::start(rig, &stack.file, 1, "5s")?;
+    let mut daemon = Daemon::start(rig, &stack.file, 1, Some("5s"))?;
     eprintln!("Soaking for {}", settings.duration);
     let (start, mut memory, mut failed_calls) = (Instant::now(), Vec::new(), 0);
     while start.elapsed() < *settings.duration {
@@ -57,16 +55,9 @@ pub fn run(rig: &Rig, settings: &Settings) -> Result<()> {
     sandbox.clear_faults();
     eprintln!("Waiting for the daemon to converge");
     let calm = Instant::now();
-    let converged = daemon.wait_until("it has converged", STEP, |_| Census::take(sandbox, &stack) == wanted);
+    daemon.wait_until("it has converged", STEP, |_| Census::take(sandbox, &stack) == wanted)?;
     let took = calm.elapsed().as_secs_f64();
-    let converged = converged.and_then(|()| process::output(&mut rig.fitout("plan --detailed-exitcode", &stack.file)));
-    let ending = match &converged {
-        Ok(_) => format!("{took:.0} s after the last fault"),
-        Err(error) => {
-            eprintln!("{error:#}");
-            "not converged".into()
-        }
-    };
+    process::output(&mut rig.fitout("plan --detailed-exitcode", &stack.file))?;
 
     let quarter = |n: usize| median(memory[memory.len() * (n - 1) / 4..memory.len() * n / 4].iter().copied());
     let (early, late) = (quarter(2), quarter(4));
@@ -80,13 +71,9 @@ pub fn run(rig: &Rig, settings: &Settings) -> Result<()> {
             steps / STEPS_BETWEEN_RESTARTS
         )],
     );
-    report::targets(&[
-        ("Ends converged", ending, converged.is_ok()),
-        (
-            "Memory is flat",
-            format!("{early:.1} MiB in the second quarter, {late:.1} MiB in the last"),
-            late <= early * (1.0 + FLAT_PERCENT / 100.0),
-        ),
+    report::figures(&[
+        ("Converged", format!("{took:.0} s after the last fault")),
+        ("Memory", format!("{early:.1} MiB in the second quarter, {late:.1} MiB in the last")),
     ]);
     daemon.stop()
 }

@@ -6,13 +6,16 @@ use std::process::Command;
 
 use anyhow::{Context, Result};
 use fitout_sandbox::{Cluster, Sandbox};
-use serde_json::json;
+use serde_json::{Value, json};
 
-use crate::rig::Stack;
 use crate::{CHECKOUT, process, translate};
 
-const PACKAGES: [&str; 3] =
-    ["terraform==1.15.5", "terraform-provider-aws==6.46.0", "terraform-provider-kubernetes==3.1.0"];
+const PACKAGES: [&str; 4] = [
+    "terraform==1.15.5",
+    "terraform-provider-aws==6.46.0",
+    "terraform-provider-kubernetes==3.1.0",
+    "terraform-provider-helm==3.1.2",
+];
 
 pub struct Terraform<'a> {
     sandbox: &'a Sandbox,
@@ -48,12 +51,11 @@ impl<'a> Terraform<'a> {
         &self.folder
     }
 
-    /// Describes this stack in the sandbox's present network, with an empty state.
-    pub fn start_over(&self, stack: &Stack) -> Result<()> {
-        let subnets = self.sandbox.network(&Cluster::demo()).private_subnets;
-        let variables = json!({ "scale": stack.scale, "subnets": subnets });
+    /// Sets these variables and the sandbox's present subnets, describes these objects, and empties the state.
+    pub fn start_over<'o>(&self, mut variables: Value, objects: impl Iterator<Item = &'o Value>) -> Result<()> {
+        variables["subnets"] = json!(self.sandbox.network(&Cluster::demo()).private_subnets);
         fs::write(self.folder.join("terraform.tfvars.json"), variables.to_string())?;
-        fs::write(self.folder.join("kubernetes.tf.json"), format!("{:#}", translate::configuration(&stack.objects)))?;
+        fs::write(self.folder.join("kubernetes.tf.json"), format!("{:#}", translate::configuration(objects)))?;
         Ok(fs::write(self.folder.join("terraform.tfstate"), "")?)
     }
 

@@ -11,8 +11,8 @@ const MAPS: [&str; 7] = ["annotations", "labels", "limits", "matchLabels", "node
 /// The provider has no such arguments.
 const DROPPED: [&str; 2] = ["fsGroupPolicy", "nodeAllocatableUpdatePeriodSeconds"];
 
-/// A configuration in Terraform's JSON syntax, which refers to the resources of `terraform/main.tf`.
-pub fn configuration(objects: &[Value]) -> Value {
+/// A configuration in Terraform's JSON syntax, which refers to the resources of a `main.tf`.
+pub fn configuration<'o>(objects: impl Iterator<Item = &'o Value>) -> Value {
     let mut resources = json!({});
     for object in objects {
         let kind = match text(&object["kind"]) {
