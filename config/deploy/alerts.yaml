@@ -9,7 +9,7 @@ groups:
         annotations:
           summary: No fitout daemon is being scraped.
       - alert: FitoutNoLeader
-        expr: max by (stack) (fitout_leader) == 0
+        expr: max by (stack) (fitout_leader) == 0 unless max by (stack) (fitout_observer) > 0
         for: 30m
         labels: { severity: warning }
         annotations:
@@ -21,11 +21,13 @@ groups:
         annotations:
           summary: "The daemon only reports on {{ $labels.stack }}, so drift is not repaired. `reportOnly` in /status says why."
       - alert: FitoutStale
-        expr: time() - max by (stack) (fitout_last_success_timestamp_seconds) > 1800
+        expr: |
+          time() - max by (stack) (fitout_last_success_timestamp_seconds) > 1800
+          unless time() - max by (stack) (fitout_last_success_timestamp_seconds) < 2 * max by (stack) (fitout_interval_seconds)
         for: 15m
         labels: { severity: warning }
         annotations:
-          summary: "{{ $labels.stack }} has had no successful pass for over half an hour. See the daemon's log."
+          summary: "{{ $labels.stack }} has had no successful pass for half an hour and two intervals. See the daemon's log."
       - alert: FitoutPassesFailing
         expr: |
           sum by (stack, scope) (increase(fitout_passes_total{result="failed"}[15m])) > 0
@@ -40,6 +42,29 @@ groups:
         labels: { severity: warning }
         annotations:
           summary: "Resources of {{ $labels.stack }} keep failing. Run `fitout status`."
+      - alert: FitoutUnhealthy
+        expr: max by (stack) (fitout_unhealthy_resources) > 0
+        for: 15m
+        labels: { severity: warning }
+        annotations:
+          summary: "Resources of {{ $labels.stack }} do not work. `unhealthy` in /status names them."
+      - alert: FitoutDriftStands
+        expr: max by (stack) (fitout_drifted_resources) > 0
+        for: 30m
+        labels: { severity: warning }
+        annotations:
+          summary: "{{ $labels.stack }} differs from its file, and is not repaired. `drift` in /status says how."
+      - alert: FitoutDriftRepaired
+        expr: sum by (stack, kind) (increase(fitout_repairs_total[15m])) > 0
+        labels: { severity: info }
+        annotations:
+          summary: "fitout has changed a {{ $labels.kind }} of {{ $labels.stack }}. `fitout history` says what, and who edited it."
+      - alert: FitoutEventsSilent
+        expr: max by (stack) (fitout_events{state="silent"}) > 0
+        for: 15m
+        labels: { severity: info }
+        annotations:
+          summary: "No drift events reach {{ $labels.stack }}, so AWS is polled. `events` in /status says why."
       - alert: FitoutResourcesContested
         expr: max by (stack) (fitout_contested_resources) > 0
         for: 5m

@@ -14,7 +14,10 @@ const FREE_EDITS: u32 = 4;
 const FREE_DELETIONS: u32 = 200;
 /// A repair of an object that stands this long has not been undone.
 const OBJECT_PEACE: Duration = Duration::from_secs(60);
-const FIRST_OBJECT_DELAY: Duration = Duration::from_secs(2);
+/// In AWS it is longer than the minute in which other controllers look.
+const EVENT_PEACE: Duration = Duration::from_secs(150);
+/// Where an edit is seen at once.
+const FIRST_DELAY: Duration = Duration::from_secs(2);
 const LONGEST_DELAY: Duration = Duration::from_secs(600);
 
 /// The field manager that wrote last, preferring one that holds a field that differs.
@@ -28,6 +31,14 @@ pub fn writer(metadata: &Value, change: &Change) -> Option<String> {
         (keys.iter().any(|key| fields.contains(key)), it["time"].as_str())
     });
     last?["manager"].as_str().map(Into::into)
+}
+
+/// How an edit in AWS comes to be seen.
+#[derive(Clone, Copy)]
+pub enum Detection {
+    ByEvent,
+    /// At this interval.
+    ByPolling(Duration),
 }
 
 /// A run of repairs to one resource, each undone soon after.
@@ -51,13 +62,18 @@ fn fields(changes: &[Change]) -> BTreeSet<String> {
 
 impl Flapping {
     /// Notes a repair, which continues `earlier` if that one was undone.
-    pub fn after(earlier: Option<Self>, address: &Address, made: &[Change], interval: Duration) -> Self {
+    pub fn after(earlier: Option<Self>, address: &Address, made: &[Change], detection: Detection) -> Self {
         let (fields, is_object) = (fields(made), address.object().is_some());
         let (repairs, rival) = earlier.filter(|it| it.undone).map_or((0, None), |it| (it.repairs, it.rival));
+        let (peace, first_delay) = match detection {
+            _ if is_object => (OBJECT_PEACE, FIRST_DELAY),
+            Detection::ByEvent => (EVENT_PEACE, FIRST_DELAY),
+            Detection::ByPolling(interval) => (interval * 5 / 2, interval * 2),
+        };
         Self {
             free: if is_object && fields.is_empty() { FREE_DELETIONS } else { FREE_EDITS },
-            peace: if is_object { OBJECT_PEACE } else { interval * 5 / 2 },
-            first_delay: if is_object { FIRST_OBJECT_DELAY } else { interval * 2 },
+            peace,
+            first_delay,
             fields,
             repairs: repairs + 1,
             repaired: Instant::now(),
@@ -108,7 +124,7 @@ mod tests {
 
     use super::*;
 
-    const INTERVAL: Duration = Duration::from_secs(60);
+    const POLLING: Detection = Detection::ByPolling(Duration::from_secs(60));
 
     fn change(action: Action, field: &str) -> [Change; 1] {
         [Change {
@@ -123,7 +139,7 @@ mod tests {
         let prompt = drifts.take_while(|drift| {
             flapping.take_if(|it| !it.observe(drift));
             let waits = flapping.as_ref().is_some_and(|it| it.next_repair().is_some());
-            flapping = Some(Flapping::after(flapping.take(), address, drift, INTERVAL));
+            flapping = Some(Flapping::after(flapping.take(), address, drift, POLLING));
             !waits
         });
         prompt.count()

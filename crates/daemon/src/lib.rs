@@ -4,11 +4,16 @@
 
 #![deny(missing_docs)]
 
+mod budget;
+mod events;
 mod flapping;
+mod health_watch;
 mod http;
 mod loops;
 mod memory;
 mod metrics;
+mod others_groups;
+mod pace;
 mod reconciler;
 mod reporter;
 mod resource_state;
@@ -26,6 +31,8 @@ use fitout_plan::live::ObjectKind;
 use fitout_spec::Stack;
 use tokio::sync::Semaphore;
 
+use self::budget::Budget;
+use self::events::Feeds;
 pub use self::http::serve;
 pub use self::status::{FileError, SharedStatus, StatusBoard};
 pub use self::worker::Worker;
@@ -47,14 +54,21 @@ pub struct Wanted {
 
 /// The flags of `fitout run` that apply to every stack.
 pub struct Settings {
-    /// Between looks at AWS.
-    pub interval: Duration,
+    /// Between looks at AWS. `None` leaves it to the daemon.
+    pub interval: Option<Duration>,
     /// Report, and write nothing.
     pub dry_run: bool,
     /// A pass that takes longer is given up.
     pub pass_timeout: Duration,
     /// `None` to write without the lock.
     pub lock_timeout: Option<Duration>,
+}
+
+impl Settings {
+    /// Between looks at AWS while events are not counted on.
+    fn polling_interval(&self) -> Duration {
+        self.interval.unwrap_or(pace::DEFAULT_INTERVAL)
+    }
 }
 
 /// What the stacks of a process share.
@@ -66,11 +80,14 @@ pub struct Daemon {
     settings: Settings,
     connect: Connect,
     large_passes: Semaphore,
+    feeds: Feeds,
+    budget: Budget,
 }
 
 impl Daemon {
     /// Nothing runs until a [`Worker`] is made for a stack.
     pub fn new(settings: Settings, connect: Connect, stages: Stages, board: Arc<StatusBoard>) -> Self {
-        Self { board, stages, settings, connect, large_passes: Semaphore::new(LARGE_PASSES) }
+        let (large_passes, feeds, budget) = (Semaphore::new(LARGE_PASSES), Feeds::default(), Budget::default());
+        Self { board, stages, settings, connect, large_passes, feeds, budget }
     }
 }

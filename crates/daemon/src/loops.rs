@@ -1,5 +1,5 @@
-//! When a stack's passes run. The AWS loop polls; the Kubernetes loop follows watches and calls no AWS API, so
-//! nothing slow in AWS holds it up.
+//! When a stack's passes run. The AWS loop polls and follows events; the Kubernetes loop follows watches and calls no
+//! AWS API, so nothing slow in AWS holds it up.
 
 use std::collections::BTreeSet;
 use std::time::Duration;
@@ -35,7 +35,9 @@ pub async fn run(reconciler: &Reconciler<'_>) {
     };
     let (stages, stage) = (&reconciler.daemon.stages, reconciler.wanted.stack.stage());
     let follow_stages = reconciler.stage_watch.follow(stages, stage, &reconciler.look_at_all);
-    let errands = futures::future::join3(relocate, follow_stuck(reconciler), follow_stages);
+    let errands = async {
+        tokio::join!(relocate, follow_stuck(reconciler), follow_stages, follow_health(reconciler), read_queues(reconciler))
+    };
     let errands = reconciler.stop.run_until_cancelled(errands);
     tokio::join!(aws(reconciler), kubernetes(reconciler, &broken), errands);
 }
@@ -52,6 +54,25 @@ async fn follow_stuck(reconciler: &Reconciler<'_>) {
     }
 }
 
+async fn follow_health(reconciler: &Reconciler<'_>) {
+    loop {
+        tokio::select! {
+            biased;
+            () = reconciler.health.rescheduled.notified() => {}
+            () = until(reconciler.health.next_look(reconciler.daemon.board.stack_count())) => {
+                Box::pin(reconciler.look_at_health()).await;
+            }
+        }
+    }
+}
+
+/// A dry run reads none, as a message goes to one reader only.
+async fn read_queues(reconciler: &Reconciler<'_>) {
+    if let Some(api) = reconciler.session.queues.as_ref().filter(|_| !reconciler.daemon.settings.dry_run) {
+        reconciler.listener.read_queues(&**api, &reconciler.wanted.id).await;
+    }
+}
+
 async fn until(due: Option<Instant>) {
     match due {
         Some(due) => sleep_until(due).await,
@@ -60,30 +81,37 @@ async fn until(due: Option<Instant>) {
 }
 
 async fn aws(reconciler: &Reconciler<'_>) {
-    let interval = reconciler.daemon.settings.interval;
-    let (mut poll, mut failures) = (Instant::now(), 0);
+    let (mut retry, mut failures) = (None, 0);
     loop {
         // After a failed pass, the next one is whole and covers whatever is due.
-        let follow_up = reconciler.schedule.borrow().due(Loop::Aws).filter(|_| failures == 0);
+        let unless_failing = |due: Option<Instant>| until(due.filter(|_| retry.is_none()));
+        let follow_up = reconciler.schedule.borrow().due(Loop::Aws);
+        let poll = reconciler.next_poll();
         let scope = tokio::select! {
             biased;
             () = reconciler.stop.cancelled() => return,
             () = reconciler.look_at_all.notified() => Scope::Whole,
-            () = sleep_until(poll) => Scope::Whole,
-            () = until(reconciler.next_resume.get().filter(|_| failures == 0)) => Scope::Whole,
-            () = until(follow_up) => reconciler.schedule.borrow().unsettled(),
+            () = until(retry) => Scope::Whole,
+            () = unless_failing(Some(poll)) => match reconciler.next_poll() {
+                poll if poll <= Instant::now() => Scope::Whole,
+                _ => continue,
+            },
+            () = unless_failing(reconciler.next_resume.get()) => Scope::Whole,
+            () = unless_failing(reconciler.listener.due()) => {
+                reconciler.listener.take_due().and(reconciler.schedule.borrow().unsettled())
+            }
+            () = unless_failing(follow_up) => reconciler.schedule.borrow().unsettled(),
+            () = reconciler.listener.news() => continue,
             () = reconciler.rescheduled(Loop::Aws).notified() => continue,
         };
-        let began = Instant::now();
         if Box::pin(reconciler.pass(Loop::Aws, &scope)).await {
-            failures = 0;
+            (retry, failures) = (None, 0);
             if scope == Scope::Whole {
                 reconciler.surveyed.cancel();
-                // Only ever early, so that the interval is a promise. A slow pass still leaves a rest.
-                poll = (began + interval.mul_f64(0.8 + fastrand::f64() / 5.0)).max(Instant::now() + interval / 2);
             }
         } else {
-            poll = Instant::now() + doubling(FIRST_RETRY, failures, interval);
+            let longest = reconciler.daemon.settings.polling_interval();
+            retry = Some(Instant::now() + doubling(FIRST_RETRY, failures, longest));
             failures += 1;
         }
     }

@@ -1,6 +1,8 @@
 //! The metrics, drawn from the board at each scrape so that a stack that has left leaves no series behind.
 //! Their names and labels are a promise to users.
 
+use std::collections::BTreeSet;
+
 use fitout_engine::summary::Condition;
 use fitout_plan::Impact;
 use prometheus_client::metrics::counter::Counter;
@@ -10,7 +12,7 @@ use prometheus_client::metrics::histogram::Histogram;
 use prometheus_client::registry::{Metric, Registry};
 
 use crate::schedule::Loop;
-use crate::status::{Role, SharedStatus};
+use crate::status::{Events, Role, SharedStatus};
 
 pub const CONTENT_TYPE: &str = "application/openmetrics-text; version=1.0.0; charset=utf-8";
 
@@ -53,6 +55,11 @@ pub fn render(
     let held = gauge("held_changes", "Changes that wait for a person, a window or the end of a pause");
     let failing = gauge("failing_resources", "Resources that failed, or need one that did");
     let contested = gauge("contested_resources", "Resources whose repair another writer keeps undoing");
+    let drifted = gauge("drifted_resources", "Resources that differ from the file and are not held");
+    let unhealthy = gauge("unhealthy_resources", "Resources that do not work, or whose health cannot be read");
+    let events = gauge("events", "Whether drift events are in this state");
+    let interval = gauge("interval_seconds", "The longest time between two whole passes, as things stand, or 0");
+    let observer = gauge("observer", "Whether this replica looks at the stack in a dry run");
     let leader = gauge("leader", "Whether this replica is the stack's active one");
     let paused = gauge("paused", "Pauses in force on the stack or its resources");
     let report_only = gauge("report_only", "Whether this replica repairs nothing, as its file is not the current one");
@@ -92,6 +99,16 @@ pub fn render(
             |wanted: &[Condition]| shown.resources.iter().filter(|it| wanted.contains(&it.status)).count() as i64;
         failing.get_or_create(&labels(&[])).inc_by(count(&[Condition::Failed, Condition::Blocked]));
         contested.get_or_create(&labels(&[])).inc_by(count(&[Condition::Contested]));
+        let differing: BTreeSet<_> = shown.drift.iter().map(|change| &change.address).collect();
+        drifted.get_or_create(&labels(&[])).inc_by(differing.len() as i64);
+        unhealthy.get_or_create(&labels(&[])).inc_by(shown.unhealthy.len() as i64);
+        let is_silent = matches!(shown.events, Events::Silent(_));
+        for (state, holds) in [("flowing", shown.events == Events::Flowing), ("silent", is_silent)] {
+            events.get_or_create(&labels(&[("state", state)])).inc_by(holds.into());
+        }
+        let longest = interval.get_or_create(&labels(&[])).clone();
+        longest.set(longest.get().max(shown.interval_seconds.unwrap_or(0) as i64));
+        observer.get_or_create(&labels(&[])).inc_by((shown.role == Role::Observer).into());
         leader.get_or_create(&labels(&[])).inc_by((shown.role == Role::Leader).into());
         paused.get_or_create(&labels(&[])).inc_by(shown.pauses.len() as i64);
         report_only.get_or_create(&labels(&[])).inc_by(shown.report_only.is_some().into());

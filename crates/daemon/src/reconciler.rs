@@ -4,17 +4,24 @@
 use std::cell::{Cell, RefCell};
 use std::collections::{BTreeMap, BTreeSet};
 use std::rc::{Rc, Weak};
+use std::sync::Arc;
 use std::time::Duration;
 
+use fitout_engine::summary::ResourceStatus;
 use fitout_engine::{Options, Patience, Progress, Report, Scope, Session, Status, Store, WriteError};
 use fitout_plan::live::{ObjectKind, ObjectRef};
-use fitout_plan::{Address, Fault, Intent, Objection, PassProgress, Pause, Plan, Record, TargetCluster};
+use fitout_plan::{Address, Fault, Intent, Inventory, Objection, PassInputs, PassProgress, Pause, Plan, Record, TargetCluster};
 use futures::future::join_all;
 use tokio::sync::{Notify, watch};
 use tokio::time::{Instant, sleep, timeout, timeout_at};
 use tokio_util::sync::CancellationToken;
 
+use crate::events::Listener;
+use crate::flapping::Detection;
+use crate::health_watch::HealthWatch;
 use crate::memory::Memory;
+use crate::others_groups::OthersGroups;
+use crate::pace::{Circumstances, LastPass, Pace};
 use crate::reporter::{self, Reporter};
 use crate::resource_state::{PassId, SLOW_PASS, Stuck};
 use crate::schedule::{Loop, Schedule};
@@ -44,6 +51,10 @@ pub struct Reconciler<'a> {
     /// The kinds to watch. They grow as charts are rendered and CRDs come.
     pub kinds: watch::Sender<BTreeSet<ObjectKind>>,
     pub stage_watch: StageWatch,
+    pub listener: Listener,
+    pub health: HealthWatch,
+    pace: RefCell<Pace>,
+    others_groups: OthersGroups,
     passes: Cell<PassId>,
     /// The control plane's, in the last pass that asked AWS.
     version: RefCell<Option<String>>,
@@ -73,13 +84,17 @@ impl<'a> Reconciler<'a> {
             stop,
             memory,
             reporter,
-            schedule: RefCell::new(Schedule::new(daemon.settings.interval)),
+            schedule: RefCell::default(),
             surveyed: CancellationToken::new(),
             stuck_rescheduled: Notify::new(),
             kinds: watch::Sender::new(
                 wanted.kinds.iter().copied().chain([Record::target(&wanted.stack.name).kind]).collect(),
             ),
             stage_watch: StageWatch::default(),
+            listener: Listener::new(&wanted.stack),
+            health: HealthWatch::default(),
+            pace: RefCell::new(Pace::new(daemon.settings.interval)),
+            others_groups: OthersGroups::default(),
             passes: Cell::new(0),
             version: RefCell::default(),
             look_at_all: Notify::new(),
@@ -94,6 +109,16 @@ impl<'a> Reconciler<'a> {
     /// Fires when what is due in this loop may have changed.
     pub fn rescheduled(&self, in_loop: Loop) -> &Notify {
         &self.rescheduled[in_loop as usize]
+    }
+
+    /// When the next whole pass is due as things stand, which it also shows.
+    pub fn next_poll(&self) -> Instant {
+        let is_at_rest = self.schedule.borrow().is_at_rest() && self.health.is_healthy() && !self.reporter.has_error();
+        let (mut pace, attentive_since) = (self.pace.borrow_mut(), self.listener.attentive_since());
+        let due = pace.next(Circumstances { attentive_since, is_at_rest }, &self.daemon.budget);
+        let flow = if self.daemon.settings.dry_run { Default::default() } else { self.listener.flow() };
+        self.reporter.paced(flow, pace.interval());
+        due
     }
 
     /// Whether it ran to its end, although some resources may have failed.
@@ -136,7 +161,7 @@ impl<'a> Reconciler<'a> {
 
     /// Whether every resource that it covered is sound.
     async fn attempt(&self, in_loop: Loop, scope: &Scope, id: PassId) -> Result<bool, WriteError> {
-        let began = Instant::now();
+        let (began, calls_before) = (Instant::now(), self.session.aws_calls());
         let deadline = began + self.daemon.settings.pass_timeout;
         let (store, mut plan) =
             match self.stop.run_until_cancelled(timeout_at(deadline, self.plan(in_loop, scope))).await {
@@ -150,8 +175,12 @@ impl<'a> Reconciler<'a> {
         }
         self.notice_recreation(&mut plan);
         self.notice_restraints(&plan, scope, began);
-        let writers = self.last_writers(&store, &plan).await;
-        let drift = self.schedule.borrow_mut().note_drift(&plan, writers, in_loop);
+        let mut editors = self.last_writers(&store, &plan).await;
+        editors.extend(self.listener.editors(&plan));
+        let drift = self.schedule.borrow_mut().note_drift(&plan, editors, in_loop, began);
+        if *scope == Scope::Whole && self.pace.borrow().counts_on_events() {
+            self.listener.expected_events_for(&drift);
+        }
         if plan.waits_for_earlier_stages(store.now()) {
             plan.earlier_stages = self.stage_watch.ask(&self.daemon.stages);
         }
@@ -166,7 +195,7 @@ impl<'a> Reconciler<'a> {
                 .await;
         }
 
-        let report = if self.daemon.settings.dry_run {
+        let mut report = if self.daemon.settings.dry_run {
             Report::unexecuted(plan, store.now())
         } else {
             self.carry_out(&store, plan, scope, id, deadline).await?
@@ -176,21 +205,67 @@ impl<'a> Reconciler<'a> {
             self.memory.notice_current_file(&record);
         }
         if in_loop == Loop::Aws {
-            let mut answers = self.memory.aws_answers.borrow_mut();
-            if *scope == Scope::Whole && !report.failed() {
-                answers.clear();
-            }
-            answers.extend(store.aws_answers());
+            self.remember(&store, &report, scope);
         }
-        self.reporter.repaired(&report);
+        self.schedule.borrow_mut().strike_repeats(&mut report, began);
+        let editors = self.schedule.borrow().editors();
+        self.reporter.repaired(&report, &editors);
         let mut sound = true;
         if !self.stop.is_cancelled() {
             let mut schedule = self.schedule.borrow_mut();
-            sound = schedule.enter(&report, in_loop, scope, began) && !report.failed();
+            sound = schedule.enter(&report, in_loop, scope, began, self.detection_in_aws()) && !report.failed();
             self.reporter.publish(&schedule, &report, scope);
         }
-        let _ = timeout(EVENT_TIMEOUT, self.announce(&store, &report)).await;
+        let _ = timeout(EVENT_TIMEOUT, self.announce(&store, &report, &editors)).await;
+        if *scope == Scope::Whole {
+            let inputs = &report.after.inputs;
+            self.take_health(deadline, async { Ok(self.health.look(&store, inputs).await) }).await;
+            let calls = self.session.aws_calls().into_iter();
+            let calls = calls.map(|(service, count)| (service, count - calls_before.get(service).unwrap_or(&0)));
+            let account = inputs.target.account.clone();
+            self.pace.borrow_mut().passed(LastPass { began, account, calls: calls.collect() });
+        }
         Ok(sound)
+    }
+
+    /// Keeps what a pass has learnt from AWS, for the passes and the events that follow.
+    fn remember(&self, store: &Store, report: &Report, scope: &Scope) {
+        let (mut answers, read) = (self.memory.aws_answers.borrow_mut(), store.aws_answers());
+        if *scope == Scope::Whole {
+            self.others_groups.remember(&report.after, &read);
+            if !report.failed() {
+                answers.clear();
+            }
+        }
+        answers.extend(read);
+        if self.listener.learn(&self.daemon.feeds, report, scope) && !self.daemon.settings.dry_run {
+            self.look_at_all.notify_one();
+        }
+    }
+
+    fn detection_in_aws(&self) -> Detection {
+        match self.listener.attentive_since() {
+            Some(_) => Detection::ByEvent,
+            None => Detection::ByPolling(self.daemon.settings.polling_interval()),
+        }
+    }
+
+    /// Asks the cluster how the resources are. AWS is asked only about one that newly looks unhealthy.
+    pub async fn look_at_health(&self) {
+        let store = self.session.store(true, self.memory.aws_answers.borrow().clone());
+        let look = async { Ok(self.health.look(&store, &*self.establish(&store).await?).await) };
+        self.take_health(Instant::now() + self.daemon.settings.pass_timeout, look).await;
+        self.memory.aws_answers.borrow_mut().extend(store.newly_read_aws_answers());
+        self.rescheduled(Loop::Aws).notify_one();
+    }
+
+    async fn take_health(&self, deadline: Instant, look: impl Future<Output = Result<Vec<ResourceStatus>, Fault>>) {
+        let Some(found) = self.stop.run_until_cancelled(timeout_at(deadline, Box::pin(look))).await else { return };
+        let unhealthy = found.ok().and_then(Result::ok);
+        if unhealthy.is_none() {
+            self.health.lose_sight();
+        }
+        self.reporter.examined(unhealthy);
     }
 
     /// Has the resources that it is to write in hand until each is done, so that a slow one holds up no other.
@@ -278,21 +353,33 @@ impl<'a> Reconciler<'a> {
     }
 
     async fn plan(&self, in_loop: Loop, scope: &Scope) -> Result<(Rc<Store>, Plan), Fault> {
-        let Wanted { stack, digest, .. } = self.wanted;
+        let recalled = if *scope == Scope::Whole { self.others_groups.recall() } else { Inventory::new() };
         let store = Rc::new(match in_loop {
-            Loop::Aws => self.session.store(true, self.session.relocate(stack).await?),
+            Loop::Aws => {
+                let located = self.session.relocate(&self.wanted.stack).await?;
+                self.session.store(true, recalled.clone().into_iter().chain(located).collect())
+            }
             Loop::Kubernetes => self.cluster_store(),
         });
         if in_loop == Loop::Aws {
             self.in_flight.replace(Rc::downgrade(&store));
         }
+        let mut plan = fitout_engine::plan(&store, self.establish(&store).await?, scope).await;
+        if !recalled.is_empty() && !OthersGroups::suffice_for(&plan, store.now()) {
+            store.refresh(recalled.keys(), store.tick()).await;
+            plan = fitout_engine::plan(&store, self.establish(&store).await?, scope).await;
+        }
+        Ok((store, plan))
+    }
+
+    async fn establish(&self, store: &Store) -> Result<Arc<PassInputs>, Fault> {
+        let Wanted { stack, digest, .. } = self.wanted;
         let changed_from = self.memory.changed_from.borrow().clone();
         let intent = Intent::Unattended { command: "run", changed_from };
-        let inputs = fitout_engine::establish(&store, stack, digest, &intent).await?;
+        let inputs = fitout_engine::establish(store, stack, digest, &intent).await?;
         self.kinds
             .send_if_modified(|kinds| inputs.kinds_to_watch().into_iter().filter(|it| kinds.insert(*it)).count() > 0);
-        let plan = fitout_engine::plan(&store, inputs, scope).await;
-        Ok((store, plan))
+        Ok(inputs)
     }
 
     /// Without a record this may be a new cluster under the old name. Only an answer that AWS gives after the
@@ -342,14 +429,14 @@ impl<'a> Reconciler<'a> {
     }
 
     /// An Event for each repair: on the object, or on the stack's record for what is in AWS.
-    async fn announce(&self, store: &Store, report: &Report) {
+    async fn announce(&self, store: &Store, report: &Report, editors: &BTreeMap<Address, String>) {
         let (Some(kube), target) = (&self.session.cluster, &report.after.inputs.target) else { return };
         let made = report.outcomes.iter().flat_map(|it| it.made.iter().map(move |change| (&it.address, change)));
         let events = made.map(async |(address, change)| {
             let about = address.object().cloned().unwrap_or_else(|| Record::target(&target.stack));
             let live = live(store, target, &about).await;
             let uid = live.as_ref().and_then(|it| it["uid"].as_str());
-            if let Err(fault) = kube.event(&about, uid, "Repaired", &reporter::describe(address, change)).await {
+            if let Err(fault) = kube.event(&about, uid, "Repaired", &reporter::describe(address, change, editors.get(address))).await {
                 tracing::debug!(stack = self.wanted.id, "{fault}");
             }
         });

@@ -1,6 +1,8 @@
 //! Writes what happens to a stack into its status, and logs whatever is news. At rest, nothing is.
 
 use std::cell::RefCell;
+use std::collections::BTreeMap;
+use std::time::Duration;
 
 use fitout_engine::summary::{ChangeSummary, Condition, ResourceStatus};
 use fitout_engine::{Report, Scope};
@@ -8,6 +10,7 @@ use fitout_plan::{Action, Address, Change, Objection, Pause, Pruning};
 use fitout_spec::Escaped;
 use jiff::Timestamp;
 
+use crate::events::Flow;
 use crate::schedule::{Loop, Schedule};
 use crate::status::{Repair, Role, SharedStatus};
 
@@ -15,8 +18,12 @@ const RECENT_REPAIRS: usize = 20;
 const FIELDS_NAMED: usize = 5;
 
 /// Names fields and never their values, which may be secrets.
-pub fn describe(address: &Address, change: &Change) -> String {
-    sentence(address, change.action, change.differences.iter().map(|it| &*it.field).collect())
+pub fn describe(address: &Address, change: &Change, editor: Option<&String>) -> String {
+    sentence(address, change.action, change.differences.iter().map(|it| &*it.field).collect()) + &edited_by(editor)
+}
+
+fn edited_by(editor: Option<&String>) -> String {
+    editor.map_or_else(String::new, |editor| format!(", edited by {editor}"))
 }
 
 fn sentence(address: &Address, action: Action, fields: Vec<&str>) -> String {
@@ -82,6 +89,35 @@ impl Reporter {
         shown.error = first;
     }
 
+    pub fn has_error(&self) -> bool {
+        self.errors.borrow().iter().any(Option::is_some)
+    }
+
+    pub fn paced(&self, flow: Flow, interval: Duration) {
+        let mut shown = self.shown.lock();
+        (shown.events, shown.interval_seconds) = (flow.into(), Some(interval.as_secs()));
+    }
+
+    /// `None` if the stack's health could not be read.
+    pub fn examined(&self, unhealthy: Option<Vec<ResourceStatus>>) {
+        let (mut shown, stack) = (self.shown.lock(), &self.stack);
+        shown.healthy = unhealthy.as_ref().map(Vec::is_empty);
+        let Some(unhealthy) = unhealthy else { return };
+        // What has work left is logged as that.
+        let is_synced = |it: &ResourceStatus| {
+            shown.resources.iter().any(|known| known.address == it.address && known.status == Condition::Synced)
+        };
+        let was_so = |it: &ResourceStatus| shown.unhealthy.iter().any(|known| known.address == it.address);
+        for now in unhealthy.iter().filter(|it| is_synced(it) && !was_so(it)) {
+            let resource = Escaped(now.address.as_str()).to_string();
+            tracing::warn!(stack, resource, "unhealthy: {}", Escaped(now.reason.as_deref().unwrap_or("")));
+        }
+        if unhealthy.is_empty() && !shown.unhealthy.is_empty() {
+            tracing::info!(stack, "healthy");
+        }
+        shown.unhealthy = unhealthy;
+    }
+
     pub fn locked_out(&self) {
         if !self.locked_out.replace(true) {
             tracing::info!(stack = self.stack, "waiting for another writer to release the lock");
@@ -109,15 +145,20 @@ impl Reporter {
         }
     }
 
-    pub fn repaired(&self, report: &Report) {
+    pub fn repaired(&self, report: &Report, editors: &BTreeMap<Address, String>) {
         let mut shown = self.shown.lock();
         for outcome in &report.outcomes {
             let address = &outcome.address;
             for change in &outcome.made {
                 let resource = Escaped(address.as_str()).to_string();
-                tracing::info!(stack = self.stack, resource, "repaired: {}", Escaped(&describe(address, change)));
+                let editor = editors.get(address);
+                let what = describe(address, change, editor);
+                match editor {
+                    Some(_) => tracing::warn!(stack = self.stack, resource, "repaired: {}", Escaped(&what)),
+                    None => tracing::info!(stack = self.stack, resource, "repaired: {}", Escaped(&what)),
+                }
                 *shown.counts.repairs.entry(address.kind_name()).or_default() += 1;
-                let change = ChangeSummary::new(address, change, None, false);
+                let change = ChangeSummary { edited_by: editor.cloned(), ..ChangeSummary::new(address, change, None, false) };
                 shown.repairs.push_front(Repair { time: Timestamp::now(), change });
                 shown.repairs.truncate(RECENT_REPAIRS);
             }
@@ -175,7 +216,8 @@ impl Reporter {
         }
         for change in drift.iter().filter(|it| shown.role == Role::Observer && is_new(it, &shown.drift)) {
             let resource = Escaped(change.address.as_str()).to_string();
-            tracing::warn!(stack, resource, "would repair: {}", Escaped(&summarise(change)));
+            let what = summarise(change) + &edited_by(change.edited_by.as_ref());
+            tracing::warn!(stack, resource, "would repair: {}", Escaped(&what));
         }
     }
 

@@ -8,7 +8,7 @@ use fitout_engine::{Outcome, Status, doubling};
 use fitout_plan::{Action, Address, Change, Entry, FaultKind, Hold, PassInputs, Resource};
 use tokio::time::Instant;
 
-use crate::flapping::Flapping;
+use crate::flapping::{Detection, Flapping};
 use crate::schedule::Loop;
 
 const FIRST_BACKOFF: Duration = Duration::from_secs(2);
@@ -54,6 +54,10 @@ pub struct ResourceState {
     pub orphan: bool,
     /// Seen to differ, and not settled since.
     pub differs: bool,
+    /// Who made it differ.
+    pub editor: Option<String>,
+    /// When a pass last repaired it, and a hash of what that undid.
+    pub last_repair: Option<(Instant, u64)>,
     pub held: Vec<ChangeSummary>,
     /// What could be repaired and has not been.
     pub drift: Vec<ChangeSummary>,
@@ -77,6 +81,8 @@ impl Default for ResourceState {
             as_of: None,
             orphan: false,
             differs: false,
+            editor: None,
+            last_repair: None,
             held: Vec::new(),
             drift: Vec::new(),
             unchecked: None,
@@ -107,6 +113,11 @@ impl ResourceState {
         matches!(self.status, Status::Stuck(_) | Status::Failed(_))
     }
 
+    /// Whether only an edit could give it work.
+    pub fn is_at_rest(&self) -> bool {
+        matches!(self.status, Status::Settled | Status::Idle(_)) && !self.differs && self.due.is_none()
+    }
+
     /// Whether this pass has to leave it alone.
     pub fn has_to_wait(&self, pass: PassId) -> bool {
         let hangs_elsewhere = self.reservation.is_some_and(|it| it.pass != pass && it.is_slow());
@@ -130,7 +141,7 @@ impl ResourceState {
         entry: &Entry,
         outcome: &Outcome,
         in_loop: Loop,
-        interval: Duration,
+        detection: Detection,
     ) {
         self.note_differences(entry, outcome);
         let retry_loop = retry_loop(entry, in_loop);
@@ -144,7 +155,7 @@ impl ResourceState {
             Err(fault) if fault.kind == FaultKind::OutOfReach => Status::Pending(fault.message.clone()),
             _ => outcome.status.clone(),
         };
-        self.note_repair(entry, outcome, interval);
+        self.note_repair(entry, outcome, detection);
         let was_outrun = matches!(self.status, Status::Contested(_));
         if let Some(flapping) = self.flapping.as_mut().filter(|_| was_outrun) {
             flapping.escalate();
@@ -162,7 +173,11 @@ impl ResourceState {
     fn note_differences(&mut self, entry: &Entry, outcome: &Outcome) {
         let held: Vec<_> = outcome.held.iter().filter(|(_, hold)| *hold != Hold::Postponed).collect();
         let is_held = |change: &Change| held.iter().any(|(it, _)| (it.action, it.cost) == (change.action, change.cost));
-        let summary = |change, hold| ChangeSummary::new(&entry.address, change, hold, false);
+        self.editor.take_if(|_| entry.changes().is_empty());
+        let summary = |change, hold| ChangeSummary {
+            edited_by: self.editor.clone(),
+            ..ChangeSummary::new(&entry.address, change, hold, false)
+        };
         self.held = held.iter().map(|(change, hold)| summary(change, Some(hold))).collect();
         self.drift = entry.changes().iter().filter(|it| !is_held(it)).map(|it| summary(it, None)).collect();
         self.unchecked = entry.result.as_ref().ok().and_then(|found| found.unchecked.clone());
@@ -170,7 +185,7 @@ impl ResourceState {
     }
 
     /// Counts a repair towards flapping, if the pass made one or was outrun by another writer.
-    fn note_repair(&mut self, entry: &Entry, outcome: &Outcome, interval: Duration) {
+    fn note_repair(&mut self, entry: &Entry, outcome: &Outcome, detection: Detection) {
         let was_outrun = matches!(self.status, Status::Contested(_));
         let is_repaired = match self.status {
             // Steps of one long change are no repeated repair.
@@ -182,7 +197,7 @@ impl ResourceState {
         };
         let tried = if was_outrun && outcome.made.is_empty() { entry.changes() } else { &outcome.made };
         if (is_repaired || was_outrun) && !tried.is_empty() && !entry.orphan {
-            self.flapping = Some(Flapping::after(self.flapping.take(), &entry.address, tried, interval));
+            self.flapping = Some(Flapping::after(self.flapping.take(), &entry.address, tried, detection));
         }
     }
 

@@ -1,7 +1,7 @@
 //! Where each resource of a stack stands between passes, and when it is next due.
 
 use std::collections::{BTreeMap, BTreeSet};
-use std::time::Duration;
+use std::hash::{DefaultHasher, Hash, Hasher};
 
 use fitout_engine::summary::{ChangeSummary, ResourceStatus};
 use fitout_engine::{Report, Scope, Status};
@@ -10,6 +10,7 @@ use fitout_plan::{Address, Plan, Pruning};
 use jiff::Timestamp;
 use tokio::time::Instant;
 
+use crate::flapping::Detection;
 use crate::resource_state::{PassId, Reservation, ResourceState, Stuck, next_follow_up};
 
 /// One of a stack's two loops, by what its passes may call. The name is the `scope` label of the metrics.
@@ -25,14 +26,14 @@ impl Loop {
 }
 
 /// The state of each resource that a pass has seen, under one version of the file.
+#[derive(Default)]
 pub struct Schedule {
     states: BTreeMap<Address, ResourceState>,
-    interval: Duration,
 }
 
 impl Schedule {
-    pub fn new(interval: Duration) -> Self {
-        Self { states: BTreeMap::new(), interval }
+    pub fn is_at_rest(&self) -> bool {
+        self.states.values().all(ResourceState::is_at_rest)
     }
 
     pub fn due(&self, in_loop: Loop) -> Option<Instant> {
@@ -124,21 +125,50 @@ impl Schedule {
         self.states.get(address).is_some_and(|state| state.flapping.is_some())
     }
 
-    /// Takes in what a plan found, and returns the resources that have newly drifted. `writers` has who last wrote to
-    /// each object.
-    pub fn note_drift(&mut self, plan: &Plan, mut writers: BTreeMap<Address, String>, in_loop: Loop) -> Vec<Address> {
+    /// Takes in what a plan found, and returns the resources that have newly drifted. `editors` has who made each
+    /// differ, where that is known.
+    pub fn note_drift(
+        &mut self,
+        plan: &Plan,
+        mut editors: BTreeMap<Address, String>,
+        in_loop: Loop,
+        began: Instant,
+    ) -> Vec<Address> {
         let mut drifted = Vec::new();
         for entry in &plan.entries {
             let state = self.states.entry(entry.address.clone()).or_default();
             let Ok(found) = &entry.result else { continue };
-            if !found.changes.is_empty() && !std::mem::replace(&mut state.differs, true) {
-                drifted.push(entry.address.clone());
-            }
             // The Kubernetes loop may have repaired an object since the AWS loop read it.
             let may_be_stale = in_loop == Loop::Aws && entry.address.object().is_some();
-            state.watch_flapping(&found.changes, may_be_stale, writers.remove(&entry.address));
+            let is_counted = may_be_stale && state.last_repair.is_some_and(|(at, _)| at > began);
+            if !found.changes.is_empty() && !is_counted && !std::mem::replace(&mut state.differs, true) {
+                drifted.push(entry.address.clone());
+            }
+            let editor = editors.remove(&entry.address);
+            state.editor = editor.clone().or(state.editor.take());
+            state.watch_flapping(&found.changes, may_be_stale, editor);
         }
         drifted
+    }
+
+    /// Who made each resource differ, where that is known.
+    pub fn editors(&self) -> BTreeMap<Address, String> {
+        self.states.iter().filter_map(|(address, state)| Some((address.clone(), state.editor.clone()?))).collect()
+    }
+
+    /// Two passes that run side by side may both undo one edit. This takes it out of the later one's report.
+    pub fn strike_repeats(&mut self, report: &mut Report, began: Instant) {
+        for outcome in report.outcomes.iter_mut().filter(|outcome| !outcome.made.is_empty()) {
+            let mut undone = DefaultHasher::new();
+            for difference in outcome.made.iter().flat_map(|change| &change.differences) {
+                (&difference.field, difference.from.text(false)).hash(&mut undone);
+            }
+            let state = self.states.entry(outcome.address.clone()).or_default();
+            match state.last_repair {
+                Some((at, earlier)) if at > began && earlier == undone.finish() => outcome.made.clear(),
+                _ => state.last_repair = Some((Instant::now(), undone.finish())),
+            }
+        }
     }
 
     /// Postpones the changes of resources that are backing off, or that another pass is slow with. They stay in the
@@ -155,7 +185,7 @@ impl Schedule {
     }
 
     /// Takes in a pass, and tells whether none of its resources is failing.
-    pub fn enter(&mut self, report: &Report, in_loop: Loop, scope: &Scope, began: Instant) -> bool {
+    pub fn enter(&mut self, report: &Report, in_loop: Loop, scope: &Scope, began: Instant, detection: Detection) -> bool {
         let (plan, holding_up) = (&report.after, self.holding_others_up());
         self.states.retain(|address, state| {
             let covered = plan.entries.iter().any(|entry| entry.address == *address);
@@ -171,7 +201,7 @@ impl Schedule {
             // A slow pass that did nothing to it knows less than a quick one that began later.
             if (state.as_of <= Some(began) && state.reservation.is_none()) || !outcome.made.is_empty() {
                 state.as_of = state.as_of.max(Some(began));
-                state.enter(&plan.inputs, entry, outcome, in_loop, self.interval);
+                state.enter(&plan.inputs, entry, outcome, in_loop, detection);
             }
             sound &= !state.status.is_failure();
             if state.orphan && !state.differs && state.status == Status::Settled {

@@ -12,6 +12,7 @@ use parking_lot::{Mutex, MutexGuard};
 use serde::Serialize;
 use serde_json::{Value, json};
 
+use crate::events::Flow;
 use crate::metrics::{self, Durations};
 use crate::schedule::Loop;
 
@@ -33,6 +34,28 @@ pub struct Repair {
     pub change: ChangeSummary,
 }
 
+/// Whether drift in AWS is heard of.
+#[derive(Clone, Debug, Default, PartialEq, Serialize)]
+#[serde(rename_all = "camelCase", tag = "state", content = "reason")]
+pub enum Events {
+    #[default]
+    Off,
+    Starting,
+    Flowing,
+    Silent(String),
+}
+
+impl From<Flow> for Events {
+    fn from(flow: Flow) -> Self {
+        match flow {
+            Flow::Off => Self::Off,
+            Flow::Starting => Self::Starting,
+            Flow::Flowing { .. } => Self::Flowing,
+            Flow::Silent(reason) => Self::Silent(reason),
+        }
+    }
+}
+
 #[derive(Default)]
 pub struct Counts {
     /// By loop, and by whether they went well.
@@ -52,6 +75,12 @@ pub struct StackStatus {
     /// Of the whole stack, as is the last success.
     pub last_pass: Option<Timestamp>,
     pub last_success: Option<Timestamp>,
+    pub events: Events,
+    /// The longest time between two whole passes, as things stand.
+    pub interval_seconds: Option<u64>,
+    /// `None` while that is not known.
+    pub healthy: Option<bool>,
+    pub unhealthy: Vec<ResourceStatus>,
     pub report_only: Option<String>,
     pub pauses: Vec<Pause>,
     pub resources: Vec<ResourceStatus>,
@@ -66,6 +95,7 @@ pub struct StackStatus {
 impl StackStatus {
     pub fn forget_findings(&mut self) {
         (self.resources, self.drift, self.held, self.pauses, self.report_only) = Default::default();
+        (self.events, self.interval_seconds, self.healthy, self.unhealthy) = Default::default();
     }
 
     fn is_up(&self) -> bool {
@@ -129,6 +159,10 @@ impl StatusBoard {
     pub fn post(&self, stacks: Vec<SharedStatus>, file_errors: Vec<FileError>) {
         let mut posted = self.posted.lock();
         (posted.stacks, posted.file_errors) = (stacks, file_errors);
+    }
+
+    pub(crate) fn stack_count(&self) -> usize {
+        self.posted.lock().stacks.len()
     }
 
     /// Makes `/readyz` fail from now on.

@@ -33,3 +33,4 @@ pub use provider::{AwsProvider, CallCounts, ChartProvider, ClusterApi, EventQueu
 pub use session::Session;
 pub use stages::{Connect, Member, Stages};
 pub use store::Store;
+pub use wellbeing::unhealthy;

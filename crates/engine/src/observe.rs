@@ -21,6 +21,16 @@ pub enum Scope {
     Only(BTreeSet<Address>),
 }
 
+impl Scope {
+    /// What either covers.
+    pub fn and(self, other: Self) -> Self {
+        match (self, other) {
+            (Self::Only(some), Self::Only(others)) => Self::Only(some.into_iter().chain(others).collect()),
+            _ => Self::Whole,
+        }
+    }
+}
+
 /// Reads what a pass takes as given: the cluster, the record, and whatever shapes the graph.
 pub async fn establish(
     store: &Store,

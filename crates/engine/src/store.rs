@@ -80,6 +80,11 @@ impl Store {
         self.inventory.lock().iter().filter(from_aws).map(|(query, answer)| (query.clone(), answer.clone())).collect()
     }
 
+    /// The same, less those that it was given.
+    pub fn newly_read_aws_answers(&self) -> Inventory {
+        self.aws_answers().into_iter().filter(|(query, _)| self.read_at.lock().contains_key(query)).collect()
+    }
+
     /// Asks a pure question, reading whatever it wants until it has an answer.
     pub async fn ask<T>(&self, question: impl Fn(&View) -> Known<T>) -> Result<T, Fault> {
         self.trace(question).await.0

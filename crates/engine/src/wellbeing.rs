@@ -1,4 +1,4 @@
-//! Whether a stack as a whole is healthy, as an upgrade's steps and a fleet's later stages ask.
+//! Whether a stack as a whole is healthy, as the daemon, an upgrade's steps and a fleet's later stages ask.
 
 use std::collections::BTreeSet;
 use std::fmt;
@@ -6,7 +6,8 @@ use std::fmt;
 use fitout_plan::{Address, FaultKind, Health, PassInputs, PassProgress, Query};
 use futures::future::join_all;
 
-use crate::store::Store;
+use crate::store::{Store, Tick};
+use crate::summary::{Condition, ResourceStatus};
 
 /// How sure it is that a resource does not work, from the least.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
@@ -32,12 +33,12 @@ impl fmt::Display for Ailment {
     }
 }
 
-/// The gravest ailment among the resources that `count`, and the reads that their health rests on.
-pub async fn worst(
+/// For each resource that `count`s: what ails it, and the reads that its health rests on.
+async fn examine(
     store: &Store,
     inputs: &PassInputs,
     count: impl Fn(&Address) -> bool,
-) -> (Option<Ailment>, BTreeSet<Query>) {
+) -> Vec<(Option<Ailment>, BTreeSet<Query>)> {
     let resources = &inputs.graph.resources;
     // A chart's objects speak for it.
     let wholes: BTreeSet<_> = resources.iter().filter_map(|resource| resource.part_of()).collect();
@@ -61,7 +62,39 @@ pub async fn worst(
         };
         (found.map(|(gravity, reason)| Ailment { address: resource.address(), gravity, reason }), asked)
     });
-    let (ailments, asked): (Vec<_>, Vec<_>) = join_all(each).await.into_iter().unzip();
+    join_all(each).await
+}
+
+/// Each resource that is not healthy. The store may have been given old answers from AWS, so those are read again for
+/// a resource that is not `known` to be unhealthy.
+pub async fn unhealthy(store: &Store, inputs: &PassInputs, known: &BTreeSet<Address>) -> Vec<ResourceStatus> {
+    let mut found = examine(store, inputs, |_| true).await;
+    let is_news = |ailment: &Ailment| !known.contains(&ailment.address);
+    let doubted = found.iter().filter(|(ailment, _)| ailment.as_ref().is_some_and(is_news)).flat_map(|it| &it.1);
+    let is_old = |query: &&Query| matches!(query, Query::Aws(_)) && !store.is_fresh(query, Tick::default());
+    let old: Vec<_> = doubted.filter(is_old).collect();
+    if !old.is_empty() {
+        store.refresh(old, Tick::default()).await;
+        found = examine(store, inputs, |_| true).await;
+    }
+    let status = |Ailment { address, gravity, reason }| {
+        let status = match gravity {
+            Gravity::Unknown => Condition::Unknown,
+            Gravity::Pending => Condition::Pending,
+            Gravity::Failed => Condition::Failed,
+        };
+        ResourceStatus { address, status, reason: Some(reason) }
+    };
+    found.into_iter().filter_map(|(ailment, _)| ailment).map(status).collect()
+}
+
+/// The gravest ailment among the resources that `count`, and the reads that their health rests on.
+pub async fn worst(
+    store: &Store,
+    inputs: &PassInputs,
+    count: impl Fn(&Address) -> bool,
+) -> (Option<Ailment>, BTreeSet<Query>) {
+    let (ailments, asked): (Vec<_>, Vec<_>) = examine(store, inputs, count).await.into_iter().unzip();
     let reads = asked.into_iter().flatten().filter(|query| !matches!(query, Query::Render(_))).collect();
     (ailments.into_iter().flatten().rev().max_by_key(|ailment| ailment.gravity), reads)
 }

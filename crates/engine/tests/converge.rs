@@ -29,6 +29,10 @@ struct Counts {
 
 #[async_trait]
 impl AwsProvider for Cloud {
+    fn calls(&self) -> fitout_engine::CallCounts {
+        Default::default()
+    }
+
     async fn read(&self, query: &AwsQuery) -> Result<Answer, Fault> {
         if *query == (cluster::Read::Cluster {}).into() {
             let arn = "arn:aws:eks:us-east-1:123456789012:cluster/demo".into();

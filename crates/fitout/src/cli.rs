@@ -305,9 +305,9 @@ pub struct Run {
     /// Where to serve /healthz, /readyz, /status and /metrics
     #[arg(long, default_value = "127.0.0.1:9464", value_name = "ADDR")]
     pub listen: String,
-    /// How often to look for drift in AWS
-    #[arg(long, default_value = "60s", value_parser = interval, value_name = "DURATION")]
-    pub interval: Duration,
+    /// How often to look for drift in AWS. If not given: 60s, or longer while drift events flow or for a large fleet
+    #[arg(long, value_parser = interval, value_name = "DURATION")]
+    pub interval: Option<Duration>,
     /// Only report
     #[arg(long)]
     pub dry_run: bool,

@@ -1,7 +1,9 @@
 //! `fitout run`, and fleets of stacks.
 
 mod deploy;
+mod events;
 mod fleet;
+mod health;
 mod nodes;
 mod operations;
 mod outages;

@@ -79,6 +79,7 @@ fn a_dry_run_reports_with_read_only_rights_and_writes_nothing_at_all() {
     assert_eq!(daemon.log().matches("would repair").count(), 2);
     assert_eq!(daemon.stack()["drift"].as_array().unwrap().len(), 2);
     assert_eq!((daemon.metric("fitout_drift_total", ""), daemon.metric("fitout_repairs_total", "")), (2.0, 0.0));
+    assert_eq!((daemon.metric("fitout_drifted_resources", ""), daemon.metric("fitout_observer", "")), (2.0, 1.0));
     daemon.stop();
     world.assert_no_writes();
 }

@@ -104,7 +104,7 @@ pub(crate) async fn daemon(link: Link, files: watch::Receiver<Arc<Wanted>>, stat
         let (link, file) = (link.clone(), link.process(|it| it.file().clone()));
         Box::pin(async move { Ok(connect(&link, &file).await?.0) })
     });
-    let settings = Settings { interval: INTERVAL, dry_run: false, pass_timeout: TIMEOUT, lock_timeout: LOCK_TIMEOUT };
+    let settings = Settings { interval: Some(INTERVAL), dry_run: false, pass_timeout: TIMEOUT, lock_timeout: LOCK_TIMEOUT };
     let daemon = Daemon::new(settings, open, stages, Arc::new(StatusBoard::new(Vec::new)));
     Worker::new(Rc::new(daemon), files, status, stop).run().await;
 }

@@ -166,6 +166,10 @@ impl AwsProvider for Link {
     async fn write(&self, op: &AwsOp) -> Result<Receipt, Fault> {
         self.send(Server::Aws, Op::Aws(op.clone())).await
     }
+
+    fn calls(&self) -> fitout_engine::CallCounts {
+        Default::default()
+    }
 }
 
 #[async_trait]

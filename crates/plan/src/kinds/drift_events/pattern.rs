@@ -4,8 +4,8 @@ use serde_json::{Value, json};
 
 const API_CALL: &str = "AWS API Call via CloudTrail";
 
-/// What can stop events from flowing. Calls to SQS include the daemon's probes.
-const CARRIERS: [&str; 3] = ["cloudtrail", "events", "sqs"];
+/// The services of the rules and queues themselves. Calls to SQS include the daemon's probes.
+const CARRIERS: [&str; 2] = ["events", "sqs"];
 
 /// Controllers call EC2 all day, so it is narrowed to what can change a security group or a launch template.
 const EC2_CALLS: &str = "AuthorizeSecurityGroupEgress AuthorizeSecurityGroupIngress CreateLaunchTemplateVersion \

@@ -1,0 +1,111 @@
+//! What events mean to one stack's passes: it joins the feed, keeps the inbox up with the plans, and reads the stack's
+//! own queues if it has any.
+
+use std::cell::OnceCell;
+use std::collections::BTreeMap;
+use std::rc::Rc;
+
+use fitout_engine::{EventQueues, Report, Scope};
+use fitout_plan::kinds::drift_events::queue_urls;
+use fitout_plan::{Action, Address, Plan};
+use fitout_spec::Stack;
+use tokio::sync::watch;
+use tokio::time::Instant;
+
+use super::feed::{Feed, Feeds, Flow};
+use super::inbox::Inbox;
+use super::reader;
+
+const NO_QUEUES: &str = "the queues of `driftEvents` are not in place";
+
+pub struct Listener {
+    inbox: Rc<Inbox>,
+    /// From the first pass on, which tells the account.
+    feed: OnceCell<Rc<Feed>>,
+    has_key: bool,
+    urls: watch::Sender<Option<Vec<String>>>,
+}
+
+impl Listener {
+    pub fn new(stack: &Stack) -> Self {
+        let (inbox, has_key) = (Rc::new(Inbox::new(&stack.cluster.name)), stack.drift_events.is_some());
+        Self { inbox, feed: OnceCell::new(), has_key, urls: watch::Sender::new(None) }
+    }
+
+    pub fn flow(&self) -> Flow {
+        match self.feed.get().map(|feed| feed.flow()) {
+            None if self.has_key => Flow::Starting,
+            Some(Flow::Off) if self.has_key && self.urls.borrow().is_some() => Flow::Starting,
+            Some(Flow::Off) if self.has_key => Flow::Silent(NO_QUEUES.into()),
+            flow => flow.unwrap_or_default(),
+        }
+    }
+
+    /// Since when every edit of the stack's resources would have been heard of and recognised.
+    pub fn attentive_since(&self) -> Option<Instant> {
+        let Flow::Flowing { since } = self.flow() else { return None };
+        Some(since.max(self.inbox.renamed.get()))
+    }
+
+    /// Ends when something has come due, or the flow has changed.
+    pub async fn news(&self) {
+        self.inbox.news.notified().await;
+    }
+
+    pub fn due(&self) -> Option<Instant> {
+        self.inbox.due()
+    }
+
+    /// What events have named, and is to be read now.
+    pub fn take_due(&self) -> Scope {
+        self.inbox.take_due()
+    }
+
+    /// Who edited each resource that differs, as far as events tell.
+    pub fn editors(&self, plan: &Plan) -> BTreeMap<Address, String> {
+        let differing = plan.entries.iter().filter(|entry| !entry.changes().is_empty());
+        differing.filter_map(|it| Some((it.address.clone(), self.inbox.take_editor(&it.address)?))).collect()
+    }
+
+    /// For drift that a pass has found while the stack was counting on events.
+    pub fn expected_events_for(&self, drifted: &[Address]) {
+        let is_unannounced = |it: &Address| it.kind().service() == Some("iam") && !self.inbox.has_heard_of(it);
+        if let Some(feed) = self.feed.get().filter(|_| drifted.iter().any(is_unannounced)) {
+            feed.doubt_iam();
+        }
+    }
+
+    /// Takes in a pass that reached AWS. Tells whether a whole one should follow, as others may refer to what it made.
+    pub fn learn(&self, feeds: &Feeds, report: &Report, scope: &Scope) -> bool {
+        let (plan, is_whole) = (&report.after, *scope == Scope::Whole);
+        self.feed.get_or_init(|| feeds.join(&plan.inputs.target.account, &plan.inputs.target.region, &self.inbox));
+        let in_file = plan.entries.iter().filter(|entry| !entry.orphan);
+        let is_news = self.inbox.learn(in_file.map(|it| (it.address.clone(), it.event_names())).collect(), is_whole);
+        report.made().for_each(|(entry, _)| self.inbox.note_repair(&entry.address));
+        let urls = queue_urls(plan);
+        if (is_whole || urls.is_some()) && *self.urls.borrow() != urls {
+            self.urls.send_replace(urls);
+        }
+        let has_created = report.made().any(|(it, made)| made.action == Action::Create && it.address.object().is_none());
+        !is_whole && (is_news || has_created) && self.flow() != Flow::Off
+    }
+
+    /// Reads the stack's own queues, whenever it has them. Never ends.
+    pub async fn read_queues(&self, api: &dyn EventQueues, stack: &str) {
+        let mut changes = self.urls.subscribe();
+        loop {
+            let urls = changes.borrow_and_update().clone();
+            let reading = async {
+                match self.feed.get().zip(urls) {
+                    Some((feed, urls)) => Box::pin(reader::read(feed, api, &urls, stack)).await,
+                    None => std::future::pending().await,
+                }
+            };
+            tokio::select! {
+                biased;
+                _ = changes.changed() => {}
+                () = reading => {}
+            }
+        }
+    }
+}

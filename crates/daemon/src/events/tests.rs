@@ -1,0 +1,271 @@
+//! The rules of events, on the paused clock, with a queue that stands for the trail too.
+
+use std::collections::{BTreeMap, BTreeSet, VecDeque};
+use std::rc::Rc;
+use std::sync::atomic::{AtomicBool, Ordering};
+use std::time::Duration;
+
+use async_trait::async_trait;
+use fitout_engine::{EventQueues, Message, Scope};
+use fitout_plan::{Address, EventName, Fault, KindId};
+use parking_lot::Mutex;
+use serde_json::{Value, json};
+use tokio::time::{Instant, sleep, sleep_until};
+
+use super::event::Event;
+use super::feed::{Feed, Feeds, Flow};
+use super::inbox::Inbox;
+use super::reader;
+
+const ALICE: &str = "arn:aws:sts::123456789012:assumed-role/Admin/alice";
+
+fn call(service: &str, name: &str, parameters: Value) -> Value {
+    json!({ "detail-type": "AWS API Call via CloudTrail", "detail": {
+        "eventSource": format!("{service}.amazonaws.com"), "eventName": name, "requestParameters": parameters,
+        "userIdentity": { "arn": ALICE }, "userAgent": "aws-cli/2",
+    }})
+}
+
+fn with(mut event: Value, key: &str, value: Value) -> Value {
+    event["detail"][key] = value;
+    event
+}
+
+fn edit_of_role() -> Value {
+    call("iam", "AttachRolePolicy", json!({ "roleName": "Demo-App" }))
+}
+
+fn role() -> Address {
+    Address::new(KindId::IamRole, "app")
+}
+
+fn seconds(count: u64) -> Duration {
+    Duration::from_secs(count)
+}
+
+/// A stack in the cluster `demo`, on a feed.
+struct Site {
+    feed: Rc<Feed>,
+    inbox: Rc<Inbox>,
+}
+
+impl Site {
+    fn new(feeds: &Feeds, account: &str) -> Self {
+        let inbox = Rc::new(Inbox::new("Demo"));
+        let known = [
+            (role(), "iam", "demo-app"),
+            (Address::new(KindId::NodeGroup, "web"), "eks", "web-1"),
+            (Address::new(KindId::AccessEntry, "ci"), "eks", "arn:aws:iam::1:role/ci"),
+            (Address::new(KindId::SecurityGroup, "nfs"), "ec2", "sg-1"),
+            (Address::new(KindId::Queue, "q"), "sqs", "demo-q"),
+        ];
+        let names = |service, name: &str| Some(BTreeSet::from([EventName { service, name: name.into() }]));
+        inbox.learn(BTreeMap::from(known.map(|(address, service, name)| (address, names(service, name)))), true);
+        Self { feed: feeds.join(account, "eu-west-1", &inbox), inbox }
+    }
+
+    fn hear(&self, event: &Value) {
+        Event::parse(&event.to_string()).iter().for_each(|event| self.feed.deliver(event));
+    }
+
+    fn due(&self) -> String {
+        match self.inbox.take_due() {
+            Scope::Whole => "all".into(),
+            Scope::Only(addresses) => Vec::from_iter(addresses.iter().map(Address::as_str)).join(" "),
+        }
+    }
+}
+
+#[tokio::test(start_paused = true)]
+async fn an_event_has_only_what_it_names_read_again() {
+    let group = "arn%3Aaws%3Aeks%3Aeu-west-1%3A1%3Anodegroup%2Fdemo%2Fweb-1%2Fabc";
+    let cases = [
+        (edit_of_role(), "IamRole/app"),
+        (call("eks", "UpdateNodegroupConfig", json!({ "name": "demo", "nodegroupName": "web-1" })), "NodeGroup/web"),
+        (call("eks", "TagResource", json!({ "resourceArn": group })), "NodeGroup/web"),
+        (
+            call("eks", "DeleteAccessEntry", json!({ "name": "demo", "principalArn": "arn%3Aaws%3Aiam%3A%3A1%3Arole%2Fci" })),
+            "AccessEntry/ci",
+        ),
+        (call("ec2", "CreateTags", json!({ "resourcesSet": { "items": [{ "resourceId": "sg-1" }] } })), "SecurityGroup/nfs"),
+        (call("sqs", "SetQueueAttributes", json!({ "queueUrl": "https://sqs.example/1/demo-q" })), "Queue/q"),
+        (call("eks", "UpdateClusterConfig", json!({ "name": "demo" })), "all"),
+        (json!({ "source": "aws.eks", "detail-type": "EKS Managed Update Succeeded", "resources": ["arn:aws:eks:r:1:cluster/demo"] }), "all"),
+        // Another cluster's, another service's, another's in this cluster, a refusal, and fitout's own.
+        (call("eks", "UpdateNodegroupConfig", json!({ "name": "other", "nodegroupName": "web-1" })), ""),
+        (call("eks", "UpdateClusterConfig", json!({ "name": "other" })), ""),
+        (call("ec2", "CreateTags", json!({ "value": "demo-app" })), ""),
+        (call("eks", "UpdateNodegroupConfig", json!({ "name": "demo", "nodegroupName": "theirs" })), ""),
+        (with(edit_of_role(), "errorCode", json!("AccessDenied")), ""),
+        (with(edit_of_role(), "userAgent", json!("aws-sdk-rust/1 fitout/0.5.0")), ""),
+        (json!([1]), ""),
+        (json!({ "detail": "demo-app", "source": 7 }), ""),
+    ];
+    for (event, expected) in cases {
+        let site = Site::new(&Feeds::default(), "1");
+        site.hear(&event);
+        assert_eq!(site.due(), expected, "{event}");
+    }
+    assert!(Event::parse("not JSON").is_none() && Event::parse(&"[".repeat(100_000)).is_none());
+}
+
+#[tokio::test(start_paused = true)]
+async fn an_event_reaches_the_stacks_of_its_account_and_no_others() {
+    let feeds = Feeds::default();
+    let sites = ["1", "1", "2"].map(|account| Site::new(&feeds, account));
+    sites[0].hear(&edit_of_role());
+    assert_eq!(sites.map(|site| site.due()), ["IamRole/app", "IamRole/app", ""]);
+}
+
+#[tokio::test(start_paused = true)]
+async fn a_read_that_may_have_lagged_is_repeated_and_still_names_the_editor() {
+    let (site, began, mut looks) = (Site::new(&Feeds::default(), "1"), Instant::now(), Vec::new());
+    site.hear(&edit_of_role());
+    while let Some(due) = site.inbox.due() {
+        sleep_until(due).await;
+        looks.push((began.elapsed().as_secs(), site.due()));
+    }
+    assert_eq!(looks, [0, 2, 10].map(|second| (second, "IamRole/app".into())));
+    assert_eq!(site.inbox.take_editor(&role()).as_deref(), Some(ALICE));
+    assert_eq!(site.inbox.take_editor(&role()), None);
+}
+
+#[tokio::test(start_paused = true)]
+async fn whoever_made_an_earlier_harmless_edit_is_not_blamed() {
+    let site = Site::new(&Feeds::default(), "1");
+    let by_bob = with(edit_of_role(), "userIdentity", json!({ "arn": "bob" }));
+    for event in [&edit_of_role(), &by_bob] {
+        site.hear(event);
+        site.due();
+    }
+    // It comes while the pass for Bob's edit is reading.
+    site.hear(&edit_of_role());
+    assert_eq!(site.inbox.take_editor(&role()).as_deref(), Some("bob"));
+
+    while let Some(due) = site.inbox.due() {
+        sleep_until(due).await;
+        site.due();
+    }
+    sleep(seconds(61)).await;
+    assert_eq!(site.inbox.take_editor(&role()), None);
+}
+
+#[tokio::test(start_paused = true)]
+async fn a_stream_of_events_that_lead_to_nothing_is_looked_into_ever_less_often() {
+    let (site, mut looks) = (Site::new(&Feeds::default(), "1"), 0);
+    for _ in 0..6000 {
+        site.hear(&edit_of_role());
+        looks += usize::from(!site.due().is_empty());
+        sleep(Duration::from_millis(100)).await;
+    }
+    assert!((20..=32).contains(&looks), "{looks} looks in ten minutes");
+    site.inbox.note_repair(&role());
+    site.hear(&edit_of_role());
+    assert_eq!(site.due(), "IamRole/app");
+}
+
+#[derive(Default)]
+struct Trail {
+    is_off: AtomicBool,
+    /// Each message with the time from which it can be received.
+    queue: Mutex<VecDeque<(Instant, String)>>,
+    delay: Mutex<Duration>,
+    probes: Mutex<usize>,
+}
+
+impl Trail {
+    fn record(&self, event: &Value) {
+        if !self.is_off.load(Ordering::Relaxed) {
+            self.queue.lock().push_back((Instant::now() + *self.delay.lock(), event.to_string()));
+        }
+    }
+}
+
+#[async_trait]
+impl EventQueues for Trail {
+    async fn receive(&self, _: &str) -> Result<Vec<Message>, Fault> {
+        sleep(Duration::from_millis(100)).await;
+        let mut queue = self.queue.lock();
+        let ready = queue.iter().take(Message::BATCH).take_while(|(at, _)| *at <= Instant::now()).count();
+        Ok(queue.drain(..ready).map(|(_, body)| Message { body, receipt: String::new() }).collect())
+    }
+
+    async fn acknowledge(&self, _: &str, _: &[Message]) -> Result<(), Fault> {
+        Ok(())
+    }
+
+    async fn probe(&self, url: &str, token: &str) -> Result<(), Fault> {
+        *self.probes.lock() += 1;
+        let probe = call("sqs", "UntagQueue", json!({ "queueUrl": url, "tagKeys": [token] }));
+        self.record(&with(probe, "userAgent", json!("fitout/0.5.0")));
+        Ok(())
+    }
+}
+
+/// Runs the script while a stack reads each of the trails.
+async fn while_reading(site: &Site, trails: &[&Trail], script: impl Future<Output = ()>) {
+    let urls = ["https://sqs.example/1/demo-q".to_string()];
+    let readers = trails.iter().map(|trail| reader::read(&site.feed, *trail, &urls, "demo"));
+    tokio::select! {
+        _ = futures::future::join_all(readers) => unreachable!(),
+        () = script => {}
+    }
+}
+
+#[tokio::test(start_paused = true)]
+async fn a_silence_is_noticed_within_a_minute_and_so_is_its_end() {
+    let (site, trail) = (Site::new(&Feeds::default(), "1"), Trail::default());
+    let script = async {
+        sleep(seconds(1)).await;
+        let first = site.feed.flow();
+        assert!(site.feed.is_flowing());
+        sleep(seconds(600)).await;
+        assert_eq!((site.feed.flow(), site.inbox.due()), (first.clone(), None));
+
+        trail.is_off.store(true, Ordering::Relaxed);
+        sleep(seconds(61)).await;
+        assert!(matches!(site.feed.flow(), Flow::Silent(reason) if reason.contains("needs a trail")));
+        trail.is_off.store(false, Ordering::Relaxed);
+        sleep(seconds(61)).await;
+        assert!(site.feed.is_flowing() && site.feed.flow() != first);
+
+        // Events that come minutes late are no better than polling.
+        *trail.delay.lock() = seconds(120);
+        for _ in 0..10 {
+            sleep(seconds(61)).await;
+            assert!(!site.feed.is_flowing());
+        }
+    };
+    while_reading(&site, &[&trail], script).await;
+    assert_eq!(site.feed.flow(), Flow::Off);
+}
+
+#[tokio::test(start_paused = true)]
+async fn one_stack_reads_at_a_time_and_gives_way_when_its_queue_is_silent() {
+    let (site, first, second) = (Site::new(&Feeds::default(), "1"), Trail::default(), Trail::default());
+    let script = async {
+        sleep(seconds(300)).await;
+        assert_eq!((site.feed.is_flowing(), *second.probes.lock()), (true, 0));
+        first.is_off.store(true, Ordering::Relaxed);
+        sleep(seconds(100)).await;
+        second.record(&edit_of_role());
+        sleep(seconds(1)).await;
+        assert_eq!((site.feed.is_flowing(), &*site.due()), (true, "IamRole/app"));
+    };
+    while_reading(&site, &[&first, &second], script).await;
+}
+
+#[tokio::test(start_paused = true)]
+async fn after_an_unannounced_edit_in_iam_events_count_only_once_iam_is_heard_from() {
+    let (site, trail) = (Site::new(&Feeds::default(), "1"), Trail::default());
+    let script = async {
+        sleep(seconds(1)).await;
+        site.feed.doubt_iam();
+        sleep(seconds(600)).await;
+        assert!(matches!(site.feed.flow(), Flow::Silent(reason) if reason.contains("global service events")));
+        trail.record(&with(edit_of_role(), "userAgent", json!("fitout/0.5.0")));
+        sleep(seconds(1)).await;
+        assert!(site.feed.is_flowing());
+    };
+    while_reading(&site, &[&trail], script).await;
+}
