@@ -1,5 +1,5 @@
 # fitout's Kubernetes rights. Name one group in the IAM role's access entry:
-#   fitout:readers   plan, status, doctor
+#   fitout:readers   plan, status, doctor, output, history
 #   fitout:writers   everything else
 #
 #   aws eks create-access-entry --cluster-name CLUSTER --principal-arn ROLE --kubernetes-groups fitout:writers
@@ -104,7 +104,7 @@ roleRef: { apiGroup: rbac.authorization.k8s.io, kind: ClusterRole, name: fitout-
 subjects:
   - { apiGroup: rbac.authorization.k8s.io, kind: Group, name: "fitout:writers" }
 ---
-# Each stack's record and lock.
+# Each stack's record, history and lock.
 apiVersion: rbac.authorization.k8s.io/v1
 kind: Role
 metadata:

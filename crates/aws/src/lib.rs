@@ -23,6 +23,7 @@ mod tests;
 mod token;
 mod wire;
 
+pub use ca_bundle::bundled_authorities;
 pub use iam::Denials;
 pub use provider::Aws;
 pub use shared::{Shared, default_region};

@@ -134,7 +134,7 @@ async fn load_config(http: SharedHttpClient, region: &str) -> SdkConfig {
         .await
 }
 
-/// The region of the environment or the profile, for the one command that has no stack file.
+/// The region of the environment or the profile, for a command that has no stack file.
 pub async fn default_region() -> Option<String> {
     use aws_config::meta::region::RegionProviderChain;
     let profile = aws_config::profile::ProfileFileRegionProvider::new();

@@ -31,6 +31,11 @@ impl<'a> Place<'a> {
         Self::all(kind.api_version(), kind.plural())
     }
 
+    /// Where a kind is listed and watched. The released RBAC lets fitout read ConfigMaps only where it keeps its records.
+    pub fn listing(kind: ObjectKind) -> Self {
+        if kind == ObjectKind::ConfigMap { Self::kind(kind).within("kube-system") } else { Self::kind(kind) }
+    }
+
     pub fn object(target: &'a ObjectRef) -> Self {
         Self { namespace: target.namespace.as_deref(), ..Self::kind(target.kind) }.named(&target.name)
     }

@@ -119,7 +119,7 @@ impl Kubernetes {
             object.insert("kind".into(), kind.kind().into());
             Value::Object(object)
         };
-        match self.list(Call::list(Place::kind(kind)).with("labelSelector", selector), typed).await {
+        match self.list(Call::list(Place::listing(kind)).with("labelSelector", selector), typed).await {
             Err(failure) if is_unserved(kind, &failure) => Ok(Vec::new()),
             listed => listed,
         }

@@ -101,14 +101,14 @@ impl Watcher {
 
     async fn follow(&mut self) -> Result<std::convert::Infallible, Failure> {
         self.known = Fingerprints::default();
-        let list = Call::list(self.place()).with("labelSelector", &self.selector);
+        let list = Call::list(Place::listing(self.kind)).with("labelSelector", &self.selector);
         let mut version = self.kubernetes.scan(list, |object| drop(self.known.update(self.kind, object))).await?;
         self.unserved = false;
         self.tell(Watched::Resync(self.kind)).await;
         loop {
             let (opened, link) = (Instant::now(), self.kubernetes.link());
             let seconds = fastrand::u64(WATCH_SECONDS);
-            let call = Call::watch(self.place())
+            let call = Call::watch(Place::listing(self.kind))
                 .with("labelSelector", &self.selector)
                 .with("resourceVersion", &version)
                 .with("allowWatchBookmarks", "true")
@@ -131,12 +131,6 @@ impl Watcher {
             // A server that is shutting down ends every watch at once.
             sleep_until(opened + Duration::from_secs(1)).await;
         }
-    }
-
-    /// The released RBAC lets fitout read ConfigMaps only where it keeps its records.
-    fn place(&self) -> Place<'static> {
-        let place = Place::kind(self.kind);
-        if self.kind == ObjectKind::ConfigMap { place.within("kube-system") } else { place }
     }
 
     fn digest(&mut self, call: &Call<'_>, event: Event, version: &mut String) -> Result<Option<ObjectRef>, Failure> {

@@ -1,11 +1,10 @@
-//! Tells when another writer keeps undoing a repair, and who it is.
+//! Tells when another writer keeps undoing a repair.
 
 use std::collections::BTreeSet;
 use std::time::Duration;
 
 use fitout_engine::doubling;
-use fitout_plan::{Action, Address, Change, marks};
-use serde_json::Value;
+use fitout_plan::{Action, Address, Change};
 use tokio::time::Instant;
 
 /// Repairs of one field in a row that are made without delay.
@@ -16,19 +15,6 @@ const FREE_DELETIONS: u32 = 200;
 const OBJECT_PEACE: Duration = Duration::from_secs(60);
 const FIRST_OBJECT_DELAY: Duration = Duration::from_secs(2);
 const LONGEST_DELAY: Duration = Duration::from_secs(600);
-
-/// The field manager that wrote last, preferring one that holds a field that differs.
-pub fn writer(metadata: &Value, change: &Change) -> Option<String> {
-    let leaves = change.differences.iter().filter_map(|it| it.field.rsplit('.').next());
-    let keys: Vec<_> = leaves.map(|leaf| format!("{}\"", leaf.split('[').next().unwrap_or(leaf))).collect();
-    let entries = metadata["managedFields"].as_array()?.iter();
-    let others = entries.filter(|it| it["manager"] != marks::MANAGER && it["subresource"] != "status");
-    let last = others.max_by_key(|it| {
-        let fields = it["fieldsV1"].to_string();
-        (keys.iter().any(|key| fields.contains(key)), it["time"].as_str())
-    });
-    last?["manager"].as_str().map(Into::into)
-}
 
 /// A run of repairs to one resource, each undone soon after.
 pub struct Flapping {
@@ -104,7 +90,6 @@ impl Flapping {
 mod tests {
     use fitout_plan::live::{ObjectKind, ObjectRef};
     use fitout_plan::{Cost, Difference, KindId, Shown};
-    use serde_json::json;
 
     use super::*;
 
@@ -137,13 +122,5 @@ mod tests {
         assert_eq!(prompt_repairs(&object, same(Action::Create)), 200);
         assert_eq!(prompt_repairs(&Address::new(KindId::IamRole, "a"), same(Action::Create)), 4);
         assert_eq!(prompt_repairs(&object, (0..300).map(|n| change(Action::Update, &n.to_string()))), 300);
-    }
-
-    #[test]
-    fn the_writer_that_holds_the_field_is_named_before_a_later_one() {
-        let entry = |manager, field: &str, time| json!({"manager": manager, "time": time, "fieldsV1": {field: {}}});
-        let entries = [entry("scaler", "f:replicas", "1"), entry("labeller", "f:x", "2"), entry("fitout", "f:y", "3")];
-        let named = |field| writer(&json!({"managedFields": entries}), &change(Action::Update, field)[0]).unwrap();
-        assert_eq!((&*named("spec.replicas"), &*named("spec.paused")), ("scaler", "labeller"));
     }
 }

@@ -2,13 +2,13 @@
 //! waited for, and leaves its results in the schedule and the reporter.
 
 use std::cell::{Cell, RefCell};
-use std::collections::{BTreeMap, BTreeSet};
+use std::collections::BTreeSet;
 use std::rc::{Rc, Weak};
 use std::time::Duration;
 
 use fitout_engine::{Options, Patience, Progress, Report, Scope, Session, Status, Store, WriteError};
 use fitout_plan::live::{ObjectKind, ObjectRef};
-use fitout_plan::{Address, Fault, Intent, Objection, PassProgress, Pause, Plan, Record, TargetCluster};
+use fitout_plan::{Fault, Intent, Objection, PassProgress, Pause, Plan, Record, TargetCluster};
 use futures::future::join_all;
 use tokio::sync::{Notify, watch};
 use tokio::time::{Instant, sleep, timeout, timeout_at};
@@ -19,7 +19,7 @@ use crate::reporter::{self, Reporter};
 use crate::resource_state::{PassId, SLOW_PASS, Stuck};
 use crate::schedule::{Loop, Schedule};
 use crate::stage_watch::StageWatch;
-use crate::{Daemon, Wanted, flapping};
+use crate::{Daemon, Wanted};
 
 /// A pass over more resources than this waits its turn among the fleet's.
 const SMALL_PASS: usize = 4;
@@ -150,7 +150,7 @@ impl<'a> Reconciler<'a> {
         }
         self.notice_recreation(&mut plan);
         self.notice_restraints(&plan, scope, began);
-        let writers = self.last_writers(&store, &plan).await;
+        let writers = fitout_engine::field_managers(&store, &plan).await;
         let drift = self.schedule.borrow_mut().note_drift(&plan, writers, in_loop);
         if plan.waits_for_earlier_stages(store.now()) {
             plan.earlier_stages = self.stage_watch.ask(&self.daemon.stages);
@@ -328,17 +328,6 @@ impl<'a> Reconciler<'a> {
         if self.restraints.replace(restraints.clone()) != restraints && *scope != Scope::Whole {
             self.look_at_all.notify_one();
         }
-    }
-
-    /// Who last wrote to each object that has drifted. After the repair, nothing would tell.
-    async fn last_writers(&self, store: &Store, plan: &Plan) -> BTreeMap<Address, String> {
-        let mut writers = BTreeMap::new();
-        for (entry, change) in plan.changes().filter(|(entry, _)| self.schedule.borrow().was_repaired(&entry.address)) {
-            let Some(object) = entry.address.object() else { continue };
-            let live = live(store, &plan.inputs.target, object).await;
-            writers.extend(live.and_then(|it| flapping::writer(&it, change)).map(|name| (entry.address.clone(), name)));
-        }
-        writers
     }
 
     /// An Event for each repair: on the object, or on the stack's record for what is in AWS.

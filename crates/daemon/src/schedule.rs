@@ -120,10 +120,6 @@ impl Schedule {
         }
     }
 
-    pub fn was_repaired(&self, address: &Address) -> bool {
-        self.states.get(address).is_some_and(|state| state.flapping.is_some())
-    }
-
     /// Takes in what a plan found, and returns the resources that have newly drifted. `writers` has who last wrote to
     /// each object.
     pub fn note_drift(&mut self, plan: &Plan, mut writers: BTreeMap<Address, String>, in_loop: Loop) -> Vec<Address> {

@@ -4,11 +4,15 @@
 
 mod clock;
 mod converge;
+mod editors;
 mod execute;
 mod foresee;
+mod history;
+mod identity;
 mod lease;
 mod legs;
 mod lock;
+mod notify;
 mod observe;
 mod outcome;
 mod pace;
@@ -17,15 +21,19 @@ mod session;
 mod stages;
 mod store;
 pub mod summary;
+mod text;
 mod wellbeing;
 mod writer;
 
 pub use clock::Clock;
+pub use editors::{Editors, field_managers};
 pub use execute::{Options, Patience, Report, await_health, execute};
 pub use foresee::{foresee_upgrade, is_upgrade_next};
+pub use history::{HISTORY_LABEL, History, HistoryEntry, Told};
 pub use lease::{Candidate, Lease, LeaseError, Terms};
 pub use legs::look_beyond;
 pub use lock::{Locker, WriteError};
+pub use notify::{NOTIFY_URL_VARIABLE, Notice, Notifier, Receiver, Undelivered};
 pub use observe::{Scope, establish, health, plan};
 pub use outcome::{Outcome, Progress, Status};
 pub use pace::doubling;

@@ -1,12 +1,14 @@
 //! One stack's connections, and the one way in which a plan is carried out.
 
 use std::sync::Arc;
+use std::sync::atomic::AtomicBool;
 
 use fitout_plan::{Fault, Inventory, Plan, TargetCluster};
 use fitout_spec::Stack;
 
 use crate::clock::Clock;
 use crate::execute::{Options, Report, execute};
+use crate::identity::Identity;
 use crate::lease::Candidate;
 use crate::lock::{Locker, WriteError};
 use crate::provider::{AwsProvider, ChartProvider, ClusterApi};
@@ -24,13 +26,17 @@ pub struct Session {
     pub locker: Option<Locker>,
     /// What every pass of the session goes by.
     pub clock: Clock,
+    pub(crate) identity: tokio::sync::Mutex<Identity>,
+    /// The last write of the history failed, which has been logged.
+    pub(crate) history_fails: AtomicBool,
 }
 
 impl Session {
     /// `holder` names this process in its Leases.
     pub fn new(aws: Arc<dyn AwsProvider>, cluster: Option<Arc<dyn ClusterApi>>, clock: Clock, holder: String) -> Self {
         let locker = cluster.clone().map(|api| Locker::new(Candidate { api, clock: clock.clone(), holder }));
-        Self { aws, cluster, charts: None, locker, clock }
+        let (identity, history_fails) = Default::default();
+        Self { aws, cluster, charts: None, locker, clock, identity, history_fails }
     }
 
     /// Checks account and cluster, which comes before any call to Kubernetes. Also returns what that has read.

@@ -70,6 +70,9 @@ pub struct ChangeSummary {
     /// Why it is held.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub reason: Option<String>,
+    /// Who made the edit that it undoes, where that is known.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub edited_by: Option<String>,
     /// The chart or set of manifests that the resource belongs to.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub part_of: Option<Address>,
@@ -116,6 +119,7 @@ impl ChangeSummary {
             impact: change.cost.impact(),
             differences: differences.collect(),
             reason: hold.map(Hold::to_string),
+            edited_by: None,
             part_of: None,
             objects: Vec::new(),
         }

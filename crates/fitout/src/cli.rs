@@ -97,6 +97,8 @@ pub enum Command {
         #[command(flatten)]
         target: Inspect,
     },
+    /// Show who changed what, and when, newest first
+    History(Locate),
     /// Name what would make an apply fail, before it starts
     Doctor(Inspect),
     /// Plan, ask, converge, and wait until healthy
@@ -230,6 +232,19 @@ pub struct Inspect {
     pub access: Access,
 }
 
+/// The stacks of a file or, without one, those that a cluster has.
+#[derive(Clone, Debug, Args)]
+pub struct Locate {
+    /// Without a stack file: the region of --cluster; the default is that of the environment or profile
+    #[arg(long, requires = "clusters", conflicts_with = "file")]
+    pub region: Option<String>,
+    /// Without a stack file: only this stack of --cluster
+    #[arg(long, requires = "clusters", conflicts_with = "file", value_name = "NAME")]
+    pub stack: Option<String>,
+    #[command(flatten)]
+    pub inspect: Inspect,
+}
+
 #[derive(Clone, Debug, Args)]
 pub struct Plan {
     #[command(flatten)]
@@ -353,7 +368,7 @@ pub struct Resume {
     /// An address, such as NodeGroup/main; without one, the whole stack
     pub resource: Option<String>,
     #[command(flatten)]
-    pub target: Inspect,
+    pub target: Locate,
     // Accepted as from every writer. A pause must never wait for the writer that it is to stop.
     #[command(flatten)]
     pub locking: Locking,

@@ -13,6 +13,7 @@ mod signals;
 mod stacks;
 mod terraform;
 mod usage;
+mod webhook;
 
 use clap::Parser;
 

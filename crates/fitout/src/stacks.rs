@@ -32,7 +32,7 @@ impl StackFile {
         format!("{}/{}/{}", self.stack.cluster.region, self.stack.cluster.name, self.stack.name)
     }
 
-    fn check(loaded: Loaded) -> Result<Self, Errors> {
+    pub fn check(loaded: Loaded) -> Result<Self, Errors> {
         let stack = Arc::new(fitout_plan::with_controllers(&loaded.stack));
         let graph = Graph::compile(&stack, &RenderInputs::default()).map_err(|mistakes| {
             let path = |keys: &[String]| keys.iter().fold(KeyPath::default(), |path, key| path.key(key));

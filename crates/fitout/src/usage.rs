@@ -15,7 +15,7 @@ pub fn print(mut usage: clap::Error) -> Exit {
     Exit::Done
 }
 
-/// clap suggests whatever shares some letters, such as `destroy` for `history`.
+/// clap suggests whatever shares some letters, such as `destroy` for `deploy`.
 fn drop_wild_guesses(usage: &mut clap::Error) {
     use ContextKind::*;
     for (typed, guessed) in

@@ -47,7 +47,9 @@ impl Program {
     }
 
     pub fn command(&self) -> Command {
-        Command::new(&self.path)
+        let mut command = Command::new(&self.path);
+        command.env_remove(fitout_engine::NOTIFY_URL_VARIABLE);
+        command
     }
 }
 

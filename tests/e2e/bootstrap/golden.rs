@@ -14,7 +14,9 @@ fn steady(world: &World, value: &Value) -> String {
             Value::Object(fields) => {
                 for (key, value) in fields {
                     match &**key {
-                        "digest" | "since" | "until" | "by" | "fitout:cluster-created" if value.is_string() => {
+                        "digest" | "since" | "until" | "by" | "identity" | "fitout:cluster-created"
+                            if value.is_string() =>
+                        {
                             *value = "VARIES".into();
                         }
                         "reason" if value.as_str().is_some_and(|it| it.starts_with("paused by ")) => {

@@ -140,9 +140,9 @@ fn assert_at_rest_unattended(world: &World) {
     world.assert_no_writes();
 }
 
-/// fitout's writes since the log was cleared, as `VERB RESOURCE NAME`, without its record and lock.
+/// fitout's writes since the log was cleared, as `VERB RESOURCE NAME`, without its record, lock and history.
 fn written(world: &World) -> Vec<String> {
-    let own = |name: &str| name.starts_with("fitout-stack-") || name.starts_with("fitout-lock-");
+    let own = |name: &str| ["fitout-stack-", "fitout-lock-", "fitout-history-"].iter().any(|it| name.starts_with(it));
     let writes =
         world.kube_writes().into_iter().filter(|it| it.status < 300 && !own(&it.name) && it.resource != "events");
     writes.map(|it| format!("{} {} {}", it.verb, it.resource, it.name)).collect()

@@ -4,6 +4,7 @@ mod adoption;
 mod destroy;
 mod drift_aws;
 mod drift_kubernetes;
+mod history;
 mod holds;
 mod marks;
 mod outages;

@@ -143,7 +143,9 @@ impl Attended<'_> {
             progress: &progress,
         };
         let search = LeftoverSearch::before(&store, &plan).await;
+        let editors = fitout_engine::field_managers(&store, &plan).await;
         let (store, report) = session.see_through((store, plan), &options, &job.stages).await?;
+        session.note_history(&report, &editors).await;
         let mut summary =
             Summary { digest: planned.digest, ..Summary::of_report(&job.file, &report, self.write.show_sensitive) };
         job.stop.run_until_cancelled(search.add_to(&store, &mut summary)).await;

@@ -6,7 +6,7 @@ use std::rc::Rc;
 use std::sync::Arc;
 
 use fitout_aws::Shared;
-use fitout_engine::{Scope, Stages};
+use fitout_engine::{Scope, Stages, Store};
 use fitout_plan::{EarlierStages, Intent, Plan};
 use fitout_spec::{Errors, Stack};
 use futures::{FutureExt, StreamExt};
@@ -59,9 +59,14 @@ impl Job {
 
     pub async fn plan(&self, intent: &Intent) -> Result<(Opened, Plan), Failure> {
         let opened = self.open(intent.is_destroy()).await?;
-        let mut plan = self.reading(session::plan(&opened.store, &self.file, intent, &Scope::Whole)).await?;
-        self.reading(fitout_engine::look_beyond(&opened.store, &mut plan, &self.stages).map(Ok)).await?;
+        let plan = self.plan_with(&opened.store, intent).await?;
         Ok((opened, plan))
+    }
+
+    pub async fn plan_with(&self, store: &Store, intent: &Intent) -> Result<Plan, Failure> {
+        let mut plan = self.reading(session::plan(store, &self.file, intent, &Scope::Whole)).await?;
+        self.reading(fitout_engine::look_beyond(store, &mut plan, &self.stages).map(Ok)).await?;
+        Ok(plan)
     }
 
     /// Why unattended writers would start no work beyond safe changes in this stack; `None` if they may.
@@ -87,7 +92,19 @@ type Slot<T> = (PathBuf, Result<(Job, T), Summary>);
 impl Fleet<'_> {
     /// Each stack goes its own way.
     pub async fn run(&self, command: impl AsyncFn(Job) -> Result<Summary, Failure>) -> anyhow::Result<Exit> {
-        Ok(self.finish(self.jobs()?, async |job, ()| command(job).await).await)
+        self.run_on(stacks::load(self.files)?, &[], command).await
+    }
+
+    /// The same for stacks that are found in another way. `unfound` says why some are missing.
+    pub async fn run_on(
+        &self,
+        found: Vec<Found>,
+        unfound: &[Failure],
+        command: impl AsyncFn(Job) -> Result<Summary, Failure>,
+    ) -> anyhow::Result<Exit> {
+        let mut slots = self.jobs(found)?;
+        slots.extend(unfound.iter().map(|failure| (PathBuf::new(), Err(Summary::failed(None, failure)))));
+        Ok(self.finish(slots, async |job, ()| command(job).await).await)
     }
 
     /// Runs `check` on every stack, and then `command` on all of them or on none.
@@ -103,7 +120,8 @@ impl Fleet<'_> {
             };
             (path, checked.await)
         };
-        let slots: Vec<_> = futures::stream::iter(self.jobs()?).map(check_one).buffered(AT_ONCE).collect().await;
+        let jobs = self.jobs(stacks::load(self.files)?)?;
+        let slots: Vec<_> = futures::stream::iter(jobs).map(check_one).buffered(AT_ONCE).collect().await;
         let failed = slots.iter().find(|(_, checked)| checked.is_err()).map(|(path, _)| path.display().to_string());
         let go_on = async |job, passed| match &failed {
             Some(path) => Err(Failure::new(format!("{path} did not pass its checks. Nothing was written"))),
@@ -112,8 +130,7 @@ impl Fleet<'_> {
         Ok(self.finish(slots, go_on).await)
     }
 
-    fn jobs(&self) -> anyhow::Result<Vec<Slot<()>>> {
-        let found = stacks::load(self.files)?;
+    fn jobs(&self, found: Vec<Found>) -> anyhow::Result<Vec<Slot<()>>> {
         let among_others = found.len() > 1;
         let good = || found.iter().flat_map(|it| &it.result).map(|file| &*file.stack);
         let kubeconfig_cluster = if self.access.kubeconfig.is_some() { stacks::only_cluster(good())? } else { None };
@@ -167,7 +184,7 @@ impl Fleet<'_> {
             let each = futures::stream::iter(slots).map(|slot| one(slot, stopped.clone()));
             summaries.extend(each.buffer_unordered(at_once).collect::<Vec<_>>().await);
         }
-        summaries.sort_by(|a, b| a.file.cmp(&b.file));
+        summaries.sort_by(|a, b| (&a.file, &a.stack).cmp(&(&b.file, &b.stack)));
         output::show_all(&summaries, self.format);
         summaries.iter().map(|summary| summary.exit).max().unwrap_or_default()
     }

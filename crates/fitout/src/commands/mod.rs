@@ -1,8 +1,10 @@
 //! One module for each command, or family of commands.
 
 mod apply;
+mod by_name;
 mod doctor;
 mod fleet;
+mod history;
 mod import;
 mod offline;
 mod outputs;
@@ -34,6 +36,7 @@ pub async fn dispatch(cli: Cli) -> anyhow::Result<Exit> {
         Command::Man => offline::man(),
         Command::Plan(args) => plan::run(&args).await,
         Command::Status(args) => status::run(&args).await,
+        Command::History(args) => history::run(&args).await,
         Command::Apply(args) => apply::apply(&args).await,
         Command::Destroy(args) => apply::destroy(&args).await,
         Command::Repair(args) => repair::run(&args).await,

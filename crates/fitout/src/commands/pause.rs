@@ -4,10 +4,11 @@ use fitout_engine::Scope;
 use fitout_plan::{Intent, Op, Pause, Record, TargetCluster};
 use jiff::Timestamp;
 
+use super::by_name::Sought;
 use crate::cli;
 use crate::exit::Exit;
 use crate::output::Summary;
-use crate::session::{self, Failure};
+use crate::session::{self, Failure, Opened};
 
 /// Every pause shares one small ConfigMap.
 const MAX_REASON: usize = 500;
@@ -19,10 +20,14 @@ pub async fn run(args: &cli::Resume, pause: Option<&cli::Pause>) -> anyhow::Resu
         reason.as_ref().is_none_or(|text| text.chars().count() <= MAX_REASON),
         "--reason takes up to {MAX_REASON} characters"
     );
-    let fleet = args.target.fleet();
-    fleet
-        .run(async |job| {
-            let store = job.open(false).await?.store;
+    let hint = if args.target.is_by_name() {
+        "to pause what does not exist now, give the stack's file"
+    } else {
+        "`fitout status` shows the addresses"
+    };
+    args.target
+        .run(Sought::Records, async |job| {
+            let Opened { session, store, .. } = job.open(false).await?;
             let read = || store.ask(|view| Record::read(&TargetCluster::find(&job.file.stack, view, false)?, view));
             let (record, resource, now) = (job.reading(read()).await?, args.resource.clone(), Timestamp::now());
             let is_paused = record.pauses.iter().any(|pause| pause.resource == resource);
@@ -32,17 +37,17 @@ pub async fn run(args: &cli::Resume, pause: Option<&cli::Pause>) -> anyhow::Resu
             {
                 let plan = job.reading(session::plan(&store, &job.file, &Intent::default(), &Scope::Whole)).await?;
                 if plan.entries.iter().all(|entry| entry.address.as_str() != *address) {
-                    return Err(Failure::new(format!(
-                        "{address} is not in this stack; `fitout status` shows the addresses"
-                    )));
+                    return Err(Failure::new(format!("{address} is not in this stack; {hint}")));
                 }
             }
+            let identity = if pause.is_some() { session.identity().await } else { None };
             let pause = pause.map(|pause| Pause {
                 resource: resource.clone(),
                 since: now,
                 until: pause.duration.and_then(|duration| now.checked_add(duration).ok()),
                 reason: reason.clone(),
                 by: session::whoami(),
+                identity,
             });
             // Until a rename is applied, writers with the old file read the former name's record.
             let stack = &job.file.stack;

@@ -60,7 +60,7 @@ fn summed_under(change: &ChangeSummary) -> Option<(&Address, Action)> {
         _ => false,
     };
     let chart = change.part_of.as_ref().filter(|whole| whole.kind() == KindId::Chart)?;
-    (is_plain && change.address.object().is_some()).then_some((chart, change.action))
+    (is_plain && change.edited_by.is_none() && change.address.object().is_some()).then_some((chart, change.action))
 }
 
 /// A sum stands where the first of its objects would.

@@ -4,6 +4,7 @@ mod difference;
 mod findings;
 mod fleet;
 pub mod handover;
+mod history;
 mod itinerary;
 mod listing;
 mod markdown;

@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 
 pub use fitout_engine::summary::{ChangeSummary, Condition, DifferenceSummary, ResourceStatus};
-use fitout_engine::{Report, Status};
+use fitout_engine::{Editors, HistoryEntry, Report, Status};
 use fitout_plan::{
     Action, Address, Change, Entry, Fault, Gap, Graph, Health, Hold, PassInputs, Pause, Plan, Pruning, Record,
 };
@@ -26,6 +26,7 @@ pub enum Subject {
     Repaired,
     Health,
     Pauses,
+    History,
     Findings,
     Outputs,
     /// One output, for a shell.
@@ -83,6 +84,9 @@ pub struct Summary {
     /// From `output` with a name.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub value: Option<String>,
+    /// From `history`.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub history: Option<Vec<HistoryEntry>>,
     /// From `plan --adopt`.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub handover: Option<Handover>,
@@ -205,6 +209,12 @@ impl Summary {
         summary.warnings.splice(..0, obstacles);
         summary.exit = if plan.has_errors() { Exit::Failure } else { Exit::Done };
         summary
+    }
+
+    pub fn name_editors(&mut self, editors: &Editors) {
+        for change in self.changes.iter_mut().chain(&mut self.held) {
+            change.edited_by = editors.get(&change.address).cloned();
+        }
     }
 
     /// Gives each creation its Kubernetes objects.

@@ -9,7 +9,7 @@ use fitout_spec::Escaped;
 use super::listing::{Row, rows};
 use super::summary::{ChangeSummary, Remark, Subject, Summary};
 use super::verdict::verdict;
-use super::{difference, handover, itinerary};
+use super::{difference, handover, history, itinerary};
 
 /// How many addresses are named when many have the same remark.
 pub const NAMED: usize = 3;
@@ -59,7 +59,8 @@ fn changes(changes: &[ChangeSummary]) -> Vec<String> {
         };
         lines.push(title);
         let reason = first.reason.iter().map(|reason| format!("held: {}", Escaped(reason)));
-        lines.extend(details(&row).into_iter().chain(reason).map(|line| format!("    {line}")));
+        let editor = first.edited_by.iter().map(|editor| format!("edited by {}", Escaped(editor)));
+        lines.extend(details(&row).into_iter().chain(editor).chain(reason).map(|line| format!("    {line}")));
     }
     lines
 }
@@ -218,6 +219,13 @@ fn all_outputs(summary: &Summary) -> String {
     page.0.join("\n")
 }
 
+fn past_changes(summary: &Summary) -> String {
+    let mut page = Page::of(summary);
+    page.0.extend(history::lines(summary.history.as_deref().unwrap_or_default()));
+    page.section("Warnings", remarks(&summary.warnings));
+    page.0.join("\n")
+}
+
 /// `None` if the command got nowhere.
 pub fn summary(summary: &Summary) -> Option<String> {
     Some(match summary.subject {
@@ -228,6 +236,7 @@ pub fn summary(summary: &Summary) -> Option<String> {
         Subject::Health => health(summary),
         Subject::Value => Escaped(summary.value.as_deref().unwrap_or_default()).to_string(),
         Subject::Outputs => all_outputs(summary),
+        Subject::History => past_changes(summary),
         Subject::Pauses if summary.pauses.is_empty() => Page::of(summary).close("Nothing is paused.".into()),
         Subject::Pauses => Page::of(summary).close("`fitout resume [RESOURCE]` lifts a pause.".into()),
     })

@@ -51,7 +51,7 @@ pub fn verdict(summary: &Summary) -> String {
             "Found nothing that would make an apply fail.".into()
         }
         Subject::Findings => "An apply would fail.".into(),
-        Subject::Nothing | Subject::Pauses | Subject::Outputs | Subject::Value => "Done.".into(),
+        Subject::Nothing | Subject::Pauses | Subject::History | Subject::Outputs | Subject::Value => "Done.".into(),
     }
 }
 

@@ -48,6 +48,11 @@ pub fn record(stack: &str) -> String {
     format!("fitout-stack-{stack}")
 }
 
+/// The ConfigMap that holds the history.
+pub fn history(stack: &str) -> String {
+    format!("fitout-history-{stack}")
+}
+
 /// The Lease that any writer holds while it writes.
 pub fn write_lock(stack: &str) -> String {
     format!("fitout-lock-{stack}")

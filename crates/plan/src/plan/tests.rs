@@ -50,7 +50,14 @@ fn record_with(edit: impl FnOnce(&mut State)) -> Record {
 }
 
 fn paused(resource: Option<&str>, until: Option<Timestamp>) -> Record {
-    let pause = Pause { resource: resource.map(Into::into), since: now(), until, reason: None, by: "on-call".into() };
+    let pause = Pause {
+        resource: resource.map(Into::into),
+        since: now(),
+        until,
+        reason: None,
+        by: "on-call".into(),
+        identity: None,
+    };
     Record { pauses: vec![pause], ..record() }
 }
 

@@ -17,11 +17,15 @@ pub struct Pause {
     pub reason: Option<String>,
     /// Their user and host.
     pub by: String,
+    /// Their ARN; `None` if AWS did not say, or an earlier release set it.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub identity: Option<String>,
 }
 
 impl std::fmt::Display for Pause {
     fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
         write!(f, "paused by {}", self.by)?;
+        self.identity.iter().try_for_each(|arn| write!(f, " as {arn}"))?;
         if let Some(until) = self.until {
             write!(f, " until {until:.0}")?;
         }

@@ -1,0 +1,19 @@
+//! Bounds on what the history and notifications keep of text that others control.
+
+use fitout_plan::Action;
+
+const LONGEST: usize = 400;
+const FIELDS_KEPT: usize = 8;
+
+pub fn cut(text: &str) -> String {
+    text.char_indices().nth(LONGEST).map_or_else(|| text.into(), |(end, _)| format!("{}...", &text[..end]))
+}
+
+/// The first few, then `...` if there are more. A creation or deletion concerns them all, and has none.
+pub fn field_names<'a>(action: Action, fields: impl Iterator<Item = &'a String>) -> Vec<String> {
+    if matches!(action, Action::Create | Action::Delete) {
+        return Vec::new();
+    }
+    let name = |(index, field): (usize, &String)| if index < FIELDS_KEPT { cut(field) } else { "...".into() };
+    fields.take(FIELDS_KEPT + 1).enumerate().map(name).collect()
+}
