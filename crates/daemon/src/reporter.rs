@@ -1,11 +1,10 @@
-//! Writes what happens to a stack into its status, and logs whatever is news. At rest, nothing is.
+//! Writes what happens to a stack into its status, and logs and announces whatever is news. At rest, nothing is.
 
 use std::cell::RefCell;
-use std::collections::BTreeMap;
 use std::time::Duration;
 
 use fitout_engine::summary::{ChangeSummary, Condition, ResourceStatus};
-use fitout_engine::{Report, Scope};
+use fitout_engine::{Editors, Notice, Notifier, Report, Scope};
 use fitout_plan::{Action, Address, Change, Objection, Pause, Pruning};
 use fitout_spec::Escaped;
 use jiff::Timestamp;
@@ -43,15 +42,16 @@ fn summarise(change: &ChangeSummary) -> String {
 pub struct Reporter {
     shown: SharedStatus,
     stack: String,
+    notifier: Notifier,
     /// Why each loop's last pass failed, then why the last whole one left the stack's upkeep undone.
     errors: RefCell<[Option<String>; 3]>,
     locked_out: RefCell<bool>,
 }
 
 impl Reporter {
-    pub fn new(shown: SharedStatus) -> Self {
+    pub fn new(shown: SharedStatus, notifier: Notifier) -> Self {
         let stack = shown.lock().stack.clone();
-        Self { shown, stack, errors: RefCell::default(), locked_out: RefCell::default() }
+        Self { shown, stack, notifier, errors: RefCell::default(), locked_out: RefCell::default() }
     }
 
     /// Only a replica that looks at the stack has anything to say of its resources.
@@ -80,6 +80,7 @@ impl Reporter {
         let mut errors = self.errors.borrow_mut();
         if let Some(message) = message.filter(|message| errors.iter().flatten().all(|known| known != message)) {
             tracing::error!(stack = self.stack, "{}", Escaped(message));
+            self.notifier.tell(Notice::failed(&self.stack, None, message));
         }
         errors[slot] = message.map(Into::into);
         let (mut shown, first) = (self.shown.lock(), errors.iter().flatten().next().cloned());
@@ -145,7 +146,7 @@ impl Reporter {
         }
     }
 
-    pub fn repaired(&self, report: &Report, editors: &BTreeMap<Address, String>) {
+    pub fn repaired(&self, report: &Report, editors: &Editors) {
         let mut shown = self.shown.lock();
         for outcome in &report.outcomes {
             let address = &outcome.address;
@@ -159,6 +160,7 @@ impl Reporter {
                 }
                 *shown.counts.repairs.entry(address.kind_name()).or_default() += 1;
                 let change = ChangeSummary { edited_by: editor.cloned(), ..ChangeSummary::new(address, change, None, false) };
+                self.notifier.tell(Notice::repaired(&self.stack, &change));
                 shown.repairs.push_front(Repair { time: Timestamp::now(), change });
                 shown.repairs.truncate(RECENT_REPAIRS);
             }
@@ -189,6 +191,9 @@ impl Reporter {
             let before = shown.resources.iter().find(|it| it.address == now.address).map(|it| it.status);
             let (resource, reason) =
                 (Escaped(now.address.as_str()).to_string(), Escaped(now.reason.as_deref().unwrap_or("")));
+            if matches!(now.status, Condition::Failed | Condition::Contested) && before != Some(now.status) {
+                self.notifier.tell(Notice::failed(stack, Some(&now.address), now.reason.as_deref().unwrap_or("")));
+            }
             match (now.status, before) {
                 (Condition::Failed, _) => tracing::error!(stack, resource, "failed: {reason}"),
                 (Condition::Contested | Condition::Blocked | Condition::Deferred, _) => {
@@ -213,6 +218,10 @@ impl Reporter {
                 (Escaped(change.address.as_str()).to_string(), change.reason.as_deref().unwrap_or(""));
             let impact = change.impact.name();
             tracing::warn!(stack, resource, impact, "held: {}: {}", Escaped(&summarise(change)), Escaped(reason));
+            // A reason may count down. And a replica that only reports holds everything, for that one reason.
+            if shown.report_only.is_none() && shown.held.iter().all(|known| summarise(known) != summarise(change)) {
+                self.notifier.tell(Notice::held(stack, change));
+            }
         }
         for change in drift.iter().filter(|it| shown.role == Role::Observer && is_new(it, &shown.drift)) {
             let resource = Escaped(change.address.as_str()).to_string();
@@ -231,6 +240,7 @@ impl Reporter {
         let (mut shown, stack) = (self.shown.lock(), &self.stack);
         if let Some(reason) = report_only.as_ref().filter(|_| report_only != shown.report_only) {
             tracing::warn!(stack, "only reporting: {}", Escaped(reason));
+            self.notifier.tell(Notice::report_only(stack, reason));
         }
         for pause in pauses.iter().filter(|it| !shown.pauses.contains(it)) {
             let what = pause.resource.as_deref().unwrap_or("the stack");

@@ -55,6 +55,12 @@ fn with_karpenter(mut stack: Stack) -> Stack {
     stack
 }
 
+/// In two regions.
+fn with_drift_events(mut stack: Stack) -> Stack {
+    (stack.drift_events, stack.cluster.region) = (Some(Default::default()), "ap-southeast-2".into());
+    stack
+}
+
 /// The conditions of the statements that allow this; null for one without.
 fn grants<'a>(policy: &'a Value, action: &str, resource: &str) -> Vec<&'a Value> {
     let covers = |patterns, text| texts(patterns).iter().any(|pattern| like(pattern, text));
@@ -107,6 +113,16 @@ fn a_very_large_stack_fits_and_keeps_its_rights() {
 }
 
 #[test]
+fn drift_events_fit_beside_all_else_and_only_their_own_queues_are_read() {
+    let policy = iam_policy(&with_drift_events(with_karpenter(with_control_plane(large(300)))), false);
+    assert!(policy.to_string().len() <= SIZE_LIMIT, "{} {policy}", policy.to_string().len());
+    for region in ["ap-southeast-2", "us-east-1"] {
+        let may = |name| !grants(&policy, "sqs:ReceiveMessage", &format!("arn:aws:sqs:{region}:1:{name}")).is_empty();
+        assert!(may("fitout-demo-default-drift-events-x") && !may("orders"), "{policy}");
+    }
+}
+
+#[test]
 fn only_the_keys_of_the_control_plane_give_rights_to_it_and_on_no_other_cluster() {
     for stack in [standard(), with_karpenter(large(300))] {
         let may = |stack: &Stack, action, cluster: &str| {
@@ -149,7 +165,7 @@ fn every_action_that_the_provider_calls_is_in_the_policy_of_a_stack_that_uses_ev
     };
     let called: BTreeSet<_> = sources.iter().flat_map(|source| source.split('"')).filter(is_action).collect();
     assert!(called.len() > 90, "{}", called.len());
-    let policies = [large(1), with_karpenter(with_control_plane(standard()))].map(|stack| iam_policy(&stack, false));
+    let policies = [large(1), with_drift_events(with_karpenter(with_control_plane(standard())))].map(|stack| iam_policy(&stack, false));
     let allowed: Vec<_> = policies.iter().flat_map(actions).collect();
     let missing: Vec<_> = called.iter().filter(|action| !allowed.iter().any(|pattern| like(pattern, action))).collect();
     assert!(missing.is_empty(), "{missing:?}");

@@ -1,19 +1,21 @@
 //! Runs a stack's passes when its loops ask for them. Each has the same plan and execution as `repair`, with nothing
 //! waited for, and leaves its results in the schedule and the reporter.
 
+mod looks;
+mod noticing;
+mod planning;
+mod trace;
+
 use std::cell::{Cell, RefCell};
-use std::collections::{BTreeMap, BTreeSet};
-use std::rc::{Rc, Weak};
-use std::sync::Arc;
+use std::collections::BTreeSet;
+use std::rc::Weak;
 use std::time::Duration;
 
-use fitout_engine::summary::ResourceStatus;
 use fitout_engine::{Options, Patience, Progress, Report, Scope, Session, Status, Store, WriteError};
-use fitout_plan::live::{ObjectKind, ObjectRef};
-use fitout_plan::{Address, Fault, Intent, Inventory, Objection, PassInputs, PassProgress, Pause, Plan, Record, TargetCluster};
-use futures::future::join_all;
+use fitout_plan::live::ObjectKind;
+use fitout_plan::{Fault, Objection, Pause, Plan, Record};
 use tokio::sync::{Notify, watch};
-use tokio::time::{Instant, sleep, timeout, timeout_at};
+use tokio::time::{Instant, sleep, timeout_at};
 use tokio_util::sync::CancellationToken;
 
 use crate::events::Listener;
@@ -22,17 +24,16 @@ use crate::health_watch::HealthWatch;
 use crate::memory::Memory;
 use crate::others_groups::OthersGroups;
 use crate::pace::{Circumstances, LastPass, Pace};
-use crate::reporter::{self, Reporter};
-use crate::resource_state::{PassId, SLOW_PASS, Stuck};
+use crate::reporter::Reporter;
+use crate::resource_state::{PassId, SLOW_PASS};
 use crate::schedule::{Loop, Schedule};
 use crate::stage_watch::StageWatch;
-use crate::{Daemon, Wanted, flapping};
+use crate::{Daemon, Wanted};
 
 /// A pass over more resources than this waits its turn among the fleet's.
 const SMALL_PASS: usize = 4;
 /// A pass that takes longer gives up its place, so that a stuck stack holds up no other.
 const LONGEST_TURN: Duration = Duration::from_secs(2);
-const EVENT_TIMEOUT: Duration = Duration::from_secs(2);
 
 /// A stack under one version of its file, while this replica leads it.
 pub struct Reconciler<'a> {
@@ -175,7 +176,7 @@ impl<'a> Reconciler<'a> {
         }
         self.notice_recreation(&mut plan);
         self.notice_restraints(&plan, scope, began);
-        let mut editors = self.last_writers(&store, &plan).await;
+        let mut editors = fitout_engine::field_managers(&store, &plan).await;
         editors.extend(self.listener.editors(&plan));
         let drift = self.schedule.borrow_mut().note_drift(&plan, editors, in_loop, began);
         if *scope == Scope::Whole && self.pace.borrow().counts_on_events() {
@@ -216,7 +217,7 @@ impl<'a> Reconciler<'a> {
             sound = schedule.enter(&report, in_loop, scope, began, self.detection_in_aws()) && !report.failed();
             self.reporter.publish(&schedule, &report, scope);
         }
-        let _ = timeout(EVENT_TIMEOUT, self.announce(&store, &report, &editors)).await;
+        Box::pin(self.leave_trace(&store, &report, &editors)).await;
         if *scope == Scope::Whole {
             let inputs = &report.after.inputs;
             self.take_health(deadline, async { Ok(self.health.look(&store, inputs).await) }).await;
@@ -224,23 +225,12 @@ impl<'a> Reconciler<'a> {
             let calls = calls.map(|(service, count)| (service, count - calls_before.get(service).unwrap_or(&0)));
             let account = inputs.target.account.clone();
             self.pace.borrow_mut().passed(LastPass { began, account, calls: calls.collect() });
-        }
-        Ok(sound)
-    }
-
-    /// Keeps what a pass has learnt from AWS, for the passes and the events that follow.
-    fn remember(&self, store: &Store, report: &Report, scope: &Scope) {
-        let (mut answers, read) = (self.memory.aws_answers.borrow_mut(), store.aws_answers());
-        if *scope == Scope::Whole {
-            self.others_groups.remember(&report.after, &read);
-            if !report.failed() {
-                answers.clear();
+            if !self.daemon.settings.dry_run {
+                // For the history, and asked now so that no repair of an object calls AWS.
+                self.stop.run_until_cancelled(self.session.identity()).await;
             }
         }
-        answers.extend(read);
-        if self.listener.learn(&self.daemon.feeds, report, scope) && !self.daemon.settings.dry_run {
-            self.look_at_all.notify_one();
-        }
+        Ok(sound)
     }
 
     fn detection_in_aws(&self) -> Detection {
@@ -248,24 +238,6 @@ impl<'a> Reconciler<'a> {
             Some(_) => Detection::ByEvent,
             None => Detection::ByPolling(self.daemon.settings.polling_interval()),
         }
-    }
-
-    /// Asks the cluster how the resources are. AWS is asked only about one that newly looks unhealthy.
-    pub async fn look_at_health(&self) {
-        let store = self.session.store(true, self.memory.aws_answers.borrow().clone());
-        let look = async { Ok(self.health.look(&store, &*self.establish(&store).await?).await) };
-        self.take_health(Instant::now() + self.daemon.settings.pass_timeout, look).await;
-        self.memory.aws_answers.borrow_mut().extend(store.newly_read_aws_answers());
-        self.rescheduled(Loop::Aws).notify_one();
-    }
-
-    async fn take_health(&self, deadline: Instant, look: impl Future<Output = Result<Vec<ResourceStatus>, Fault>>) {
-        let Some(found) = self.stop.run_until_cancelled(timeout_at(deadline, Box::pin(look))).await else { return };
-        let unhealthy = found.ok().and_then(Result::ok);
-        if unhealthy.is_none() {
-            self.health.lose_sight();
-        }
-        self.reporter.examined(unhealthy);
     }
 
     /// Has the resources that it is to write in hand until each is done, so that a slow one holds up no other.
@@ -313,146 +285,4 @@ impl<'a> Reconciler<'a> {
         Ok(report)
     }
 
-    /// The control plane moves only in a whole pass, as no other can tell that the rest of the stack is ready.
-    async fn foresee(&self, store: &Store, plan: &mut Plan, scope: &Scope) {
-        if self.daemon.settings.dry_run || !fitout_engine::is_upgrade_next(store, plan).await {
-            return;
-        }
-        match scope {
-            Scope::Whole => fitout_engine::foresee_upgrade(store, plan).await,
-            Scope::Only(_) => self.look_at_all.notify_one(),
-        }
-    }
-
-    /// When the control plane has moved, everything is looked at again.
-    fn notice_version(&self, plan: &Plan, scope: &Scope) {
-        let version = plan.inputs.target.live.as_ref().map(|cluster| cluster.version.clone());
-        if self.version.replace(version.clone()) != version && *scope != Scope::Whole {
-            self.look_at_all.notify_one();
-        }
-    }
-
-    /// A store that reaches only the cluster, and has AWS's latest answers.
-    fn cluster_store(&self) -> Store {
-        let mut answers = self.memory.aws_answers.borrow().clone();
-        answers.extend(self.in_flight.borrow().upgrade().iter().flat_map(|store| store.aws_answers()));
-        self.session.store(false, answers)
-    }
-
-    /// Hands each resource that is no longer stuck to the AWS loop.
-    pub async fn look_at_stuck(&self) {
-        let (stuck, store) = (self.schedule.borrow_mut().take_stuck(), self.cluster_store());
-        for (address, Stuck { inputs, resource, .. }) in stuck {
-            let progress = || PassProgress { now: store.now(), done: &[], executing: true };
-            let found = store.ask(|view| inputs.assess(&*resource, view, progress())).await;
-            if !found.is_ok_and(|found| found.changes.iter().any(|change| change.stuck_on().is_some())) {
-                self.schedule.borrow_mut().unstick(&address);
-                self.rescheduled(Loop::Aws).notify_one();
-            }
-        }
-    }
-
-    async fn plan(&self, in_loop: Loop, scope: &Scope) -> Result<(Rc<Store>, Plan), Fault> {
-        let recalled = if *scope == Scope::Whole { self.others_groups.recall() } else { Inventory::new() };
-        let store = Rc::new(match in_loop {
-            Loop::Aws => {
-                let located = self.session.relocate(&self.wanted.stack).await?;
-                self.session.store(true, recalled.clone().into_iter().chain(located).collect())
-            }
-            Loop::Kubernetes => self.cluster_store(),
-        });
-        if in_loop == Loop::Aws {
-            self.in_flight.replace(Rc::downgrade(&store));
-        }
-        let mut plan = fitout_engine::plan(&store, self.establish(&store).await?, scope).await;
-        if !recalled.is_empty() && !OthersGroups::suffice_for(&plan, store.now()) {
-            store.refresh(recalled.keys(), store.tick()).await;
-            plan = fitout_engine::plan(&store, self.establish(&store).await?, scope).await;
-        }
-        Ok((store, plan))
-    }
-
-    async fn establish(&self, store: &Store) -> Result<Arc<PassInputs>, Fault> {
-        let Wanted { stack, digest, .. } = self.wanted;
-        let changed_from = self.memory.changed_from.borrow().clone();
-        let intent = Intent::Unattended { command: "run", changed_from };
-        let inputs = fitout_engine::establish(store, stack, digest, &intent).await?;
-        self.kinds
-            .send_if_modified(|kinds| inputs.kinds_to_watch().into_iter().filter(|it| kinds.insert(*it)).count() > 0);
-        Ok(inputs)
-    }
-
-    /// Without a record this may be a new cluster under the old name. Only an answer that AWS gives after the
-    /// record was missed can tell.
-    fn doubts_cluster(&self, plan: &Plan, in_loop: Loop) -> bool {
-        let has_record = plan.inputs.record.state.is_some();
-        (in_loop == Loop::Kubernetes || self.memory.had_record.replace(has_record)) && !has_record
-    }
-
-    /// A stack with nothing in AWS has no marks to tell that its cluster was replaced. A person's apply ends it.
-    fn notice_recreation(&self, plan: &mut Plan) {
-        let (known, created) = (&self.memory.cluster_created, plan.inputs.target.live.as_ref().map(|it| it.created_at));
-        if known.get().is_none() || plan.inputs.record.state.is_some() {
-            known.set(created);
-        }
-        // The flag counts only while there is no record, so it also stops a pass whose record goes before a write.
-        plan.cluster_may_be_new |= known.get() != created || plan.inputs.record.state.is_some();
-    }
-
-    /// When a pause or an objection comes or goes, everything is looked at again.
-    fn notice_restraints(&self, plan: &Plan, scope: &Scope, began: Instant) {
-        // A quicker pass has read the record since.
-        if self.record_read.get() > Some(began) {
-            return;
-        }
-        self.record_read.set(Some(began));
-        let (record, now) = (&plan.inputs.record, self.session.clock.now());
-        let pauses: Vec<_> = record.active_pauses(now).cloned().collect();
-        let first_end = pauses.iter().filter_map(|pause| pause.until).min();
-        self.next_resume.set(first_end.map(|end| Instant::now() + end.duration_since(now).unsigned_abs()));
-        let restraints = (pauses, plan.objection(record));
-        self.reporter.restrained(&restraints.0, restraints.1.as_ref());
-        if self.restraints.replace(restraints.clone()) != restraints && *scope != Scope::Whole {
-            self.look_at_all.notify_one();
-        }
-    }
-
-    /// Who last wrote to each object that has drifted. After the repair, nothing would tell.
-    async fn last_writers(&self, store: &Store, plan: &Plan) -> BTreeMap<Address, String> {
-        let mut writers = BTreeMap::new();
-        for (entry, change) in plan.changes().filter(|(entry, _)| self.schedule.borrow().was_repaired(&entry.address)) {
-            let Some(object) = entry.address.object() else { continue };
-            let live = live(store, &plan.inputs.target, object).await;
-            writers.extend(live.and_then(|it| flapping::writer(&it, change)).map(|name| (entry.address.clone(), name)));
-        }
-        writers
-    }
-
-    /// An Event for each repair: on the object, or on the stack's record for what is in AWS.
-    async fn announce(&self, store: &Store, report: &Report, editors: &BTreeMap<Address, String>) {
-        let (Some(kube), target) = (&self.session.cluster, &report.after.inputs.target) else { return };
-        let made = report.outcomes.iter().flat_map(|it| it.made.iter().map(move |change| (&it.address, change)));
-        let events = made.map(async |(address, change)| {
-            let about = address.object().cloned().unwrap_or_else(|| Record::target(&target.stack));
-            let live = live(store, target, &about).await;
-            let uid = live.as_ref().and_then(|it| it["uid"].as_str());
-            if let Err(fault) = kube.event(&about, uid, "Repaired", &reporter::describe(address, change, editors.get(address))).await {
-                tracing::debug!(stack = self.wanted.id, "{fault}");
-            }
-        });
-        join_all(events).await;
-    }
-}
-
-/// An object's metadata, from the reads that the pass has made anyway.
-async fn live(store: &Store, target: &TargetCluster, wanted: &ObjectRef) -> Option<serde_json::Value> {
-    let found = store.ask(|view| {
-        let object = if *wanted == Record::target(&target.stack) {
-            view.object(wanted.clone())?.as_ref()
-        } else {
-            view.objects(wanted.kind, target.selector())?.iter().find(|it| ObjectRef::of(wanted.kind, it) == *wanted)
-        };
-        Ok(object.map(|it| it["metadata"].clone()))
-    });
-    found.await.ok().flatten()
 }
