@@ -26,7 +26,7 @@ use std::collections::BTreeSet;
 use std::sync::Arc;
 use std::time::Duration;
 
-use fitout_engine::{Connect, Stages};
+use fitout_engine::{Connect, Notifier, Stages};
 use fitout_plan::live::ObjectKind;
 use fitout_spec::Stack;
 use tokio::sync::Semaphore;
@@ -62,6 +62,8 @@ pub struct Settings {
     pub pass_timeout: Duration,
     /// `None` to write without the lock.
     pub lock_timeout: Option<Duration>,
+    /// Who is told of repairs, holds and failures.
+    pub notifier: Notifier,
 }
 
 impl Settings {
@@ -77,7 +79,8 @@ pub struct Daemon {
     pub board: Arc<StatusBoard>,
     /// The folder's stacks, also those that this process does not run.
     pub stages: Stages,
-    settings: Settings,
+    /// As given.
+    pub settings: Settings,
     connect: Connect,
     large_passes: Semaphore,
     feeds: Feeds,

@@ -4,7 +4,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use std::hash::{DefaultHasher, Hash, Hasher};
 
 use fitout_engine::summary::{ChangeSummary, ResourceStatus};
-use fitout_engine::{Report, Scope, Status};
+use fitout_engine::{Editors, Report, Scope, Status};
 use fitout_plan::live::ObjectKind;
 use fitout_plan::{Address, Plan, Pruning};
 use jiff::Timestamp;
@@ -121,16 +121,12 @@ impl Schedule {
         }
     }
 
-    pub fn was_repaired(&self, address: &Address) -> bool {
-        self.states.get(address).is_some_and(|state| state.flapping.is_some())
-    }
-
     /// Takes in what a plan found, and returns the resources that have newly drifted. `editors` has who made each
     /// differ, where that is known.
     pub fn note_drift(
         &mut self,
         plan: &Plan,
-        mut editors: BTreeMap<Address, String>,
+        mut editors: Editors,
         in_loop: Loop,
         began: Instant,
     ) -> Vec<Address> {
@@ -152,7 +148,7 @@ impl Schedule {
     }
 
     /// Who made each resource differ, where that is known.
-    pub fn editors(&self) -> BTreeMap<Address, String> {
+    pub fn editors(&self) -> Editors {
         self.states.iter().filter_map(|(address, state)| Some((address.clone(), state.editor.clone()?))).collect()
     }
 

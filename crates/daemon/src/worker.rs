@@ -35,7 +35,8 @@ impl Worker {
         shown: SharedStatus,
         stop: CancellationToken,
     ) -> Self {
-        Self { daemon, wanted, reporter: Reporter::new(shown), stop }
+        let reporter = Reporter::new(shown, daemon.settings.notifier.clone());
+        Self { daemon, wanted, reporter, stop }
     }
 
     /// Returns after the stop, once the writes in hand are finished and the Lease is released.

@@ -2,10 +2,9 @@
 //! own queues if it has any.
 
 use std::cell::OnceCell;
-use std::collections::BTreeMap;
 use std::rc::Rc;
 
-use fitout_engine::{EventQueues, Report, Scope};
+use fitout_engine::{Editors, EventQueues, Report, Scope};
 use fitout_plan::kinds::drift_events::queue_urls;
 use fitout_plan::{Action, Address, Plan};
 use fitout_spec::Stack;
@@ -62,7 +61,7 @@ impl Listener {
     }
 
     /// Who edited each resource that differs, as far as events tell.
-    pub fn editors(&self, plan: &Plan) -> BTreeMap<Address, String> {
+    pub fn editors(&self, plan: &Plan) -> Editors {
         let differing = plan.entries.iter().filter(|entry| !entry.changes().is_empty());
         differing.filter_map(|it| Some((it.address.clone(), self.inbox.take_editor(&it.address)?))).collect()
     }

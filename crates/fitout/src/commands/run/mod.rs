@@ -34,6 +34,7 @@ pub async fn run(args: Run) -> anyhow::Result<Exit> {
     let stop = crate::signals::on_stop()?;
     let mut hangups = signal(SignalKind::hangup())?;
     let Run { files, listen, interval, dry_run, role_arn, kubeconfig, timeout: patience, locking } = args;
+    let notifier = Some(crate::webhook::notifier().await?).filter(|_| !dry_run).unwrap_or_default();
     // Standard input may never end, and a signal must still stop the daemon.
     let has_kubeconfig = kubeconfig.is_some();
     let opening = tokio::task::spawn_blocking(move || Folder::open(files, has_kubeconfig));
@@ -53,7 +54,7 @@ pub async fn run(args: Run) -> anyhow::Result<Exit> {
         let (access, shared) = (access.clone(), shared.clone());
         Box::pin(async move { Ok(crate::session::open(&stack, &access, &shared, false).await?.session) })
     });
-    let settings = Settings { interval, dry_run, pass_timeout: patience, lock_timeout: locking.patience() };
+    let settings = Settings { interval, dry_run, pass_timeout: patience, lock_timeout: locking.patience(), notifier: notifier.clone() };
     let daemon = Daemon::new(settings, connect, stages, board.clone());
     let mut workers = Workers::new(Rc::new(daemon), stop.clone());
     let supervise = async {
@@ -83,6 +84,7 @@ pub async fn run(args: Run) -> anyhow::Result<Exit> {
         if timeout(STOP_WITHIN, workers.stopped()).await.is_err() {
             tracing::warn!("a call is still unanswered; its stack's leases are left to expire");
         }
+        notifier.flush().await;
     };
     LocalSet::new().run_until(supervise).await;
     Ok(Exit::Done)

@@ -1,11 +1,12 @@
 //! Keeps one worker running for each stack that is in force.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 use std::path::PathBuf;
 use std::rc::Rc;
 use std::sync::Arc;
 
 use fitout_daemon::{Daemon, FileError, SharedStatus, Wanted, Worker};
+use fitout_engine::Notice;
 use tokio::sync::watch;
 use tokio::task::{JoinHandle, spawn_local};
 use tokio_util::sync::CancellationToken;
@@ -26,11 +27,13 @@ pub struct Workers {
     running: BTreeMap<PathBuf, Running>,
     /// Finishing their writes and releasing their leases.
     leaving: Vec<JoinHandle<()>>,
+    /// The files that have been announced as unusable.
+    broken: BTreeSet<PathBuf>,
 }
 
 impl Workers {
     pub fn new(daemon: Rc<Daemon>, stop: CancellationToken) -> Self {
-        Self { daemon, stop, running: BTreeMap::new(), leaving: Vec::new() }
+        Self { daemon, stop, running: BTreeMap::new(), leaving: Vec::new(), broken: BTreeSet::new() }
     }
 
     pub fn follow(&mut self, folder: &Folder) {
@@ -66,6 +69,18 @@ impl Workers {
             message: message.clone(),
         });
         self.daemon.board.post(self.running.values().map(|it| it.status.clone()).collect(), errors.collect());
+        self.announce_broken_files(folder);
+    }
+
+    /// A file's errors may quote it, so they stay in the log.
+    fn announce_broken_files(&mut self, folder: &Folder) {
+        let files = folder.tracked.iter().filter(|(_, it)| it.error.is_some()).map(|(path, _)| path);
+        let broken: BTreeSet<_> = files.chain(folder.error.as_ref().map(|_| &folder.files.file)).cloned().collect();
+        for path in broken.difference(&self.broken) {
+            let reason = "the file cannot be used; `fitout validate` says why";
+            self.daemon.settings.notifier.tell(Notice::failed(&path.display().to_string(), None, reason));
+        }
+        self.broken = broken;
     }
 
     /// Has every stack looked at now, with its backoffs forgotten.
