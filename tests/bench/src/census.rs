@@ -16,9 +16,8 @@ impl Census {
     pub fn take(sandbox: &Sandbox, stack: &Stack) -> Self {
         let mut lines =
             [roles(sandbox), node_groups(sandbox), storage(sandbox), in_eks(sandbox), queues(sandbox)].concat();
-        // A chart's hooks come and go.
-        let lasting = stack.objects.iter().filter(|object| object["metadata"]["annotations"]["helm.sh/hook"].is_null());
-        lines.extend(lasting.map(|object| kubernetes_object(sandbox, object)));
+        let of_both = stack.objects.iter().filter(|object| both_tools_keep(object));
+        lines.extend(of_both.map(|object| kubernetes_object(sandbox, object)));
         lines.sort();
         Self(lines)
     }
@@ -43,6 +42,12 @@ impl Census {
         ensure!(self == found, "the resources differ after {after}.\nMissing:\n{missing}\nUnexpected:\n{extra}");
         Ok(())
     }
+}
+
+/// A chart's hooks come and go, and only fitout keeps generated values in a Secret.
+fn both_tools_keep(object: &Value) -> bool {
+    let metadata = &object["metadata"];
+    metadata["annotations"]["helm.sh/hook"].is_null() && !text(&metadata["name"]).starts_with("fitout-generated-")
 }
 
 fn line(kind: &str, resource: &Value, pointers: &[&str]) -> String {
