@@ -5,7 +5,9 @@ use std::sync::{Arc, OnceLock};
 
 use aws_config::SdkConfig;
 use aws_sdk_efs::operation::update_file_system::UpdateFileSystemError;
-use aws_sdk_sts::config::interceptors::{BeforeTransmitInterceptorContextMut, FinalizerInterceptorContextRef, InterceptorContext};
+use aws_sdk_sts::config::interceptors::{
+    BeforeTransmitInterceptorContextMut, FinalizerInterceptorContextRef, InterceptorContext,
+};
 use aws_sdk_sts::config::retry::{ClassifyRetry, RetryAction, RetryPartition};
 use aws_sdk_sts::config::{ConfigBag, Intercept, Region, RuntimeComponents, SharedCredentialsProvider};
 use aws_sdk_sts::error::{BoxError, ProvideErrorMetadata, SdkError};

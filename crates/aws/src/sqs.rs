@@ -37,7 +37,8 @@ impl Reads<Read> for Aws {
 #[async_trait]
 impl Writes<Write> for Aws {
     async fn write(&self, write: &Write) -> Result<Receipt, Fault> {
-        let (Write::Create { url, .. } | Write::Set { url, .. } | Write::Retag { url, .. } | Write::Delete { url }) = write;
+        let (Write::Create { url, .. } | Write::Set { url, .. } | Write::Retag { url, .. } | Write::Delete { url }) =
+            write;
         let aws = self.near_queue(url).await;
         let sqs = aws.clients.sqs();
         match write {

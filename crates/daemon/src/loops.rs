@@ -36,7 +36,13 @@ pub async fn run(reconciler: &Reconciler<'_>) {
     let (stages, stage) = (&reconciler.daemon.stages, reconciler.wanted.stack.stage());
     let follow_stages = reconciler.stage_watch.follow(stages, stage, &reconciler.look_at_all);
     let errands = async {
-        tokio::join!(relocate, follow_stuck(reconciler), follow_stages, follow_health(reconciler), read_queues(reconciler))
+        tokio::join!(
+            relocate,
+            follow_stuck(reconciler),
+            follow_stages,
+            follow_health(reconciler),
+            read_queues(reconciler)
+        )
     };
     let errands = reconciler.stop.run_until_cancelled(errands);
     tokio::join!(aws(reconciler), kubernetes(reconciler, &broken), errands);

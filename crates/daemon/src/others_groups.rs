@@ -34,7 +34,8 @@ impl OthersGroups {
 
     /// Whether a plan may rest on remembered answers: it writes nothing, and has no complaint that they could cause.
     pub fn suffice_for(plan: &Plan, now: Timestamp) -> bool {
-        let is_plain = |entry: &fitout_plan::Entry| entry.obstacles().next().is_none() && !entry.takes_part_in_upgrade();
+        let is_plain =
+            |entry: &fitout_plan::Entry| entry.obstacles().next().is_none() && !entry.takes_part_in_upgrade();
         plan.permitted(now).next().is_none() && !plan.has_errors() && plan.entries.iter().all(is_plain)
     }
 }

@@ -159,7 +159,8 @@ impl Reporter {
                     None => tracing::info!(stack = self.stack, resource, "repaired: {}", Escaped(&what)),
                 }
                 *shown.counts.repairs.entry(address.kind_name()).or_default() += 1;
-                let change = ChangeSummary { edited_by: editor.cloned(), ..ChangeSummary::new(address, change, None, false) };
+                let change =
+                    ChangeSummary { edited_by: editor.cloned(), ..ChangeSummary::new(address, change, None, false) };
                 self.notifier.tell(Notice::repaired(&self.stack, &change));
                 shown.repairs.push_front(Repair { time: Timestamp::now(), change });
                 shown.repairs.truncate(RECENT_REPAIRS);

@@ -123,13 +123,7 @@ impl Schedule {
 
     /// Takes in what a plan found, and returns the resources that have newly drifted. `editors` has who made each
     /// differ, where that is known.
-    pub fn note_drift(
-        &mut self,
-        plan: &Plan,
-        mut editors: Editors,
-        in_loop: Loop,
-        began: Instant,
-    ) -> Vec<Address> {
+    pub fn note_drift(&mut self, plan: &Plan, mut editors: Editors, in_loop: Loop, began: Instant) -> Vec<Address> {
         let mut drifted = Vec::new();
         for entry in &plan.entries {
             let state = self.states.entry(entry.address.clone()).or_default();
@@ -181,7 +175,14 @@ impl Schedule {
     }
 
     /// Takes in a pass, and tells whether none of its resources is failing.
-    pub fn enter(&mut self, report: &Report, in_loop: Loop, scope: &Scope, began: Instant, detection: Detection) -> bool {
+    pub fn enter(
+        &mut self,
+        report: &Report,
+        in_loop: Loop,
+        scope: &Scope,
+        began: Instant,
+        detection: Detection,
+    ) -> bool {
         let (plan, holding_up) = (&report.after, self.holding_others_up());
         self.states.retain(|address, state| {
             let covered = plan.entries.iter().any(|entry| entry.address == *address);

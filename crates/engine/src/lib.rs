@@ -37,7 +37,10 @@ pub use notify::{NOTIFY_URL_VARIABLE, Notice, Notifier, Receiver, Undelivered};
 pub use observe::{Scope, establish, health, plan};
 pub use outcome::{Outcome, Progress, Status};
 pub use pace::doubling;
-pub use provider::{AwsProvider, CallCounts, ChartProvider, ClusterApi, EventQueues, KubeProvider, Leases, Message, TokenSource, USER_AGENT, Watched};
+pub use provider::{
+    AwsProvider, CallCounts, ChartProvider, ClusterApi, EventQueues, KubeProvider, Leases, Message, TokenSource,
+    USER_AGENT, Watched,
+};
 pub use session::Session;
 pub use stages::{Connect, Member, Stages};
 pub use store::Store;

@@ -8,8 +8,8 @@ use serde_json::Value;
 
 use crate::serde_util::is_default;
 use crate::{
-    AccessEntry, Addon, Chart, Cluster, DriftEvents, FileSystem, Ignore, Manifests, Namespace, NodeGroup, Origin, Role, Rollout,
-    ServiceAccount, Unattended, Workloads,
+    AccessEntry, Addon, Chart, Cluster, DriftEvents, FileSystem, Ignore, Manifests, Namespace, NodeGroup, Origin, Role,
+    Rollout, ServiceAccount, Unattended, Workloads,
 };
 
 /// The `apiVersion` of a file without references.

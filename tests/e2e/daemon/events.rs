@@ -43,10 +43,14 @@ serviceAccounts: {default/app: {role: {policyArns: [AmazonS3ReadOnlyAccess]}}}",
     ));
     let (demo, queue) = (Cluster::demo(), output(&world, "Queue/drift-events", "name"));
     let (role, group) = (role_name(&world, "default/app"), output(&world, "NodeGroup/main", "name"));
-    let (file_system, firewall) = (output(&world, "FileSystem/shared", "id"), output(&world, "SecurityGroup/shared", "id"));
+    let (file_system, firewall) =
+        (output(&world, "FileSystem/shared", "id"), output(&world, "SecurityGroup/shared", "id"));
     let daemon = start(&world, "");
     until_counting_on_events(&daemon, 0);
-    assert_eq!((daemon.stack()["events"].take(), daemon.metric("fitout_events", "flowing")), (json!({"state": "flowing"}), 1.0));
+    assert_eq!(
+        (daemon.stack()["events"].take(), daemon.metric("fitout_events", "flowing")),
+        (json!({"state": "flowing"}), 1.0)
+    );
 
     world.clear_calls();
     for junk in ["not JSON", "{\"detail\": 1}", &"[".repeat(5000)] {
@@ -62,7 +66,8 @@ serviceAccounts: {default/app: {role: {policyArns: [AmazonS3ReadOnlyAccess]}}}",
         "eks" => action == "DescribeCluster",
         other => ["sqs", "sts"].contains(&other),
     };
-    let others: Vec<_> = world.calls().into_iter().filter(|it| !is_for_it(&it.service, &it.action, &it.resource)).collect();
+    let others: Vec<_> =
+        world.calls().into_iter().filter(|it| !is_for_it(&it.service, &it.action, &it.resource)).collect();
     assert!(others.is_empty(), "{others:#?}");
     assert_eq!(daemon.metric("fitout_repairs_total", ""), 1.0);
     daemon.until_logged(&format!("edited by {ALICE}"));

@@ -23,10 +23,20 @@ fn a_degraded_group_and_a_crashing_workload_show_in_a_dry_run_too_until_they_rec
     }
     world.degrade(&group, Some("AsgInstanceLaunchFailures"));
     world.stall_pods("termination-handler", Some("CrashLoopBackOff"));
-    world.kubectl(&["-n", "kube-system", "delete", "pods", "-l", "app.kubernetes.io/name=aws-node-termination-handler"]);
+    world.kubectl(&[
+        "-n",
+        "kube-system",
+        "delete",
+        "pods",
+        "-l",
+        "app.kubernetes.io/name=aws-node-termination-handler",
+    ]);
     for daemon in &daemons {
         wait_until("both are unhealthy", || unhealthy(daemon) == [json!("NodeGroup/main"), json!(DAEMON_SET)]);
-        assert_eq!((daemon.stack()["healthy"].take(), daemon.metric("fitout_unhealthy_resources", "")), (json!(false), 2.0));
+        assert_eq!(
+            (daemon.stack()["healthy"].take(), daemon.metric("fitout_unhealthy_resources", "")),
+            (json!(false), 2.0)
+        );
         daemon.until_logged("unhealthy: ");
         assert!(daemon.stack()["unhealthy"].to_string().contains("AsgInstanceLaunchFailures"));
     }

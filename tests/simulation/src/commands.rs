@@ -104,7 +104,13 @@ pub(crate) async fn daemon(link: Link, files: watch::Receiver<Arc<Wanted>>, stat
         let (link, file) = (link.clone(), link.process(|it| it.file().clone()));
         Box::pin(async move { Ok(connect(&link, &file).await?.0) })
     });
-    let settings = Settings { interval: Some(INTERVAL), dry_run: false, pass_timeout: TIMEOUT, lock_timeout: LOCK_TIMEOUT, notifier: Default::default() };
+    let settings = Settings {
+        interval: Some(INTERVAL),
+        dry_run: false,
+        pass_timeout: TIMEOUT,
+        lock_timeout: LOCK_TIMEOUT,
+        notifier: Default::default(),
+    };
     let daemon = Daemon::new(settings, open, stages, Arc::new(StatusBoard::new(Vec::new)));
     Worker::new(Rc::new(daemon), files, status, stop).run().await;
 }

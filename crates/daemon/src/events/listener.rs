@@ -85,7 +85,8 @@ impl Listener {
         if (is_whole || urls.is_some()) && *self.urls.borrow() != urls {
             self.urls.send_replace(urls);
         }
-        let has_created = report.made().any(|(it, made)| made.action == Action::Create && it.address.object().is_none());
+        let has_created =
+            report.made().any(|(it, made)| made.action == Action::Create && it.address.object().is_none());
         !is_whole && (is_news || has_created) && self.flow() != Flow::Off
     }
 

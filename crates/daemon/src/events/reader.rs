@@ -164,6 +164,8 @@ impl<'a> Queue<'a> {
 
     fn unanswered(&self) -> String {
         let (url, seconds) = (self.url, SILENT_AFTER.as_secs());
-        format!("a test call did not reach {url} within {seconds} s. CloudTrail needs a trail that logs writes in that queue's region")
+        format!(
+            "a test call did not reach {url} within {seconds} s. CloudTrail needs a trail that logs writes in that queue's region"
+        )
     }
 }

@@ -84,13 +84,23 @@ async fn an_event_has_only_what_it_names_read_again() {
         (call("eks", "UpdateNodegroupConfig", json!({ "name": "demo", "nodegroupName": "web-1" })), "NodeGroup/web"),
         (call("eks", "TagResource", json!({ "resourceArn": group })), "NodeGroup/web"),
         (
-            call("eks", "DeleteAccessEntry", json!({ "name": "demo", "principalArn": "arn%3Aaws%3Aiam%3A%3A1%3Arole%2Fci" })),
+            call(
+                "eks",
+                "DeleteAccessEntry",
+                json!({ "name": "demo", "principalArn": "arn%3Aaws%3Aiam%3A%3A1%3Arole%2Fci" }),
+            ),
             "AccessEntry/ci",
         ),
-        (call("ec2", "CreateTags", json!({ "resourcesSet": { "items": [{ "resourceId": "sg-1" }] } })), "SecurityGroup/nfs"),
+        (
+            call("ec2", "CreateTags", json!({ "resourcesSet": { "items": [{ "resourceId": "sg-1" }] } })),
+            "SecurityGroup/nfs",
+        ),
         (call("sqs", "SetQueueAttributes", json!({ "queueUrl": "https://sqs.example/1/demo-q" })), "Queue/q"),
         (call("eks", "UpdateClusterConfig", json!({ "name": "demo" })), "all"),
-        (json!({ "source": "aws.eks", "detail-type": "EKS Managed Update Succeeded", "resources": ["arn:aws:eks:r:1:cluster/demo"] }), "all"),
+        (
+            json!({ "source": "aws.eks", "detail-type": "EKS Managed Update Succeeded", "resources": ["arn:aws:eks:r:1:cluster/demo"] }),
+            "all",
+        ),
         // Another cluster's, another service's, another's in this cluster, a refusal, and fitout's own.
         (call("eks", "UpdateNodegroupConfig", json!({ "name": "other", "nodegroupName": "web-1" })), ""),
         (call("eks", "UpdateClusterConfig", json!({ "name": "other" })), ""),

@@ -31,7 +31,11 @@ impl Reconciler<'_> {
         self.rescheduled(Loop::Aws).notify_one();
     }
 
-    pub(super) async fn take_health(&self, deadline: Instant, look: impl Future<Output = Result<Vec<ResourceStatus>, Fault>>) {
+    pub(super) async fn take_health(
+        &self,
+        deadline: Instant,
+        look: impl Future<Output = Result<Vec<ResourceStatus>, Fault>>,
+    ) {
         let Some(found) = self.stop.run_until_cancelled(timeout_at(deadline, Box::pin(look))).await else { return };
         let unhealthy = found.ok().and_then(Result::ok);
         if unhealthy.is_none() {

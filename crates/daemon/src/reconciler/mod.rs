@@ -284,5 +284,4 @@ impl<'a> Reconciler<'a> {
         }
         Ok(report)
     }
-
 }

@@ -27,7 +27,9 @@ impl Reconciler<'_> {
             let about = address.object().cloned().unwrap_or_else(|| Record::target(&target.stack));
             let live = live(store, target, &about).await;
             let uid = live.as_ref().and_then(|it| it["uid"].as_str());
-            if let Err(fault) = kube.event(&about, uid, "Repaired", &reporter::describe(address, change, editors.get(address))).await {
+            if let Err(fault) =
+                kube.event(&about, uid, "Repaired", &reporter::describe(address, change, editors.get(address))).await
+            {
                 tracing::debug!(stack = self.wanted.id, "{fault}");
             }
         });

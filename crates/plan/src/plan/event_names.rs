@@ -30,6 +30,10 @@ impl Entry {
         let things = found.claims.iter().filter(|claim| claim.kind == own).chain(&found.edited_through);
         let arn = found.outputs.get("arn").into_iter().flat_map(|arn| [(own, &**arn), (own, Arn::name_in(arn))]);
         let names = things.map(|thing| (thing.kind, &*thing.id)).chain(arn);
-        Some(names.filter_map(|(kind, name)| Some(EventName { service: kind.service()?, name: name.to_lowercase() })).collect())
+        Some(
+            names
+                .filter_map(|(kind, name)| Some(EventName { service: kind.service()?, name: name.to_lowercase() }))
+                .collect(),
+        )
     }
 }

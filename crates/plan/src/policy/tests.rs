@@ -165,7 +165,8 @@ fn every_action_that_the_provider_calls_is_in_the_policy_of_a_stack_that_uses_ev
     };
     let called: BTreeSet<_> = sources.iter().flat_map(|source| source.split('"')).filter(is_action).collect();
     assert!(called.len() > 90, "{}", called.len());
-    let policies = [large(1), with_drift_events(with_karpenter(with_control_plane(standard())))].map(|stack| iam_policy(&stack, false));
+    let policies = [large(1), with_drift_events(with_karpenter(with_control_plane(standard())))]
+        .map(|stack| iam_policy(&stack, false));
     let allowed: Vec<_> = policies.iter().flat_map(actions).collect();
     let missing: Vec<_> = called.iter().filter(|action| !allowed.iter().any(|pattern| like(pattern, action))).collect();
     assert!(missing.is_empty(), "{missing:?}");

@@ -54,7 +54,13 @@ pub async fn run(args: Run) -> anyhow::Result<Exit> {
         let (access, shared) = (access.clone(), shared.clone());
         Box::pin(async move { Ok(crate::session::open(&stack, &access, &shared, false).await?.session) })
     });
-    let settings = Settings { interval, dry_run, pass_timeout: patience, lock_timeout: locking.patience(), notifier: notifier.clone() };
+    let settings = Settings {
+        interval,
+        dry_run,
+        pass_timeout: patience,
+        lock_timeout: locking.patience(),
+        notifier: notifier.clone(),
+    };
     let daemon = Daemon::new(settings, connect, stages, board.clone());
     let mut workers = Workers::new(Rc::new(daemon), stop.clone());
     let supervise = async {

@@ -3,8 +3,8 @@
 use super::resource::await_propagation;
 use super::{Write, controllers_using};
 use crate::core::{Assessment, Context, Known, Owned, Phase, RestOfPlan, Shown, some_of};
-use crate::kinds::{drift_events, rule};
 use crate::kinds::tagged::{self, Named};
+use crate::kinds::{drift_events, rule};
 use crate::{KindId, live};
 
 pub fn survey(cx: &Context) -> Known<Vec<Owned>> {
