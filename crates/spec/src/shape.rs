@@ -62,6 +62,9 @@ impl<'a> Shaper<'a> {
             {
                 self.refuse(at, "must be a map; write `{}` to turn it on, or `{enabled: false}` to turn it off")
             }
+            (Kind::Scalar { .. }, Some(object), _) if object["properties"].as_object().is_some_and(Map::is_empty) => {
+                self.refuse(at, "has no settings; write `{}` to turn it on, or leave the key out")
+            }
             (kind, object, array) => {
                 let wanted = match (object, array) {
                     (Some(_), _) => "a map of `key: value`",
@@ -120,6 +123,7 @@ impl<'a> Shaper<'a> {
                     self.broken.extend(meant.filter(|meant| node.get(meant).is_none()).map(|meant| at.key(meant)));
                     let hint = match meant {
                         Some(meant) => format!("did you mean `{meant}`?"),
+                        None if names.is_empty() => "this section has none, so write `{}`".into(),
                         None => format!("the keys here are {}", names.join(", ")),
                     };
                     self.refuse(&here, format!("unknown key; {hint}"))

@@ -136,7 +136,7 @@ fn a_writer_that_keeps_undoing_a_repair_is_named_and_given_way_to() {
     let (wanted, edit) = (priority(), json!({"spec": {"template": {"spec": {"priorityClassName": "theirs"}}}}));
     wait_until("the daemon gives way", || {
         patch(&world, &edit.to_string(), "--field-manager=rival-operator");
-        daemon.log().contains("rival-operator")
+        daemon.log().contains("another writer, rival-operator")
     });
     let contested = daemon.resource(DAEMON_SET);
     assert_eq!(contested["status"], "contested");
