@@ -32,7 +32,10 @@ fn the_reference_is_current() {
                     [The stack file](stack-file.md) has the rules that apply to all of them.\n"
         .to_owned();
     while let Some((name, section)) = reference.queue.pop_front() {
-        page += &format!("\n## {name}\n\n{}\n\n| Key | Type | Meaning |\n| --- | --- | --- |\n", prose(section));
+        page += &format!("\n## {name}\n\n{}\n", prose(section));
+        if !section["properties"].as_object().unwrap().is_empty() {
+            page += "\n| Key | Type | Meaning |\n| --- | --- | --- |\n";
+        }
         let required = section.get("required").unwrap_or(&section["anyOf"][0]["required"]);
         for (key, field) in section["properties"].as_object().unwrap() {
             assert!(!prose(field).is_empty(), "{name}.{key} has no description");

@@ -237,3 +237,12 @@ fn a_folder_yields_its_visible_stack_files_in_order() {
     std::fs::create_dir(folder.path().join("nested.yaml")).unwrap();
     assert_eq!(stack_files(folder.path()).unwrap(), ["a.yaml", "b.yml", "c.json"].map(|name| folder.path().join(name)));
 }
+
+#[test]
+fn drift_events_are_switched_on_by_their_key_alone() {
+    assert_eq!(stack("driftEvents:"), stack("driftEvents: {}"));
+    assert!(stack("driftEvents:").drift_events.is_some());
+    for mistake in ["true", "false", "{enabled: true}"] {
+        assert!(refusal(&format!("{HEADER}driftEvents: {mistake}")).contains("write `{}`"), "{mistake}");
+    }
+}
