@@ -56,7 +56,8 @@ fn repairs_are_recorded_and_announced_and_a_cluster_is_paused_by_its_name() {
     repair_telling(&world, &url).exits(0);
     world.assert_no_writes();
 
-    kubectl(&world, "set env deployment/ebs-csi-controller PIN=s3cret --field-manager=<!here>");
+    let edit = json!({"spec": {"template": {"spec": {"priorityClassName": "s3cret"}}}});
+    kubectl(&world, &format!("patch deployment/ebs-csi-controller -p {edit} --field-manager=<!here>"));
     repair_telling(&world, &url).exits(0).says("edited by <!here>");
     let (body, last) = (bodies.try_recv().unwrap(), history(&world).remove(0));
     assert!(text(&body["text"]).contains(CONTROLLER) && text(&body["text"]).ends_with("by &lt;!here&gt;"), "{body}");

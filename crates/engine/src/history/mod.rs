@@ -38,6 +38,10 @@ impl Session {
     /// Adds what a run made or failed to make; with neither, it makes no call. It needs no lock, gives up within
     /// seconds, and only logs a failure.
     pub async fn note_history(&self, report: &Report, editors: &Editors) {
+        // A writer that has been deposed writes nothing more.
+        if report.lost_lock {
+            return;
+        }
         let inputs = &report.after.inputs;
         let mut entries = entry::of_report(report, editors, self.clock.now());
         let Some(shelf) = self.shelf(&inputs.target.stack).filter(|_| !entries.is_empty()) else { return };
