@@ -105,6 +105,12 @@ mod tests {
         run(Command::new("sh").args(["-c", script]), "input", limit).await
     }
 
+    #[test]
+    fn helm_is_not_given_the_url_for_notifications() {
+        let command = Program { path: "helm".into(), identity: String::new() }.command();
+        assert_eq!(Vec::from_iter(command.as_std().get_envs()), [("FITOUT_NOTIFY_URL".as_ref(), None)]);
+    }
+
     #[tokio::test]
     async fn a_run_ends_at_either_limit() {
         let long = Duration::from_secs(600);

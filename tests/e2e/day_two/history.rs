@@ -68,7 +68,7 @@ fn repairs_are_recorded_and_announced_and_a_cluster_is_paused_by_its_name() {
 
     world.set_writer_rbac(&shipped_rbac());
     by_name(&world, Identity::Writer, "pause --stack other").exits(1).says("It has: default");
-    by_name(&world, Identity::Writer, "pause ServiceAccount/default/b").exits(1).says("not in this stack");
+    by_name(&world, Identity::Writer, "pause ServiceAccount/default/b").exits(1).says("cannot be found");
     by_name(&world, Identity::Writer, "pause ServiceAccount/default/a").exits(0).says(" as arn:aws:");
     world.kubectl(&["-n", "default", "delete", "serviceaccount", "a"]);
     // A hold that reached nobody is announced by the next run, and by no later one.

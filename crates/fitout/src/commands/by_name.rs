@@ -15,7 +15,7 @@ use serde_json::{Value, json};
 use super::fleet::Job;
 use crate::cli::{DEFAULT_FILE, Locate};
 use crate::exit::Exit;
-use crate::output::Summary;
+use crate::output::{self, Summary};
 use crate::session::{self, Failure};
 use crate::stacks::{Found, StackFile};
 
@@ -30,9 +30,12 @@ pub enum Sought {
 impl Locate {
     /// With a file at hand, `--cluster` alone picks among its stacks.
     pub fn is_by_name(&self) -> bool {
-        let files = &self.inspect.files;
-        let has_no_file = files.file == Path::new(DEFAULT_FILE) && !files.file.exists();
-        self.region.is_some() || self.stack.is_some() || (has_no_file && !files.clusters.is_empty())
+        self.region.is_some() || self.stack.is_some() || (self.has_no_file() && !self.inspect.files.clusters.is_empty())
+    }
+
+    fn has_no_file(&self) -> bool {
+        let file = &self.inspect.files.file;
+        file == Path::new(DEFAULT_FILE) && !file.exists()
     }
 
     pub async fn run(
@@ -42,6 +45,9 @@ impl Locate {
     ) -> anyhow::Result<Exit> {
         let fleet = self.inspect.fleet();
         if !self.is_by_name() {
+            if self.has_no_file() {
+                output::warn("note: with --cluster NAME, this command needs no stack file");
+            }
             return fleet.run(command).await;
         }
         let region = match &self.region {

@@ -20,10 +20,10 @@ pub async fn run(args: &cli::Resume, pause: Option<&cli::Pause>) -> anyhow::Resu
         reason.as_ref().is_none_or(|text| text.chars().count() <= MAX_REASON),
         "--reason takes up to {MAX_REASON} characters"
     );
-    let hint = if args.target.is_by_name() {
-        "to pause what does not exist now, give the stack's file"
+    let unknown = if args.target.is_by_name() {
+        "cannot be found without the stack's file. Check the address, name the file with --file, or pause the whole stack"
     } else {
-        "`fitout status` shows the addresses"
+        "is not in this stack; `fitout status` shows the addresses"
     };
     args.target
         .run(Sought::Records, async |job| {
@@ -37,7 +37,7 @@ pub async fn run(args: &cli::Resume, pause: Option<&cli::Pause>) -> anyhow::Resu
             {
                 let plan = job.reading(session::plan(&store, &job.file, &Intent::default(), &Scope::Whole)).await?;
                 if plan.entries.iter().all(|entry| entry.address.as_str() != *address) {
-                    return Err(Failure::new(format!("{address} is not in this stack; {hint}")));
+                    return Err(Failure::new(format!("{address} {unknown}")));
                 }
             }
             let identity = if pause.is_some() { session.identity().await } else { None };
