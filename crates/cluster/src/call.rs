@@ -31,7 +31,7 @@ impl<'a> Place<'a> {
         Self::all(kind.api_version(), kind.plural())
     }
 
-    /// Where a kind is listed and watched. The released RBAC lets fitout read ConfigMaps only where it keeps its records.
+    /// Where a kind is listed and watched. The released RBAC lets fitout read ConfigMaps only where its records are.
     pub fn listing(kind: ObjectKind) -> Self {
         if kind == ObjectKind::ConfigMap { Self::kind(kind).within("kube-system") } else { Self::kind(kind) }
     }

@@ -21,7 +21,8 @@ pub async fn run(args: &cli::Resume, pause: Option<&cli::Pause>) -> anyhow::Resu
         "--reason takes up to {MAX_REASON} characters"
     );
     let unknown = if args.target.is_by_name() {
-        "cannot be found without the stack's file. Check the address, name the file with --file, or pause the whole stack"
+        "cannot be found without the stack's file. Check the address, name the file with --file, \
+         or pause the whole stack"
     } else {
         "is not in this stack; `fitout status` shows the addresses"
     };
