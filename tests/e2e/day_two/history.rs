@@ -3,11 +3,13 @@
 use std::io::{BufRead, BufReader, Read, Write};
 use std::net::TcpListener;
 use std::sync::mpsc::{Receiver, channel};
+use std::time::Duration;
 
 use fitout_sandbox::{Fault, Identity, shipped_rbac};
 use serde_json::{Value, json};
 
 use super::support::*;
+use crate::daemon::running::Daemon;
 use crate::harness::{FITOUT, Run, World};
 
 const KEYS: &str = "serviceAccounts: {default/a: {}}\nworkloads: {ebsCsi: {}}";
@@ -99,4 +101,39 @@ fn repairs_are_recorded_and_announced_and_a_cluster_is_paused_by_its_name() {
     world.run("destroy --yes").exits(0);
     assert_eq!(history(&world)[0]["command"], "destroy");
     world.run("history").exits(0).says("destroy by arn:aws:").says(&format!("delete {CONTROLLER}"));
+}
+
+#[test]
+fn the_daemon_announces_and_records_each_repair_and_hold_once() {
+    let (world, (url, bodies)) = (applied(KEYS), webhook());
+    let mut command = Daemon::command(&world, "--interval 1s");
+    command.env("FITOUT_NOTIFY_URL", url);
+    let mut daemon = Daemon::spawn(command);
+    daemon.until_ready();
+    kubectl(&world, "scale deployment/ebs-csi-controller --replicas 3");
+    let mut notices = items(&bodies.recv_timeout(Duration::from_secs(60)).unwrap()["notices"]).to_vec();
+    assert_eq!((text(&notices[0]["address"]), text(&notices[0]["editedBy"])), (CONTROLLER.into(), "kubectl".into()));
+
+    world.edit("default/a: {}", "");
+    daemon.until_logged("held: delete ServiceAccount/default/a");
+    daemon.until_polled(2);
+    assert_eq!(
+        (daemon.metric("fitout_drift_total", "Deployment"), daemon.metric("fitout_repairs_total", "")),
+        (1.0, 1.0)
+    );
+    // What still waits goes out as it stops.
+    daemon.stop();
+    notices.extend(bodies.try_iter().flat_map(|body| items(&body["notices"]).to_vec()));
+    let told = |address| {
+        Vec::from_iter(
+            notices.iter().filter(|it| it["address"] == address).map(|it| (text(&it["event"]), it["count"].clone())),
+        )
+    };
+    assert_eq!(
+        [told(CONTROLLER), told("ServiceAccount/default/a")],
+        ["repaired", "held"].map(|it| [(it.into(), json!(1))])
+    );
+    assert!(!daemon.log().contains("hunter2"));
+    let last = history(&world).remove(0);
+    assert_eq!(["command", "address", "editedBy"].map(|key| text(&last[key])), ["run", CONTROLLER, "kubectl"]);
 }
