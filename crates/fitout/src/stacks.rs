@@ -1,12 +1,11 @@
 //! Finds, loads and checks the stack files that a command is given.
 
-use std::collections::BTreeSet;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
 use anyhow::{Context, ensure};
 use fitout_plan::{Graph, RenderInputs};
-use fitout_spec::{Arn, Errors, KeyPath, Loaded, Problem, Stack};
+use fitout_spec::{Arn, Cluster, Errors, KeyPath, Loaded, Problem, Stack};
 
 use crate::cli::{DEFAULT_FILE, Files};
 
@@ -21,6 +20,7 @@ pub struct StackFile {
 }
 
 /// A file, and what came of loading it.
+#[derive(Clone)]
 pub struct Found {
     pub path: PathBuf,
     pub result: Result<Arc<StackFile>, Errors>,
@@ -49,19 +49,21 @@ impl StackFile {
     }
 }
 
-/// Whether both would take the same resources for their own. Stacks whose accounts are not known
-/// to differ may well share one.
+/// As far as the file says.
+fn account_of(cluster: &Cluster) -> Option<&str> {
+    cluster.account_id.as_deref().or_else(|| Arn::account_in(cluster.role_arn.as_deref()?))
+}
+
+/// Clusters whose accounts are not known to differ may well share one.
+pub fn may_be_one(a: &Cluster, b: &Cluster) -> bool {
+    (&a.name, &a.region) == (&b.name, &b.region) && account_of(a).zip(account_of(b)).is_none_or(|(a, b)| a == b)
+}
+
+/// Whether both would take the same resources for their own.
 pub fn share_an_owner(a: &Stack, b: &Stack) -> bool {
     let names =
         |stack: &Stack| [Some(stack.name.clone()), stack.former_name.clone()].into_iter().flatten().collect::<Vec<_>>();
-    let account = |stack: &Stack| {
-        let of_role = stack.cluster.role_arn.as_ref().and_then(|arn| Arn::account_in(arn));
-        stack.cluster.account_id.as_deref().or(of_role).map(str::to_owned)
-    };
-    let accounts_differ = account(a).zip(account(b)).is_some_and(|(a, b)| a != b);
-    (&a.cluster.name, &a.cluster.region) == (&b.cluster.name, &b.cluster.region)
-        && !accounts_differ
-        && names(a).iter().any(|name| names(b).contains(name))
+    may_be_one(&a.cluster, &b.cluster) && names(a).iter().any(|name| names(b).contains(name))
 }
 
 /// What to tell the file of a stack that `other` defines too.
@@ -132,7 +134,16 @@ impl Files {
 
 /// A broken file is listed with its errors, and keeps no other from being used.
 pub fn load(files: &Files) -> anyhow::Result<Vec<Found>> {
-    let mut found: Vec<_> = paths(files)?.iter().map(|path| load_one(path)).collect();
+    pick(files, load_all(files)?)
+}
+
+/// Also those that `--cluster` leaves out.
+pub fn load_all(files: &Files) -> anyhow::Result<Vec<Found>> {
+    Ok(paths(files)?.iter().map(|path| load_one(path)).collect())
+}
+
+/// Those of `found` that the command is to work on.
+pub fn pick(files: &Files, mut found: Vec<Found>) -> anyhow::Result<Vec<Found>> {
     ensure!(!found.is_empty(), "{} holds no stack file (.yaml, .yml or .json)", files.file.display());
     found.retain(|it| it.result.as_ref().map_or(true, |file| files.picks(file)));
     for cluster in &files.clusters {
@@ -143,12 +154,13 @@ pub fn load(files: &Files) -> anyhow::Result<Vec<Found>> {
     Ok(found)
 }
 
-/// The region and name of the one cluster that `--kubeconfig` is to reach for these stacks, if there are any.
-pub fn only_cluster<'a>(stacks: impl Iterator<Item = &'a Stack>) -> anyhow::Result<Option<(String, String)>> {
-    let mut clusters: BTreeSet<_> = stacks.map(|it| (it.cluster.region.clone(), it.cluster.name.clone())).collect();
+/// The one cluster that `--kubeconfig` is to reach for these stacks, if there are any.
+pub fn only_cluster<'a>(stacks: impl Iterator<Item = &'a Stack>) -> anyhow::Result<Option<Cluster>> {
+    let clusters: Vec<_> = stacks.map(|it| &it.cluster).collect();
+    let Some(&best_known) = clusters.iter().max_by_key(|it| account_of(it).is_some()) else { return Ok(None) };
     ensure!(
-        clusters.len() <= 1,
-        "--kubeconfig reaches one cluster, and these stacks are for several. Pick one with --cluster"
+        clusters.iter().all(|it| may_be_one(it, best_known)),
+        "--kubeconfig reaches one cluster, and these stacks are for several. Pick one with --cluster or --file"
     );
-    Ok(clusters.pop_first())
+    Ok(Some(best_known.clone()))
 }

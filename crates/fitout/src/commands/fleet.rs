@@ -113,7 +113,8 @@ impl Fleet<'_> {
     }
 
     fn jobs(&self) -> anyhow::Result<Vec<Slot<()>>> {
-        let found = stacks::load(self.files)?;
+        let loaded = stacks::load_all(self.files)?;
+        let found = stacks::pick(self.files, loaded.clone())?;
         let among_others = found.len() > 1;
         let good = || found.iter().flat_map(|it| &it.result).map(|file| &*file.stack);
         let kubeconfig_cluster = if self.access.kubeconfig.is_some() { stacks::only_cluster(good())? } else { None };
@@ -121,7 +122,7 @@ impl Fleet<'_> {
         let stages = Rc::new(neighbours::stages(self.files, self.access, &shared, kubeconfig_cluster));
         let last_stage = good().map(Stack::stage).max().unwrap_or_default();
         if last_stage > 0 {
-            stages.set_members(neighbours::load(self.files));
+            stages.set_members(neighbours::load(self.files, &loaded));
         }
         let job = |file: Arc<StackFile>| {
             output::warn_of(&file.warnings);

@@ -6,7 +6,7 @@ use std::sync::Arc;
 
 use fitout_daemon::Wanted;
 use fitout_engine::Member;
-use fitout_spec::Escaped;
+use fitout_spec::{Cluster, Escaped};
 
 use super::tracked::{Reading, Tracked};
 use crate::cli::Files;
@@ -19,7 +19,7 @@ const RETRY_BROKEN: u64 = 3;
 pub struct Folder {
     pub files: Files,
     /// A kubeconfig reaches only the cluster that the first stacks were for.
-    pub only_cluster: Option<(String, String)>,
+    pub only_cluster: Option<Cluster>,
     /// Standard input or a pipe, which can be read only once.
     is_stream: bool,
     looks: u64,
@@ -64,9 +64,14 @@ impl Folder {
         Self { files, only_cluster, is_stream, looks, tracked, error, around, is_only_read }
     }
 
+    /// Whether a stack in force has earlier stages to wait for.
+    pub fn has_later_stage(&self) -> bool {
+        self.tracked.values().flat_map(|it| &it.in_force).any(|wanted| wanted.stack.stage() > 0)
+    }
+
     /// Follows the other files of a single file's folder, for as long as that has a stage to wait in.
     fn look_around(&mut self, at_once: bool) {
-        let has_stage = self.tracked.values().flat_map(|it| &it.in_force).any(|wanted| wanted.stack.stage() > 0);
+        let has_stage = self.has_later_stage();
         let folder = neighbours::folder_of(&self.files.file).filter(|it| *it != self.files.file);
         match folder {
             Some(folder) if has_stage => {
@@ -130,10 +135,8 @@ impl Folder {
             if !self.files.clusters.is_empty() && !self.files.clusters.contains(&cluster.name) {
                 return Ok(None);
             }
-            if let Some((_, name)) =
-                self.only_cluster.as_ref().filter(|(region, name)| (region, name) != (&cluster.region, &cluster.name))
-            {
-                return Err(format!("{}: --kubeconfig reaches only the cluster {name}", path.display()));
+            if let Some(only) = self.only_cluster.as_ref().filter(|only| !stacks::may_be_one(only, cluster)) {
+                return Err(format!("{}: --kubeconfig reaches only the cluster {}", path.display(), only.name));
             }
             let claims = |other: &Tracked| {
                 let stands_for = other.latest().and_then(|latest| latest.as_ref().ok().or(other.in_force.as_ref()));

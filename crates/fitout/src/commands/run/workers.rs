@@ -35,7 +35,9 @@ impl Workers {
 
     pub fn follow(&mut self, folder: &Folder) {
         // Before any worker hears of a new file, so that none goes by what the earlier stages were until now.
-        self.daemon.stages.set_members(folder.members());
+        if folder.has_later_stage() {
+            self.daemon.stages.set_members(folder.members());
+        }
         // A worker's connections and lease are for one stack, reached in one way. It ends early only by a panic.
         let outdated = |path: &PathBuf, running: &mut Running| {
             let (old, new) = (running.wanted.borrow(), folder.tracked.get(path).and_then(|it| it.in_force.as_ref()));
