@@ -115,6 +115,15 @@ impl World {
         self.assert_no_writes();
     }
 
+    /// `plan` and `doctor` name the obstacle, and `apply` fails on it. The call logs are cleared first.
+    #[track_caller]
+    pub fn assert_apply_refuses(&self, reason: &str) {
+        self.clear_calls();
+        self.run("plan").exits(0).says("`apply` will refuse this").says(reason);
+        self.run("doctor").exits(1).says(reason);
+        self.run("apply --yes").exits(1).says(reason);
+    }
+
     /// Since the call logs were last cleared.
     #[track_caller]
     pub fn assert_no_writes(&self) {

@@ -16,9 +16,9 @@ pub async fn foresee_upgrade(store: &Store, plan: &mut Plan) {
 }
 
 async fn add_itinerary(store: &Store, plan: &mut Plan) {
-    let mut later = Vec::new();
+    let (mut later, began) = (Vec::new(), store.now());
     let checked = Box::pin(check(store, plan, &mut later)).await;
-    plan.add_itinerary(&later, checked);
+    plan.add_itinerary(&later, checked, began);
 }
 
 /// What stands in the upgrade's way as everything now is. The plan may be hours old, and its own changes may have

@@ -33,6 +33,11 @@ fn is_sound(report: &Report) -> bool {
     report.outcomes.iter().all(|outcome| !outcome.status.is_failure() || outcome.usable)
 }
 
+/// Whether the pass ended early for a reason that another may not meet.
+fn was_cut_off(report: &Report) -> bool {
+    report.lost_lock || report.record_fault.as_ref().is_some_and(|fault| fault.kind.is_retryable())
+}
+
 impl Session {
     /// Carries out a plan and every leg that follows from it. A person's run then waits for the stack's health. Also
     /// returns the last leg's reads.
@@ -45,36 +50,33 @@ impl Session {
         let is_upgrade = plan.entries.iter().any(|entry| entry.takes_part_in_upgrade());
         let (inputs, consent) = (plan.inputs.clone(), Arc::new(plan.to_consent()));
         let (span, mut options) = (options.deadline.saturating_duration_since(Instant::now()), options.clone());
-        let (mut last, mut tries): (Option<Report>, u32) = (None, 0);
-        let mut report = loop {
-            tries += 1;
-            let may_retry = is_upgrade && tries < TRIES;
-            match (self.carry_out(&store, plan, &options).await, last.take()) {
-                (Ok(mut report), earlier) => {
-                    report.made_earlier =
-                        earlier.iter().flat_map(Report::made).map(|(a, b)| (a.clone(), b.clone())).collect();
-                    let was_cut_off =
-                        report.lost_lock || report.record_fault.as_ref().is_some_and(|it| it.kind.is_retryable());
-                    if !is_sound(&report) || !(report.after.is_outdated() || (was_cut_off && may_retry)) {
-                        break report;
-                    }
-                    tries = if report.after.is_outdated() { 0 } else { tries };
-                    last = Some(report);
-                }
-                (Err(WriteError::Fault(fault)), Some(earlier)) if may_retry && fault.kind.is_retryable() => {
-                    last = Some(earlier)
-                }
-                (Err(error), Some(earlier)) => break interrupted(earlier, &error.to_string()),
-                (Err(error), None) => return Err(error),
-            }
+        let may_retry = |tries| is_upgrade && tries < TRIES;
+        let mut report = self.carry_out(&store, plan, &options).await?;
+        // How often the leg that comes next has been begun.
+        let mut tries = if report.after.is_outdated() { 0 } else { 1 };
+        while report.interruption.is_none()
+            && is_sound(&report)
+            && (report.after.is_outdated() || (was_cut_off(&report) && may_retry(tries)))
+        {
             let next = options.stop.run_until_cancelled(self.plan_next_leg(&inputs, &consent, stages)).await;
-            match (next.unwrap_or_else(|| Err(Fault::invalid("fitout was stopped"))), last.take()) {
-                (Ok(next), earlier) => ((store, plan), last) = (next, earlier),
-                (Err(fault), Some(earlier)) => break interrupted(earlier, &fault.message),
-                (Err(fault), None) => return Err(fault.into()),
+            (store, plan) = match next.unwrap_or_else(|| Err(Fault::invalid("fitout was stopped"))) {
+                Ok(next) => next,
+                Err(fault) => {
+                    report = interrupted(report, &fault.message);
+                    break;
+                }
+            };
+            (options.deadline, tries) = (Instant::now() + span, tries + 1);
+            match self.carry_out(&store, plan, &options).await {
+                Ok(next) => {
+                    let made_earlier = report.made().map(|(entry, change)| (entry.clone(), change.clone())).collect();
+                    report = Report { made_earlier, ..next };
+                    tries = if report.after.is_outdated() { 0 } else { tries };
+                }
+                Err(WriteError::Fault(fault)) if may_retry(tries) && fault.kind.is_retryable() => {}
+                Err(error) => report = interrupted(report, &error.to_string()),
             }
-            options.deadline = Instant::now() + span;
-        };
+        }
         if report.after.is_outdated() && report.interruption.is_none() {
             report = interrupted(report, "a resource has failed");
         }
@@ -101,6 +103,10 @@ impl Session {
             // This run has made its file the current one, and must not take the stack back from another.
             if plan.inputs.record.current_file().is_some_and(|current| *current != first.digest) {
                 return Err(Fault::invalid("another writer has brought another file"));
+            }
+            // Nor from a destroy, which has the same file.
+            if plan.inputs.record.state.as_ref().is_some_and(|state| state.destroyed) {
+                return Err(Fault::invalid("another writer has destroyed the stack"));
             }
             look_beyond(&store, &mut plan, stages).await;
             plan.passing_fault().cloned().map_or(Ok((store, plan)), Err)

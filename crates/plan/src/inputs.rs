@@ -7,8 +7,8 @@ use fitout_spec::{Arn, Stack};
 use jiff::Timestamp;
 
 use crate::core::{
-    Action, Address, Assessment, Context, Cost, Fault, FaultKind, Health, Intent, Known, Leg, Op, Receipt,
-    RenderInputs, Resource, TargetCluster, Unknown, UpgradeStep, View, fail, ignored_fields, is_ignored, numbers,
+    Action, Address, Assessment, Change, Context, Cost, Fault, FaultKind, Health, Intent, Known, Leg, Op, Receipt,
+    RenderInputs, Resource, TargetCluster, Unknown, UpgradeStep, View, fail, ignored_fields, is_ignored,
 };
 use crate::graph::Graph;
 use crate::kinds::bundle::{self, BundleInputs};
@@ -93,7 +93,7 @@ impl PassInputs {
             }
             record => (record?, None),
         };
-        let minor = target.live.as_ref().and_then(|live| numbers(&live.version).get(1).map(|minor| *minor as u32));
+        let minor = target.live.as_ref().and_then(|live| live.minor());
         let mut default_images = fitout_workloads::default_images();
         default_images.extend(controller::defaults(stack, minor));
         if intent.is_unattended() {
@@ -237,6 +237,13 @@ impl PassInputs {
             }
             out.changes.retain(|change| change.action == Action::Create);
             out.refusals.clear();
+        }
+        // Any resource may refer to the version, and a group or an add-on is also made for it.
+        let is_made_for_version = resource.follows_cluster() || resource.provides_nodes();
+        let counts_on_version =
+            |change: &Change| change.cost != Cost::Safe || (is_made_for_version && change.action == Action::Create);
+        if out.changes.iter().any(counts_on_version) {
+            self.target.ensure_version_is_certain()?;
         }
         Ok(out)
     }

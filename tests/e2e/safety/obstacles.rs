@@ -15,10 +15,7 @@ fn under(pod: Value) -> World {
 
 #[track_caller]
 fn assert_refused(world: &World, reason: &str) {
-    world.clear_calls();
-    world.run("plan").exits(0).says("`apply` will refuse this").says(reason);
-    world.run("doctor").exits(1).says(reason);
-    world.run("apply --yes").exits(1).says(reason);
+    world.assert_apply_refuses(reason);
     world.run("repair").exits(1).says(reason);
     assert_nothing_was_made(world);
 }

@@ -88,6 +88,32 @@ fn a_group_with_its_own_image_gets_the_new_one_only_after_the_control_plane() {
 }
 
 #[test]
+fn the_image_in_a_users_template_decides_when_its_group_rolls() {
+    let keys = "nodeGroups:
+  a: {instanceTypes: [m6i.large], scaling: {min: 1, max: 2}, launchTemplate: {name: custom, version: 1}}
+  b: {instanceTypes: [m6i.large], scaling: {min: 1, max: 2}, launchTemplate: {name: plain, version: 1}}";
+    let world = World::new(&with_cluster("version: '1.34'", keys));
+    let image = |id: &str| json!({ "ImageId": id });
+    let monitoring = |is_on: bool| json!({ "Monitoring": { "Enabled": is_on } });
+    for (name, first, second) in [
+        ("custom", image("ami-0123456789abcdef0"), image("ami-0123456789abcdef1")),
+        ("plain", monitoring(false), monitoring(true)),
+    ] {
+        let params = json!({ "LaunchTemplateId": world.make_template(name, first), "LaunchTemplateData": second });
+        world.aws("ec2", "CreateLaunchTemplateVersion", params);
+    }
+    world.run("apply --yes").exits(0);
+    world.edit("1.34", "1.35");
+    world.edit("version: 1}", "version: 2}");
+    world.clear_calls();
+    world.run("apply --yes").exits(0);
+    assert_eq!(moves(&world), ["b 1.34", "demo 1.35", "a -", "b 1.35"]);
+    assert_eq!(world.actions().len(), 4);
+    assert_eq!(["a", "b"].map(|entry| text(&world.group(entry)["launchTemplate"]["version"])), ["2", "2"]);
+    world.assert_at_rest();
+}
+
+#[test]
 fn a_version_below_the_live_one_is_a_warning_and_never_a_call() {
     let world = due("1.34", &format!("{ONE_GROUP}\nunattended: {{allow: [clusterUpgrade, nodeRoll]}}"));
     world.upgrade_cluster(&Cluster::demo(), "1.35");

@@ -56,9 +56,6 @@ pub fn moves(sandbox: &Sandbox) -> Vec<String> {
 /// `plan` and `doctor` name the obstacle, and `apply` fails on it with no version moved.
 #[track_caller]
 fn assert_refused(world: &World, reason: &str) {
-    world.clear_calls();
-    world.run("plan").exits(0).says("`apply` will refuse this").says(reason);
-    world.run("doctor").exits(1).says(reason);
-    world.run("apply --yes").exits(1).says(reason);
+    world.assert_apply_refuses(reason);
     assert_eq!(moves(world), [""; 0]);
 }

@@ -79,3 +79,16 @@ fn a_pause_that_is_set_meanwhile_stops_a_persons_run_before_its_next_step() {
     finish(apply).exits(1).says("errors");
     assert_eq!(moves(&world), ["demo 1.35"]);
 }
+
+#[test]
+fn a_destroy_between_two_steps_ends_the_run_and_stands() {
+    let world = due("1.36", "serviceAccounts: {default/it: {}}");
+    world.hold_cluster_updates(&Cluster::demo(), true);
+    let apply = world.start("apply --yes");
+    wait_until("it has begun", || !moves(&world).is_empty());
+    world.run("destroy --yes").exits(0);
+    world.hold_cluster_updates(&Cluster::demo(), false);
+    finish(apply).exits(1).says("another writer has");
+    assert_eq!(moves(&world), ["demo 1.35"]);
+    world.assert_repair_idles(2, "destroyed");
+}

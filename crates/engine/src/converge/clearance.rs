@@ -51,7 +51,7 @@ impl<'a> Converger<'a> {
         {
             return Err(Status::Pending("the upgrade is checked first".into()));
         }
-        if change.upgrade == Some(UpgradeStep::ControlPlane) {
+        if change.upgrade == Some(UpgradeStep::ControlPlane) && run.plan.needs_new_checks(run.store.now()) {
             self.check_upgrade_again().await?;
         }
         (self.is_cleared, self.stalled_since, self.idle_since) = (true, Instant::now(), run.store.tick());

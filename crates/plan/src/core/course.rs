@@ -3,7 +3,7 @@
 //! A pass has one version of the control plane throughout. An upgrade is therefore a series of passes, its *legs*. In
 //! each, the stack is brought in line with that version, and then the control plane moves on by one minor.
 
-use super::{Context, TargetCluster, minor};
+use super::{Context, Fault, Known, TargetCluster, minor};
 
 /// Which leg of an upgrade a pass is.
 #[derive(Clone, Debug, Default)]
@@ -25,6 +25,8 @@ pub struct Course {
     pub leg: Leg,
     /// The id of an update that had failed before the pass began. Only that one may be tried again.
     pub known_failure: Option<String>,
+    /// Why `present` may be a version that shows before its update has succeeded.
+    pub doubt: Option<Fault>,
 }
 
 impl Course {
@@ -50,6 +52,11 @@ impl TargetCluster {
         self.course.as_ref()?.after(&self.live.as_ref()?.version)
     }
 
+    /// Fails if the control plane may not have the version that it shows.
+    pub(crate) fn ensure_version_is_certain(&self) -> Known<()> {
+        self.course.as_ref().and_then(|course| course.doubt.clone()).map_or(Ok(()), |doubt| Err(doubt.into()))
+    }
+
     /// Whether its version is one that the control plane does not have yet.
     pub(crate) fn is_foreseen(&self) -> bool {
         self.course.as_ref().is_some_and(|course| course.leg.foreseen.is_some())
@@ -64,6 +71,12 @@ impl TargetCluster {
 }
 
 impl Context<'_> {
+    /// Whether this is a plan made just after a step of the same run. What still has to follow that step is then no
+    /// obstacle yet: it is judged just before the write that needs it.
+    pub(crate) fn is_between_steps(&self) -> bool {
+        !self.executing && self.target.course.as_ref().is_some_and(|course| course.leg.is_later)
+    }
+
     /// The course, from when an upgrade is due until the stack has caught up with its last version.
     pub(crate) fn upgrade(&self) -> Option<&Course> {
         let is_open =

@@ -118,8 +118,7 @@ pub fn ami_types(inputs: &PassInputs, cx: &Context) -> Known<Vec<Finding>> {
         };
         let untyped = spec.ami == Default::default();
         let ami_type = running.filter(|_| untyped).map_or_else(|| spec.ami_type(), |it| it.ami_type.clone());
-        // AWS lists its Linux AMIs only.
-        let Some(ami_type) = ami_type.filter(|it| it.starts_with("AL2") || it.starts_with("BOTTLEROCKET")) else {
+        let Some(ami_type) = ami_type.filter(|it| node_group::is_listed(it)) else {
             return Ok(None);
         };
         let message = format!(

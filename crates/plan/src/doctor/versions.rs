@@ -1,7 +1,5 @@
 //! Checks of what ages: the cluster's version, all that has to follow it, and its certificate authority.
 
-use std::collections::BTreeMap;
-
 use jiff::SignedDuration;
 
 use super::{Finding, Severity};
@@ -46,16 +44,15 @@ pub fn end_of_support(_: &PassInputs, cx: &Context) -> Known<Vec<Finding>> {
 pub fn trailing(_: &PassInputs, cx: &Context) -> Known<Vec<Finding>> {
     let control_plane = &cx.target.live_cluster()?.version;
     let is_behind = |version: &str| (1..minor(control_plane)).contains(&minor(version));
-    let (mut behind, mut kubelets) = (Vec::new(), BTreeMap::<u64, Vec<String>>::new());
+    let mut behind = Vec::new();
     for group in node_group::in_cluster(cx)? {
         let is_checked = cx.target.owned_as(&group.settings.tags).is_some() && !node_group::has_own_image(group);
         let version = node_group::running_version(cx, group)?.filter(|version| !is_checked && is_behind(version));
         behind.extend(version.map(|version| format!("the node group {} runs {version}", group.settings.name)));
     }
-    for node in cx.view.nodes()?.iter().filter(|it| !node_group::is_managed(it) && is_behind(&it.kubelet_version)) {
-        kubelets.entry(minor(&node.kubelet_version)).or_default().push(node.name.clone());
+    for (kubelet, nodes) in node_group::unmanaged_by_minor(cx)?.range(..minor(control_plane)) {
+        behind.push(format!("the kubelet of {} is 1.{kubelet}", some_of(nodes)));
     }
-    behind.extend(kubelets.iter().map(|(minor, nodes)| format!("the kubelet of {} is 1.{minor}", some_of(nodes))));
     let proxy = unless_denied(addon::unmanaged_kube_proxy(cx))?.unwrap_or_default();
     behind.extend(proxy.filter(|version| is_behind(version)).map(|version| format!("kube-proxy runs {version}")));
     let mut messages: Vec<_> =

@@ -9,23 +9,62 @@ use crate::record::{Pause, Record};
 /// What the first plan of a run showed, for the legs that follow it.
 #[derive(Default)]
 pub struct Consent {
-    shown: BTreeMap<Address, Vec<Change>>,
+    shown: BTreeMap<Address, Vec<Outline>>,
     /// Those whose notes announced a safe update.
     foreseen: BTreeSet<Address>,
     /// Those that were in force, and that the person has therefore chosen to go past.
     pauses: Vec<Pause>,
 }
 
-/// Whether `change` is the one that was shown, or a safe remainder of it.
-fn covers(shown: &Change, change: &Change) -> bool {
-    use Action::*;
-    let impact = change.cost.impact();
-    match (shown.action, change.action) {
-        // Once the marks are written, the rest of an adoption looks like any other change.
-        (Adopt, Update) => impact <= shown.cost.impact(),
-        (Create | Replace | Roll, Update) | (Replace, Create) => impact == Impact::Safe,
-        (shown_action, action) => shown_action == action && impact <= shown.cost.impact(),
+/// As much of a change as consent goes by.
+#[derive(Clone)]
+struct Outline {
+    action: Action,
+    impact: Impact,
+    subjects: BTreeSet<String>,
+}
+
+impl Outline {
+    fn of(change: &Change) -> Self {
+        Self { action: change.action, impact: change.cost.impact(), subjects: change.subjects.clone() }
     }
+
+    /// Whether `change` is this one, or a safe remainder of it.
+    fn covers(&self, change: &Change) -> bool {
+        use Action::*;
+        let impact = change.cost.impact();
+        match (self.action, change.action) {
+            // Once the marks are written, the rest of an adoption looks like any other change.
+            (Adopt, Update) => impact <= self.impact,
+            (Create | Replace | Roll, Update) | (Replace, Create) => impact == Impact::Safe,
+            (shown, action) => shown == action && impact <= self.impact,
+        }
+    }
+}
+
+/// Whether a later leg rolls or deletes what an earlier one has made, which had no id when the plan was shown.
+fn is_own_making(change: &Change, shown: &[Outline]) -> bool {
+    let has_shown = |action| shown.iter().any(|it| it.action == action);
+    match change.action {
+        Action::Roll => has_shown(Action::Create) || (change.upgrade.is_some() && has_shown(Action::Replace)),
+        Action::Delete => has_shown(Action::Create),
+        _ => false,
+    }
+}
+
+/// What `change` does beyond those shown for its resource; `None` if nothing.
+fn excess(change: &Change, shown: &[Outline], is_announced: bool, any_subject: bool) -> Option<String> {
+    let impact = change.cost.impact();
+    let most = shown.iter().map(|it| it.impact).max().unwrap_or(Impact::Safe);
+    let foreseen = (change.action, impact) == (Action::Update, Impact::Safe) && is_announced;
+    let unseen = change.subjects.iter().find(|id| !any_subject && shown.iter().all(|it| !it.subjects.contains(*id)));
+    Some(if impact > most {
+        format!("it now needs a {} change, and the plan showed {} at most", impact.name(), most.name())
+    } else if !foreseen && !shown.iter().any(|it| it.covers(change)) {
+        format!("it now needs the action {} ({}), which the plan did not show", change.action.name(), impact.name())
+    } else {
+        format!("it would now affect {}, which the plan did not show", unseen?)
+    })
 }
 
 impl Plan {
@@ -33,7 +72,7 @@ impl Plan {
     pub fn to_consent(&self) -> Consent {
         let mut consent = Consent { pauses: self.inputs.record.pauses.clone(), ..Consent::default() };
         for (address, change) in self.changes_of_all_legs() {
-            consent.shown.entry(address.clone()).or_default().push(change.clone());
+            consent.shown.entry(address.clone()).or_default().push(Outline::of(change));
         }
         let foreseen = self.entries.iter().filter(|entry| entry.result.as_ref().is_ok_and(|it| it.foresees_update));
         consent.foreseen = foreseen.map(|entry| entry.address.clone()).collect();
@@ -51,28 +90,17 @@ impl Plan {
         if self.inputs.intent.is_unattended() {
             return None;
         }
-        let (shown, is_announced) = match &self.consent {
+        let reason = match &self.consent {
             Some(first) => {
-                (first.shown.get(&entry.address).map_or(&[][..], |it| it), first.foreseen.contains(&entry.address))
+                let shown = first.shown.get(&entry.address).map_or(&[][..], |it| it);
+                excess(change, shown, first.foreseen.contains(&entry.address), is_own_making(change, shown))
             }
-            None => (entry.changes(), entry.result.as_ref().is_ok_and(|found| found.foresees_update)),
+            None => {
+                let shown: Vec<_> = entry.changes().iter().map(Outline::of).collect();
+                excess(change, &shown, entry.result.as_ref().is_ok_and(|found| found.foresees_update), false)
+            }
         };
-        let impact = change.cost.impact();
-        let most = shown.iter().map(|it| it.cost.impact()).max().unwrap_or(Impact::Safe);
-        let foreseen = (change.action, impact) == (Action::Update, Impact::Safe) && is_announced;
-        // What an earlier leg has made had no id when the plan was shown.
-        let has_shown = |action| self.consent.is_some() && shown.iter().any(|it| it.action == action);
-        let is_own_making = has_shown(Action::Create) || (change.upgrade.is_some() && has_shown(Action::Replace));
-        let unseen =
-            change.subjects.iter().find(|id| !is_own_making && shown.iter().all(|it| !it.subjects.contains(*id)));
-        let reason = if impact > most {
-            format!("it now needs a {} change, and the plan showed {} at most", impact.name(), most.name())
-        } else if !foreseen && !shown.iter().any(|it| covers(it, change)) {
-            format!("it now needs the action {} ({}), which the plan did not show", change.action.name(), impact.name())
-        } else {
-            format!("it would now affect {}, which the plan did not show", unseen?)
-        };
-        Some(format!("{reason}. Plan again"))
+        Some(format!("{}. Plan again", reason?))
     }
 
     /// Why an unattended run may not go on once it has the lock back: another file has become current, in a record
@@ -93,5 +121,27 @@ impl Plan {
         let changed = record.state.is_some() && course(record) != course(known) && course(record) != own;
         (changed && !self.inputs.intent.is_unattended())
             .then(|| "another writer has changed the stack since this plan was made. Plan again".into())
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::core::Cost;
+
+    #[test]
+    fn of_what_an_earlier_leg_made_only_the_roll_and_the_delete_may_have_a_new_subject() {
+        let steps = [(Action::Roll, Cost::ROLL), (Action::Delete, Cost::Delete), (Action::Update, Cost::UPGRADE)];
+        let refusals = |first: Change| {
+            let shown = steps.iter().map(|(action, cost)| Change::new(*action, *cost)).chain([first]);
+            let shown: Vec<_> = shown.map(|it| Outline::of(&it)).collect();
+            steps.map(|(action, cost)| {
+                let change = Change { subjects: ["another".into()].into(), ..Change::new(action, cost) };
+                excess(&change, &shown, false, is_own_making(&change, &shown))
+            })
+        };
+        let refused = || Some("it would now affect another, which the plan did not show".to_owned());
+        assert_eq!(refusals(Change::new(Action::Create, Cost::Safe)), [None, None, refused()]);
+        assert_eq!(refusals(Change::new(Action::Update, Cost::Safe)), [refused(), refused(), refused()]);
     }
 }

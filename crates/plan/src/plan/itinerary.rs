@@ -5,7 +5,7 @@
 use std::collections::BTreeSet;
 use std::sync::Arc;
 
-use jiff::Timestamp;
+use jiff::{SignedDuration, Timestamp};
 
 use super::legs_so_far::LegsSoFar;
 use super::{Entry, Plan};
@@ -13,6 +13,9 @@ use crate::core::{Action, Address, Change, Fault, Known, Shown, UpgradeStep, Vie
 use crate::inputs::PassProgress;
 use crate::kinds::cluster_version::checks::{self, Findings};
 use crate::kinds::cluster_version::removed_apis;
+
+/// How long an upgrade's checks stand, if nothing is changed meanwhile.
+const CHECKS_STAND: SignedDuration = SignedDuration::from_secs(30);
 
 /// One change on the way.
 #[derive(Clone, Debug)]
@@ -40,6 +43,8 @@ pub struct Itinerary {
     pub(super) foresees_update: BTreeSet<Address>,
     /// What has kept a later leg from being foreseen.
     pub(super) faults: Vec<Fault>,
+    /// When its checks began.
+    checked_at: Timestamp,
 }
 
 fn moves_control_plane(change: &Change) -> bool {
@@ -55,6 +60,13 @@ impl Plan {
     /// Whether anything follows the control plane's next move.
     pub fn has_later_steps(&self) -> bool {
         self.itinerary.as_ref().is_none_or(|itinerary| itinerary.steps.iter().any(|step| step.is_later))
+    }
+
+    /// Whether the upgrade has to be foreseen again before the control plane moves: its checks have aged, or other
+    /// changes came after them.
+    pub fn needs_new_checks(&self, now: Timestamp) -> bool {
+        self.itinerary.as_ref().is_none_or(|itinerary| now.duration_since(itinerary.checked_at).abs() > CHECKS_STAND)
+            || !self.changes().all(|(_, change)| moves_control_plane(change))
     }
 
     /// Why EKS cannot take the cluster to the file's version, which makes foreseeing the legs pointless.
@@ -76,8 +88,8 @@ impl Plan {
 
     /// Adds the itinerary, and gives the control plane's change all that stands in its way. `later` has the foreseen
     /// legs in order, as far as they could be made.
-    pub fn add_itinerary(&mut self, later: &[Self], checked: Result<Findings, Fault>) {
-        let mut itinerary = Itinerary { steps: self.steps(later), ..Itinerary::default() };
+    pub fn add_itinerary(&mut self, later: &[Self], checked: Result<Findings, Fault>, checked_at: Timestamp) {
+        let mut itinerary = Itinerary { steps: self.steps(later), checked_at, ..Itinerary::default() };
         let mut found = checked.unwrap_or_else(|fault| {
             let obstacles = vec![format!("the upgrade could not be checked: {fault}")];
             itinerary.faults.push(fault);

@@ -16,7 +16,8 @@ pub struct Addon {
     pub live: live::Addon,
     /// Newest first.
     updates: Vec<Update>,
-    due: Millis,
+    /// When it is no longer being made or updated.
+    pub due: Millis,
 }
 
 /// The releases for a minor of Kubernetes, and the default among them.

@@ -79,6 +79,9 @@ impl World {
             Q::EbsVolume(_) => ebs_volume::Answer::Volumes(Vec::new()).into(),
             Q::Tagged(tagged::Read::Arns { .. }) => tagged::Answer::Arns(Vec::new()).into(),
             Q::Cluster(cluster::Read::Cluster {}) => cluster::Answer::Cluster(Some(cluster(self))).into(),
+            Q::Cluster(cluster::Read::Updates {}) if self.control_plane.hides_updates => {
+                return Err(Fault::new(FaultKind::Denied, "eks:ListUpdates is denied"));
+            }
             Q::Cluster(cluster::Read::Updates {}) => {
                 cluster::Answer::Updates(self.control_plane.updates.clone()).into()
             }

@@ -77,6 +77,8 @@ pub struct ControlPlane {
     pub fates: VecDeque<Fate>,
     /// An insight into the next minor is ERROR.
     pub has_red_insight: bool,
+    /// ListUpdates is denied.
+    pub hides_updates: bool,
     /// The other owners leave their groups behind.
     pub others_lag: bool,
     /// One that has just begun, for the simulation to impose on the calls.
@@ -85,8 +87,8 @@ pub struct ControlPlane {
 
 impl Default for ControlPlane {
     fn default() -> Self {
-        let (updates, last, fates, has_red_insight, others_lag, outage) = Default::default();
-        Self { minor: *MINORS.start(), updates, last, fates, has_red_insight, others_lag, outage }
+        let (updates, last, fates, has_red_insight, hides_updates, others_lag, outage) = Default::default();
+        Self { minor: *MINORS.start(), updates, last, fates, has_red_insight, hides_updates, others_lag, outage }
     }
 }
 

@@ -1,6 +1,7 @@
 //! `apply` takes a stack through two minors.
 
-use fitout_simulation::world::{Fate, Outage, SECOND, Shows};
+use fitout_plan::live::{ObjectKind, ObjectRef};
+use fitout_simulation::world::{Fate, Limit, MINUTE, Outage, Protection, SECOND, Shows};
 use fitout_simulation::{commands, on_paused_clock};
 
 use crate::site::{Site, TWO_MINORS, document, file};
@@ -88,4 +89,62 @@ fn after_a_kill_at_any_write_the_next_apply_takes_each_step_that_is_left_once() 
     };
     let kills = (1..).take_while(|count| is_killed_after(*count)).count();
     assert!(kills >= TWO_MINORS.len(), "only {kills} kills");
+}
+
+#[test]
+fn nothing_follows_a_version_that_may_show_early_while_the_updates_cannot_be_read() {
+    on_paused_clock(0, async {
+        let mut site = Site::new();
+        site.set_up(&document(34)).await;
+        let account = ObjectRef::new(ObjectKind::ServiceAccount, Some("default"), "account");
+        site.world(|world| {
+            world.control_plane.fates.push_back(Fate { lasts: 10 * MINUTE, shows: Shows::Early, ..Fate::default() });
+            world.control_plane.hides_updates = true;
+            world.store(account.clone(), None);
+            world.move_control_plane(35).unwrap();
+        });
+        site.stage.wait(6 * MINUTE).await;
+        let undone = site.stage.apply(file(&document(35))).await.join("\n");
+        for address in ["ClusterVersion/demo", "NodeGroup/main", "Addon/kube-proxy"] {
+            let reason = format!("{address}: the control plane is being updated, and may not have the 1.35");
+            assert!(undone.contains(&reason), "{undone}\n{}", site.trace());
+        }
+        site.assert_steps(&[]);
+        assert!(site.world(|world| world.objects.contains_key(&account)), "\n{}", site.trace());
+
+        site.stage.wait(5 * MINUTE).await;
+        site.apply(&document(35)).await;
+        assert!(site.is_on(35), "\n{}", site.trace());
+    });
+}
+
+#[test]
+fn checks_that_have_aged_in_the_wait_for_health_are_made_again() {
+    on_paused_clock(0, async {
+        // The control plane's change is then the plan's only one.
+        let without_coredns = |minor| {
+            let mut document = document(minor);
+            document["addons"].as_object_mut().unwrap().remove("coredns");
+            document
+        };
+        let mut site = Site::new();
+        site.set_up(&without_coredns(34)).await;
+        let set_status = |site: &Site, status: &str| {
+            site.world(|world| {
+                let addon = world.addons.get_mut("kube-proxy").unwrap();
+                (addon.live.status, addon.due) = (status.into(), 60 * MINUTE);
+            })
+        };
+        set_status(&site, "UPDATING");
+        site.stage.start_apply(file(&without_coredns(35)), commands::TIMEOUT);
+        site.stage.wait(MINUTE).await;
+        site.world(|world| {
+            world.apps[0].budgets = vec![Protection::new(Limit::MinAvailable(3), 0)];
+            world.stir();
+        });
+        set_status(&site, "ACTIVE");
+        let undone = ending(&mut site).await.join("\n");
+        assert!(undone.contains("cannot be evicted"), "{undone}\n{}", site.trace());
+        site.assert_steps(&[]);
+    });
 }

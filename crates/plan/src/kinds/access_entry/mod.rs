@@ -61,6 +61,6 @@ fn rights(rights: &mut Rights) {
 impl TargetCluster {
     /// Whether the cluster has access entries at all.
     pub fn has_access_entries(&self) -> bool {
-        self.live.as_ref().is_some_and(|cluster| cluster.authentication_mode.starts_with("API"))
+        self.live.as_ref().is_some_and(|cluster| cluster.has_access_entries())
     }
 }

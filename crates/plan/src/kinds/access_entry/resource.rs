@@ -217,8 +217,7 @@ impl Resource for AccessEntry {
         let tags = cx.target.marked(&self.name, &self.tags);
         super::claim(&principal, out);
         // Until the mode has changed there are none, and EKS refuses to be asked.
-        let can_ask =
-            cx.target.has_access_entries() || cluster::as_last_read(cx)?.authentication_mode.starts_with("API");
+        let can_ask = cx.target.has_access_entries() || cluster::as_last_read(cx)?.has_access_entries();
         out.rests_on.extend((!can_ask).then(|| cluster::address(cx.stack)));
         let found = can_ask.then(|| (cx.view.access_entry(&principal), cx.view.access_policies(&principal)));
         let Some((live, policies)) =

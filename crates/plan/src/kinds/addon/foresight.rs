@@ -4,7 +4,7 @@ use fitout_spec::Identity;
 
 use super::POD_IDENTITY_AGENT;
 use super::resource::Addon;
-use crate::core::{Context, Foresight, Known, numbers};
+use crate::core::{Context, Foresight, Known, minor};
 use crate::kinds::object;
 use crate::live::AddonSettings;
 
@@ -20,7 +20,6 @@ impl Addon {
     /// Looks only at what `want` changes.
     pub(super) fn foresee(&self, cx: &Context, have: &AddonSettings, want: &AddonSettings) -> Known<Foresight> {
         let mut ahead = Foresight::default();
-        let minor = |version: &String| numbers(version).get(1).copied().unwrap_or_default();
         if let Some((from, to)) = have.version.as_ref().zip(want.version.as_ref())
             && ["vpc-cni", POD_IDENTITY_AGENT].contains(&&*self.name)
             && minor(to) > minor(from) + 1

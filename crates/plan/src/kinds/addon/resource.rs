@@ -53,9 +53,9 @@ pub fn declare(builder: &mut Builder) {
 }
 
 impl Addon {
-    fn settings(&self, cx: &Context, live: Option<&String>) -> Known<AddonSettings> {
+    fn settings(&self, cx: &Context, version: Option<String>) -> Known<AddonSettings> {
         let mut settings = AddonSettings {
-            version: self.version(cx, live)?.map(|choice| choice.version),
+            version,
             configuration: cx.filled(&self.spec.configuration_values).as_ref().map(values::text),
             ..Default::default()
         };
@@ -106,7 +106,9 @@ impl Addon {
 
     /// The updates that are due, each with all that it has to send.
     fn differences(&self, cx: &Context, live: &live::Addon, out: &mut Assessment) -> Known<Vec<(Cost, AddonSettings)>> {
-        let (have, want) = (&live.settings, self.settings(cx, live.settings.version.as_ref())?);
+        let have = &live.settings;
+        let (version, step) = self.version(cx, have.version.as_ref())?.map(|it| (it.version, it.step)).unzip();
+        let want = self.settings(cx, version)?;
         if !self.foresee(cx, have, &want)?.allows_change(out) {
             return Ok(Vec::new());
         }
@@ -139,11 +141,10 @@ impl Addon {
             updates.push((cost, settings.clone()));
         }
         if upgrades {
-            let step = self.version(cx, have.version.as_ref())?.and_then(|choice| choice.step);
             if let Some(change) =
                 out.differ(Cost::UPGRADE, "version", Shown::of(&have.version), Shown::of(&want.version))
             {
-                change.upgrade = step;
+                change.upgrade = step.flatten();
             }
             if cx.target.course.is_none() {
                 let order = if comes_before_nodes(&self.name) { "before" } else { "after" };
@@ -185,7 +186,7 @@ impl Addon {
             && sent("ConfigurationValues").is_none_or(|sent| *sent == values)
             && sent("ServiceAccountRoleArn").is_none_or(|sent| Some(sent) == settings.role_arn.as_ref());
         Ok(match &*last.status {
-            "Failed" | "Cancelled" if same => Some(failure(last)),
+            _ if same && last.has_failed() => Some(failure(last)),
             // Leaving the role out is the only way to clear it, and AWS does not document that it does.
             "Successful" if same && have.role_arn.is_some() && settings.role_arn.is_none() => {
                 Some(format!("EKS kept the role through update {}, which named none", last.id))
@@ -287,7 +288,7 @@ impl Resource for Addon {
                      describe-addon-versions --kubernetes-version {kubernetes} --query 'addons[].addonName'`"
                 ));
             }
-            let settings = self.settings(cx, None)?;
+            let settings = self.settings(cx, self.version(cx, None)?.map(|choice| choice.version))?;
             self.foresee_creation(cx, &settings)?.before_creation(out)?;
             out.create()
                 .show("version", Shown::Absent, Shown::output(settings.version.as_ref()))

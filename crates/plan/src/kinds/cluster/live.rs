@@ -6,7 +6,7 @@ use std::fmt;
 use fitout_spec::{AuthenticationMode, SupportType};
 use jiff::Timestamp;
 
-use crate::core::Tags;
+use crate::core::{Tags, minor};
 
 /// An EKS control plane.
 #[derive(Clone, Debug, Default)]
@@ -57,6 +57,18 @@ pub struct Cluster {
     pub support_type: String,
 }
 
+impl Cluster {
+    /// The 34 of `1.34`, as workloads and charts take it.
+    pub(crate) fn minor(&self) -> Option<u32> {
+        u32::try_from(minor(&self.version)).ok().filter(|minor| *minor > 0)
+    }
+
+    /// Whether its authentication mode allows for them.
+    pub(crate) fn has_access_entries(&self) -> bool {
+        self.authentication_mode.starts_with("API")
+    }
+}
+
 /// One UpdateClusterConfig.
 #[derive(Clone, Debug, PartialEq)]
 pub enum ClusterSetting {
@@ -93,6 +105,11 @@ pub struct Update {
 }
 
 impl Update {
+    /// Whether it has ended without success.
+    pub(crate) fn has_failed(&self) -> bool {
+        matches!(&*self.status, "Failed" | "Cancelled")
+    }
+
     /// How it ended, with EKS's reasons. `subject` is what it was to change.
     pub fn explain(&self, subject: &str) -> String {
         let ended = format!("update {} of {subject} ended as {}", self.id, self.status);

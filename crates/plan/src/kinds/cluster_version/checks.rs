@@ -1,8 +1,6 @@
 //! What stands in an upgrade's way, apart from the file's own resources. Those speak for themselves in the foreseen
 //! legs. These checks run for the whole way before it starts, and again for one minor just before each write.
 
-use std::collections::BTreeMap;
-
 use super::{MAX_SKEW, insights, support_of};
 use crate::core::{Context, Course, Known, all, is_ignored, marks, minor, some_of};
 use crate::kinds::controller::POOL_LABEL;
@@ -87,7 +85,7 @@ fn is_in_hand(cx: &Context, group: &NodeGroup) -> bool {
 /// EKS wants every managed group on the control plane's version before that moves.
 fn groups(cx: &Context, course: &Course, found: &mut Findings) -> Known<()> {
     // The control plane has only just moved, and their owners have until this leg's own steps are done.
-    if course.leg.is_later && !cx.executing {
+    if cx.is_between_steps() {
         return Ok(());
     }
     let (present, mut on_time) = (&course.present, Vec::new());
@@ -121,12 +119,7 @@ fn groups(cx: &Context, course: &Course, found: &mut Findings) -> Known<()> {
 
 /// The nodes outside managed groups.
 fn kubelets(cx: &Context, course: &Course, found: &mut Findings) -> Known<()> {
-    let mut by_minor = BTreeMap::<u64, Vec<String>>::new();
-    for node in cx.view.nodes()?.iter().filter(|node| !node_group::is_managed(node) && minor(&node.kubelet_version) > 0)
-    {
-        by_minor.entry(minor(&node.kubelet_version)).or_default().push(node.name.clone());
-    }
-    for (kubelet, nodes) in by_minor {
+    for (kubelet, nodes) in node_group::unmanaged_by_minor(cx)? {
         let Some(version) = course.versions_ahead().find(|version| minor(version) > kubelet + MAX_SKEW) else {
             continue;
         };

@@ -12,7 +12,7 @@ use fitout_spec::{Stack, SupportType};
 
 use crate::KindId;
 use crate::core::rights::{LIST, READ};
-use crate::core::{Address, Context, Course, Kind, Known, Leg, Rights, TargetCluster, View, minor, own_failure};
+use crate::core::{Address, Context, Course, Fault, Kind, Known, Leg, Rights, TargetCluster, View, minor, own_failure};
 use crate::kinds::cluster::control_plane_rights;
 use crate::live::Update;
 
@@ -44,24 +44,29 @@ pub(crate) fn set_course(stack: &Stack, leg: &Leg, view: &View, target: &mut Tar
     if minor(goal) < minor(&cluster.version) || stack.ignore.iter().any(|it| it.resource == address(stack).as_str()) {
         return Ok(());
     }
-    let mut known_failure = None;
+    let is_updating = cluster.status == "UPDATING";
     // If this read fails, the resource says so, and the rest of the stack is still kept in repair.
-    if (*goal != cluster.version || cluster.status == "UPDATING")
-        && let Ok(updates) = own_failure(view.cluster_updates())?
+    let updates = (*goal != cluster.version || is_updating).then(|| own_failure(view.cluster_updates())).transpose()?;
+    let doubt = updates.as_ref().and_then(|updates| updates.as_ref().err()).filter(|_| is_updating).map(|fault| {
+        let lack =
+            format!("the control plane is being updated, and may not have the {} that it shows", cluster.version);
+        Fault::new(fault.kind, format!("{lack}: {fault}"))
+    });
+    let mut known_failure = None;
+    if let Some(Ok(updates)) = updates
         && let Some(last) = updates.iter().find(|update| moves_version(update))
     {
-        let has_failed = matches!(&*last.status, "Failed" | "Cancelled");
-        known_failure = has_failed.then(|| last.id.clone());
+        known_failure = last.has_failed().then(|| last.id.clone());
         // Nothing may count on a version that shows before its update has succeeded. The cluster may have been read
         // just before that failed.
-        let is_unfinished = last.status == "InProgress" || (has_failed && cluster.status == "UPDATING");
+        let is_unfinished = last.status == "InProgress" || (last.has_failed() && is_updating);
         if is_unfinished && last.kind == "VersionUpdate" && last.params.get("Version") == Some(&cluster.version) {
             cluster.version = format!("1.{}", minor(&cluster.version).saturating_sub(1));
         }
     }
     let present = cluster.version.clone();
     cluster.version = leg.foreseen.clone().unwrap_or_else(|| present.clone());
-    target.course = Some(Course { present, goal: goal.clone(), leg: leg.clone(), known_failure });
+    target.course = Some(Course { present, goal: goal.clone(), leg: leg.clone(), known_failure, doubt });
     Ok(())
 }
 

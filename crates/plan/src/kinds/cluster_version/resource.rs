@@ -53,11 +53,10 @@ impl ClusterVersion {
 
 /// Why the last update that was to move the version leaves the next one to a person.
 fn setback(last: &Update) -> Option<String> {
-    match (&*last.kind, &*last.status) {
-        (_, "Failed" | "Cancelled") => Some(last.explain(updates::SUBJECT)),
-        ("VersionRollback", _) => Some(format!("update {} rolled the control plane back", last.id)),
-        _ => None,
+    if last.has_failed() {
+        return Some(last.explain(updates::SUBJECT));
     }
+    (last.kind == "VersionRollback").then(|| format!("update {} rolled the control plane back", last.id))
 }
 
 impl Resource for ClusterVersion {
@@ -74,6 +73,7 @@ impl Resource for ClusterVersion {
     }
 
     fn assess(&self, cx: &Context, out: &mut Assessment) -> Known<()> {
+        cx.target.ensure_version_is_certain()?;
         let version = &cx.target.live_cluster()?.version;
         self.warn_if_behind(version, out);
         let Some(next) = cx.target.next_version().filter(|_| !cx.target.is_foreseen()) else { return Ok(()) };
@@ -81,7 +81,7 @@ impl Resource for ClusterVersion {
         let running = updates.iter().copied().find(|update| update.status == "InProgress");
         let last = updates.iter().copied().find(|update| moves_version(update));
         let is_moving = running.is_some_and(moves_version);
-        let has_failed = last.is_some_and(|last| matches!(&*last.status, "Failed" | "Cancelled"));
+        let has_failed = last.is_some_and(Update::has_failed);
         let shown = &cluster::as_last_read(cx)?.version;
         // The version may have shown early, and been read last before its update failed.
         if shown != version && !is_moving && !(has_failed && *shown == next) {

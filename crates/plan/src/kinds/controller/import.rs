@@ -6,7 +6,7 @@ use serde_json::{Value, json};
 use super::values::{QUEUE, get, set, wiring};
 use super::{CLASS_GROUP, Surroundings, node_classes, node_pools};
 use crate::core::marks::OtherOwner;
-use crate::core::{Context, Imported, Known, marks, numbers, unless_denied};
+use crate::core::{Context, Imported, Known, marks, unless_denied};
 use crate::kinds::bundle::release::Release;
 use crate::kinds::{access_entry, queue, role};
 use crate::kube::{ObjectKind, ObjectRef};
@@ -32,8 +32,8 @@ fn account_of(release: &Release) -> Option<String> {
 /// it would set something that the release does not.
 fn own_values(cx: &Context, kind: ControllerKind, release: &Release, mut values: Value, account: &str) -> Known<Value> {
     let cluster = cx.target.live_cluster()?;
-    let minor = numbers(&cluster.version).get(1).map(|minor| *minor as u32);
-    let around = Surroundings { minor, vpc: cluster.vpc_id.clone(), ..Surroundings::offline(cx.stack) };
+    let around =
+        Surroundings { minor: cluster.minor(), vpc: cluster.vpc_id.clone(), ..Surroundings::offline(cx.stack) };
     for (keys, wired) in wiring(cx.stack, kind, &around) {
         let live = get(&values, &keys).or(get(&release.chart.values, &keys)).cloned().unwrap_or_default();
         if live == wired || (keys == QUEUE && live.as_str().is_some_and(|name| !name.is_empty())) {

@@ -5,7 +5,7 @@ use std::collections::BTreeMap;
 use fitout_spec::{ControllerEntry, ControllerKind, Stack};
 
 use crate::KindId;
-use crate::core::{Address, Assessment, Context, Fault, FaultKind, Known, numbers};
+use crate::core::{Address, Assessment, Context, Fault, FaultKind, Known, minor, numbers};
 use crate::record::note_key;
 
 /// The first Karpenter that supports each minor version of Kubernetes, oldest first. Before 1.0, its API was another.
@@ -65,13 +65,13 @@ fn deciding_version(entry: &ControllerEntry, chart_version: Option<String>) -> O
 
 /// Why this version does not suit the cluster, and the fix; `None` if it does.
 fn mismatch(kind: ControllerKind, version: &str, kubernetes: &str) -> Option<String> {
-    let (facts, have, minor) = (kind.facts(), numbers(version), *numbers(kubernetes).get(1)?);
+    let (facts, have) = (kind.facts(), numbers(version));
     let since: &[_] = match kind {
         ControllerKind::Karpenter => &KARPENTER_SINCE,
         ControllerKind::LoadBalancer => &LOAD_BALANCER_SINCE,
         // A tag that is no version says nothing.
         ControllerKind::Autoscaler => {
-            let is_other = version.trim_start_matches('v').starts_with("1.") && have.get(1) != Some(&minor);
+            let is_other = version.trim_start_matches('v').starts_with("1.") && minor(version) != minor(kubernetes);
             return is_other.then(|| {
                 format!(
                     "{} {version} is not for Kubernetes {kubernetes}. Remove workloads.{}.values.image.tag, and the \
@@ -81,7 +81,7 @@ fn mismatch(kind: ControllerKind, version: &str, kubernetes: &str) -> Option<Str
             });
         }
     };
-    let (_, least @ [major, middle, patch]) = since.iter().rfind(|(from, _)| *from <= minor)?;
+    let (_, least @ [major, middle, patch]) = since.iter().rfind(|(from, _)| *from <= minor(kubernetes))?;
     (have[..] < least[..]).then(|| {
         format!(
             "the chart {version} of {} does not support Kubernetes {kubernetes}. Set workloads.{}.version to \
@@ -129,7 +129,7 @@ pub fn warn_of_version(cx: &Context, kind: ControllerKind, out: &mut Assessment)
         out.risks.extend(version.and_then(|version| mismatch(kind, &version, kubernetes)));
     }
     let newest_known = KARPENTER_SINCE[KARPENTER_SINCE.len() - 1].0;
-    if kind == ControllerKind::Karpenter && numbers(kubernetes).get(1) > Some(&newest_known) {
+    if kind == ControllerKind::Karpenter && minor(kubernetes) > newest_known {
         out.risks.push(format!("this fitout cannot tell which Karpenter supports Kubernetes {kubernetes}"));
     }
     Ok(())

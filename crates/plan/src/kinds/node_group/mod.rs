@@ -35,7 +35,7 @@ use lookup::group_of;
 pub(crate) use lookup::{in_cluster, is_managed, nodes_of, owned, works};
 pub(crate) use removal::assess_loss_of_nodes;
 use resource::{Generations, NodeGroup};
-pub(crate) use version::{has_own_image, running_version};
+pub(crate) use version::{has_own_image, is_listed, running_version, unmanaged_by_minor};
 use waits::{until_free_for_update, until_nodes_ready, until_settled};
 
 use crate::KindId;

@@ -90,7 +90,7 @@ impl NodeGroup {
         if !moves && template.is_none() {
             return self.note_old_image(cx, group, out);
         }
-        let has_own_image = target.version.is_none();
+        let has_own_image = super::has_own_image(group);
         // Its new image may be for the last version, and a kubelet must never be newer than the control plane.
         if has_own_image && cx.target.next_version().is_some() && group.status != "UPDATING" {
             out.warnings

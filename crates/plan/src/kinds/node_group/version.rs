@@ -1,8 +1,10 @@
 //! The Kubernetes version and the AMI release that a group is to run, in each leg of an upgrade too.
 
+use std::collections::BTreeMap;
+
 use fitout_spec::NodeVersion;
 
-use super::{NodeGroup, nodes_of, template};
+use super::{NodeGroup, is_managed, nodes_of, template};
 use crate::core::{Assessment, Context, Known, all, fail, minor, numbers};
 use crate::live::{self, RollTarget, TemplateData};
 
@@ -18,6 +20,15 @@ pub fn running_version(cx: &Context, group: &live::NodeGroup) -> Known<Option<St
     }
     let kubelets = nodes_of(cx, &group.settings.name)?.into_iter().map(|node| minor(&node.kubelet_version));
     Ok(kubelets.filter(|minor| *minor > 0).min().map(|minor| format!("1.{minor}")))
+}
+
+/// The names of the nodes outside managed groups, by their kubelet's minor.
+pub fn unmanaged_by_minor(cx: &Context) -> Known<BTreeMap<u64, Vec<String>>> {
+    let mut by_minor = BTreeMap::<_, Vec<_>>::new();
+    for node in cx.view.nodes()?.iter().filter(|node| !is_managed(node) && minor(&node.kubelet_version) > 0) {
+        by_minor.entry(minor(&node.kubelet_version)).or_default().push(node.name.clone());
+    }
+    Ok(by_minor)
 }
 
 /// Refuses to make a group on a custom image that none of `old` runs, while the control plane has yet to move. The image
@@ -49,6 +60,11 @@ fn lack_of_ami<T>(ami_type: &str, version: &str) -> Known<T> {
 /// Bottlerocket numbers its releases by itself. The others begin with their Kubernetes version.
 fn has_own_numbers(ami_type: &str) -> bool {
     ami_type.starts_with("BOTTLEROCKET")
+}
+
+/// Whether AWS says which releases of this type it has, as it does for its Linux AMIs only.
+pub fn is_listed(ami_type: &str) -> bool {
+    ami_type.starts_with("AL2") || has_own_numbers(ami_type)
 }
 
 impl NodeGroup {
@@ -157,19 +173,17 @@ impl NodeGroup {
         out: &mut Assessment,
     ) -> Known<RollTarget> {
         let have = &group.settings;
-        let (Some(ami_type), Some(running)) = (have.ami_type.as_ref().filter(|it| *it != "CUSTOM"), &have.version)
-        else {
+        if has_own_image(group) {
             if let Some(version) = running_version(cx, group)?.filter(|_| cx.target.next_version().is_some()) {
                 self.note_lag(cx, &version, "go one minor at a time, each with a new image", out)?;
             }
             return Ok(RollTarget::default());
-        };
+        }
+        let (Some(ami_type), Some(running)) = (&have.ami_type, &have.version) else { return Ok(RollTarget::default()) };
         let version = self.reachable_version(cx, running, out)?;
         let fix = if out.ignores("version") { "`ignore` names its version" } else { "`version: cluster` follows it" };
         self.note_lag(cx, &version, fix, out)?;
-        // AWS lists its Linux AMIs only.
-        let is_listed = ami_type.starts_with("AL2") || has_own_numbers(ami_type);
-        if cx.target.is_foreseen() && is_listed && cx.view.latest_release(ami_type, &version)?.is_none() {
+        if cx.target.is_foreseen() && is_listed(ami_type) && cx.view.latest_release(ami_type, &version)?.is_none() {
             return lack_of_ami(ami_type, &version);
         }
         let kept = have.release.clone().filter(|_| version == *running);
@@ -183,5 +197,22 @@ impl NodeGroup {
             pinned => pinned.or(kept),
         };
         Ok(RollTarget { version: Some(version), release, template: None })
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn only_its_ami_type_tells_that_a_group_has_its_own_image() {
+        for version in [None, Some("1.34".to_owned())] {
+            let has_one = |ami_type: Option<&str>| {
+                let (ami_type, version) = (ami_type.map(Into::into), version.clone());
+                let settings = live::NodeGroupSettings { ami_type, version, ..Default::default() };
+                has_own_image(&live::NodeGroup { settings, ..Default::default() })
+            };
+            assert_eq!([Some("CUSTOM"), None, Some("AL2023_x86_64_STANDARD")].map(has_one), [true, true, false]);
+        }
     }
 }

@@ -66,8 +66,7 @@ impl Departure<'_> {
         out.warnings.extend(found.warnings);
         out.moves = (self.nodes.len(), found.pods);
         // In the middle of an upgrade, pods are still on their way from the step before, and are waited for.
-        let is_later_leg = cx.target.course.as_ref().is_some_and(|course| course.leg.is_later);
-        Ok(found.lasting.into_iter().chain(found.passing.into_iter().filter(|_| !is_later_leg)).collect())
+        Ok(found.lasting.into_iter().chain(found.passing.into_iter().filter(|_| !cx.is_between_steps())).collect())
     }
 
     /// The same checks just before the pods begin to move. Gives the change its obstacles, or returns a wait.

@@ -9,7 +9,7 @@ use serde_json::json;
 use super::credentials::role_of;
 use super::installations::{reference, runners};
 use crate::core::marks::OtherOwner;
-use crate::core::{Context, Imported, Known, all, numbers};
+use crate::core::{Context, Imported, Known, all};
 use crate::kinds::role;
 use crate::kube::ObjectKind;
 
@@ -84,7 +84,7 @@ fn import_one(cx: &Context, into: &mut Imported, found: &Installation) -> Known<
         into.skip(format!("the workload {daemon_set}"), reason);
         return Ok(());
     }
-    let minor = numbers(&cx.target.live_cluster()?.version).get(1).map(|minor| *minor as u32);
+    let minor = cx.target.live_cluster()?.minor();
     let mut settings = match Settings::of(&into.stack, found.node, found.controller, minor, into.reveal) {
         Ok(settings) => settings,
         Err(problem) => {
