@@ -1,7 +1,7 @@
 //! `apply` takes a stack through two minors.
 
 use fitout_plan::live::{ObjectKind, ObjectRef};
-use fitout_simulation::world::{Fate, Limit, MINUTE, Outage, Protection, SECOND, Shows};
+use fitout_simulation::world::{Fate, Limit, MINUTE, Outage, Protection, SECOND, Shows, THEIRS};
 use fitout_simulation::{commands, on_paused_clock};
 
 use crate::site::{Site, TWO_MINORS, document, file};
@@ -146,5 +146,31 @@ fn checks_that_have_aged_in_the_wait_for_health_are_made_again() {
         let undone = ending(&mut site).await.join("\n");
         assert!(undone.contains("cannot be evicted"), "{undone}\n{}", site.trace());
         site.assert_steps(&[]);
+    });
+}
+
+#[test]
+fn others_groups_have_until_the_next_minor_is_due_to_follow_the_last() {
+    on_paused_clock(0, async {
+        let mut site = Site::new();
+        site.set_up(&document(34)).await;
+        site.world(|world| {
+            let mut live = world.groups.values().next().unwrap().live.clone();
+            let settings = &mut live.settings;
+            (settings.tags, settings.labels, settings.template, settings.scaling) = Default::default();
+            settings.name = THEIRS.into();
+            world.groups.entry(THEIRS.into()).or_default().live = live;
+            world.control_plane.others_lag = true;
+        });
+        site.stage.start_apply(file(&document(36)), commands::TIMEOUT);
+        // The second leg has been planned by then.
+        site.until(|site| site.steps().len() == 4).await;
+        site.world(|world| {
+            assert_eq!(world.groups[THEIRS].minor(), 34);
+            world.control_plane.others_lag = false;
+            world.stir();
+        });
+        assert_eq!(ending(&mut site).await, [""; 0], "\n{}", site.trace());
+        site.assert_steps(&TWO_MINORS);
     });
 }
