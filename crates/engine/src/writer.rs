@@ -169,6 +169,6 @@ impl<'a> Writer<'a> {
             return Ok(self.plan.hold(entry, change, &record, now));
         }
         record.pauses.retain(|pause| !self.plan.known_pauses().contains(pause));
-        Ok(record.pause_on(&entry.address, now).cloned().map(Hold::Paused))
+        Ok(entry.pause(&record, now))
     }
 }

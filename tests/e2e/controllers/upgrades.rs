@@ -1,6 +1,9 @@
 //! The controllers in an upgrade of the cluster.
 
+use fitout_sandbox::Cluster;
+
 use super::*;
+use crate::node_groups::support::finish;
 use crate::upgrades::moves;
 
 #[test]
@@ -25,4 +28,19 @@ fn karpenter_goes_first_its_ami_follows_and_so_does_the_autoscaler() {
     let autoscaler = deployment(&world, "cluster-autoscaler-aws-cluster-autoscaler").unwrap();
     assert!(text(&autoscaler["spec"]["template"]["spec"]["containers"][0]["image"]).ends_with(":v1.36.0"));
     world.run("plan --detailed-exitcode").exits(0);
+}
+
+#[test]
+fn a_pause_on_a_controller_keeps_a_persons_upgrade_from_its_objects() {
+    let world = running("clusterAutoscaler: {FROM}");
+    let pods = || deployment(&world, "cluster-autoscaler-aws-cluster-autoscaler").unwrap()["spec"]["template"].take();
+    let before = pods();
+    world.edit("region: us-east-1", "region: us-east-1, version: '1.35'");
+    world.hold_cluster_updates(&Cluster::demo(), true);
+    let apply = world.start("apply --yes");
+    wait_until("it has begun", || !moves(&world).is_empty());
+    world.run("pause Chart/cluster-autoscaler --reason errors").exits(0);
+    world.hold_cluster_updates(&Cluster::demo(), false);
+    finish(apply).exits(1).says("paused");
+    assert_eq!(pods(), before);
 }

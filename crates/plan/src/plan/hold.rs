@@ -78,7 +78,7 @@ impl Change {
 
 impl Entry {
     /// A pause on it, or on what it is part of.
-    fn pause(&self, record: &Record, now: Timestamp) -> Option<Hold> {
+    pub fn pause(&self, record: &Record, now: Timestamp) -> Option<Hold> {
         let of_whole = || record.pause_on(&self.resource.part_of()?, now);
         record.pause_on(&self.address, now).or_else(of_whole).cloned().map(Hold::Paused)
     }

@@ -6,6 +6,7 @@ use super::{NodeGroup, Read, Write, degraded, nodes_of, template_fields, until_f
 use crate::core::{
     Action, Assessment, Change, Context, Cost, Destination, Difference, Known, Shown, Step, UpgradeStep, numbers,
 };
+use crate::kube::KubeQuery;
 use crate::live::{self, RollTarget, TemplateData, Update};
 use crate::record::DrainNote;
 
@@ -188,6 +189,9 @@ fn until_updates_end(
     Ok(match (until_free_for_update(cx, group)?, running) {
         (Some(Step::Wait(mut wait)), Some(_)) => {
             wait.poll.push(Read::Updates { name: name.clone() }.into());
+            // Only its nodes tell whether it still trails afterwards.
+            wait.poll
+                .extend((super::has_own_image(group) && cx.upgrade().is_some()).then(|| KubeQuery::Nodes {}.into()));
             Some(Step::Wait(if is_last { wait.last() } else { wait }))
         }
         (Some(step), _) => Some(step),
