@@ -138,7 +138,7 @@ impl Fleet<'_> {
         let stages = Rc::new(neighbours::stages(self.files, self.access, &shared, kubeconfig_cluster));
         let last_stage = good().map(Stack::stage).max().unwrap_or_default();
         if last_stage > 0 {
-            stages.set_members(neighbours::load(self.files));
+            stages.set_members(neighbours::load(self.files, &found));
         }
         let job = |file: Arc<StackFile>| {
             output::warn_of(&file.warnings);
