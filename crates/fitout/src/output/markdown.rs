@@ -28,7 +28,8 @@ fn plan(summary: &Summary, with_fields: bool) -> String {
     }
     let digest = summary.digest.as_deref().unwrap_or_default();
     let count = if summary.changes.is_empty() { "No changes".into() } else { verdict::tally(&summary.changes) };
-    parts.push(match (summary.errors.is_empty(), summary.changes.is_empty()) {
+    // An identity that can apply sees the unchecked Secrets, and so may get another digest.
+    parts.push(match (summary.errors.is_empty() && summary.unchecked.is_empty(), summary.changes.is_empty()) {
         (true, false) => format!("**{count}.** To apply this plan and no other: `fitout apply --expect {digest}`"),
         _ => format!("**{count}{}.** Digest: `{digest}`", verdict::remainder(summary)),
     });
