@@ -1,6 +1,7 @@
 //! Karpenter, the load balancer controller and Cluster Autoscaler, from the sandbox's small charts.
 
 mod autoscaler;
+mod hand_over;
 mod karpenter;
 mod leftovers;
 mod load_balancer;

@@ -10,8 +10,8 @@ use crate::harness::{World, stack};
 fn every_example_applies_becomes_healthy_and_rests() {
     let config = Path::new(env!("CARGO_MANIFEST_DIR")).join("../../config");
     let is_example = |path: &Path| match path.extension() {
-        // Its charts are upstream's, so the controllers' tests apply it with others.
-        _ if path.ends_with("whole.yaml") => false,
+        // Their charts are upstream's, so the controllers' tests apply them with others.
+        _ if path.ends_with("whole.yaml") || path.ends_with("argo-cd.yaml") => false,
         Some(extension) => extension == "yaml",
         None => !path.ends_with("deploy"),
     };

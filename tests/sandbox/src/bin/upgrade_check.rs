@@ -91,13 +91,14 @@ fn version(binary: &Path) -> Result<String> {
 }
 
 /// The YAML files in and below a folder, without the bases that others extend, the manifests in `deploy`, and the
-/// example whose charts would have to be fetched from upstream.
+/// examples whose charts would have to be fetched from upstream.
 fn examples(folder: &Path) -> Result<Vec<PathBuf>> {
     let mut found = Vec::new();
     for entry in folder.read_dir().with_context(|| format!("cannot read {}", folder.display()))? {
         let entry = entry?;
         let (path, name) = (entry.path(), entry.file_name());
-        if name == "deploy" || name == "whole.yaml" || name.to_string_lossy().starts_with(['_', '.']) {
+        let fetches_charts = name == "whole.yaml" || name == "argo-cd.yaml";
+        if name == "deploy" || fetches_charts || name.to_string_lossy().starts_with(['_', '.']) {
             continue;
         }
         if path.is_dir() {
