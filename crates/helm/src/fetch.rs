@@ -86,6 +86,8 @@ async fn pull(helm: &Program, place: &str, name: &str, version: &str) -> Result<
         let mut command = helm.command();
         // The indexes that it downloads are not to take the place of the user's.
         command.args(args).env("HELM_REPOSITORY_CACHE", folder.path().join("indexes"));
+        // `pull --repo` ignores that, and a service's user may have no home to write to.
+        command.env("HELM_CACHE_HOME", folder.path().join("cache"));
         run(command.env("HELM_CONTENT_CACHE", folder.path().join("content")), "", TIME_LIMIT).await
     };
     let (destination, version) = (format!("--destination={}", target.display()), format!("--version={version}"));

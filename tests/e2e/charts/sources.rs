@@ -56,11 +56,11 @@ fn a_chart_that_cannot_be_had_is_never_an_empty_one() {
 }
 
 #[test]
-fn a_damaged_cache_is_filled_again() {
+fn a_damaged_cache_is_filled_again_and_helm_needs_none_of_its_own() {
     let world = World::new("");
     let chart = world.publish_chart(write_chart(&world, "1.0.0", &[SETTINGS]));
-    world.write(&remote(&format!("chart: '{}'", chart.oci)));
-    world.run("apply --yes").exits(0);
+    world.write(&remote(&format!("chart: app, repository: '{}'", chart.repository)));
+    Run::from(world.fitout("apply --yes").env("HELM_CACHE_HOME", "/dev/null/helm").output().unwrap()).exits(0);
     for folder in ["archives", "renders"] {
         for entry in std::fs::read_dir(world.cache_dir().join("charts").join(folder)).unwrap() {
             std::fs::write(entry.unwrap().path(), "{}").unwrap();
