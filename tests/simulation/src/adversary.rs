@@ -3,14 +3,16 @@
 use std::time::Duration;
 
 use fastrand::Rng;
-use fitout_plan::Record;
+use fitout_plan::kinds::role;
+use fitout_plan::{AwsOp, Record};
+use tokio::time::Instant;
 
 use crate::commands;
 use crate::referee::STACK;
 use crate::scenario::{Version, pick};
 use crate::simulation::State;
 use crate::stage::{Stage, TIMER_PERIOD, Timer};
-use crate::world::{MINUTE, Owner, SECOND, Trouble};
+use crate::world::{Delivery, MINUTE, Owner, SECOND, THEIRS, Trouble};
 
 const WHO: &str = "adversary";
 
@@ -43,7 +45,7 @@ impl<'a> Adversary<'a> {
         if self.rng.bool() {
             self.strike_an_app();
         }
-        let has_upgrades = self.latest().minor.is_some();
+        let (has_upgrades, has_events) = (self.latest().minor.is_some(), self.latest().has_events);
         if has_upgrades {
             let raised = self.latest().raised(&mut self.rng);
             let version = if self.rng.u8(..3) == 0 { raised.edited(&mut self.rng) } else { raised };
@@ -57,7 +59,7 @@ impl<'a> Adversary<'a> {
                 break;
             }
             self.stage.revive_daemons();
-            match self.rng.u8(..if has_upgrades { 26 } else { 20 }) {
+            match self.rng.u8(..if has_upgrades || has_events { 26 } else { 20 }) {
                 0..=2 => self.change_file(),
                 3..=5 => self.retry(),
                 6..=9 => self.strike_a_writer(),
@@ -65,6 +67,7 @@ impl<'a> Adversary<'a> {
                 15 | 16 => self.strike_a_node(),
                 17 => self.lose_record(),
                 18 | 19 => self.spoil_calls(),
+                _ if has_events => self.strike_by_event(),
                 _ => self.strike_the_control_plane(),
             }
         }
@@ -202,6 +205,29 @@ impl<'a> Adversary<'a> {
         world.stir();
         world.log(WHO, what);
         referee.observe(world);
+        referee.tally.count(what);
+    }
+
+    /// The trail stops for long enough to be missed. An event that is lost alone rightly waits for the long interval.
+    fn strike_by_event(&mut self) {
+        let State { world, referee, .. } = &mut *self.stage.simulation.lock();
+        let own = world.roles.values().filter(|it| !it.name.contains(THEIRS));
+        let policies: Vec<_> = own.filter_map(|it| Some((it.name.clone(), it.attached.first()?.clone()))).collect();
+        let what = match (self.rng.u8(..5), self.rng.choice(policies)) {
+            (0..=2, Some((role, arn))) => {
+                world.write_by_hand(WHO, AwsOp::IamRole(role::Write::DetachPolicy { role, arn })).expect("it exists");
+                "edits by hand"
+            }
+            (3, _) => {
+                world.trail.lock().stopped_until = Some(Instant::now() + Duration::from_secs(self.rng.u64(70..200)));
+                "trails stopped"
+            }
+            _ => {
+                world.trail.lock().delivery = Delivery { delay: 0..45 * SECOND, lost: 0.0, repeated: 0.5 };
+                "events made late and repeated"
+            }
+        };
+        world.log(WHO, what);
         referee.tally.count(what);
     }
 

@@ -21,6 +21,9 @@ use crate::world::{App, SECOND};
 const TRACE_TAIL: usize = 80;
 /// One seed in so many has `cluster.version` in its file.
 const UPGRADES_EVERY: u64 = 4;
+/// One in so many has `driftEvents` instead, but none of those in which `faults/check.sh` expects its faults.
+const EVENTS_EVERY: u64 = 4;
+const EVENTS_FROM: u64 = 200;
 
 #[derive(Debug, PartialEq)]
 pub struct Run {
@@ -47,9 +50,10 @@ impl fmt::Display for Run {
     }
 }
 
-async fn play(stage: &mut Stage, mut rng: Rng, has_upgrades: bool) {
+async fn play(stage: &mut Stage, mut rng: Rng, seed: u64) {
     let mut first = Version::first(&mut rng);
-    if has_upgrades {
+    first.has_events = seed >= EVENTS_FROM && seed % EVENTS_EVERY == 1;
+    if seed.is_multiple_of(UPGRADES_EVERY) {
         first = first.versioned(&mut rng);
         stage.simulation.lock().world.control_plane.fates = (0..8).map(|_| scenario::fate(&mut rng)).collect();
     }
@@ -84,9 +88,7 @@ pub fn run(seed: u64) -> Run {
     on_paused_clock(seed, async {
         let mut rng = Rng::with_seed(seed).fork();
         let mut stage = Stage::new(Simulation::new(scenario::world(&mut rng)));
-        if let Err(panic) =
-            AssertUnwindSafe(play(&mut stage, rng, seed.is_multiple_of(UPGRADES_EVERY))).catch_unwind().await
-        {
+        if let Err(panic) = AssertUnwindSafe(play(&mut stage, rng, seed)).catch_unwind().await {
             stage.fail("panic", panic_message(panic));
         }
         let mut state = stage.simulation.lock();

@@ -97,20 +97,26 @@ pub(crate) fn wanted(file: &StackFile) -> Arc<Wanted> {
     Arc::new(Wanted { id: "demo".into(), stack: file.stack.clone(), digest: file.digest.clone(), kinds })
 }
 
-/// `run`, until it is stopped.
-pub(crate) async fn daemon(link: Link, files: watch::Receiver<Arc<Wanted>>, status: SharedStatus) {
-    let (stop, stages) = (link.stop.clone(), stages(&link));
-    let open: Connect = Box::new(move |_| {
-        let (link, file) = (link.clone(), link.process(|it| it.file().clone()));
-        Box::pin(async move { Ok(connect(&link, &file).await?.0) })
-    });
-    let settings = Settings {
-        interval: Some(INTERVAL),
+/// What the daemon connects with.
+pub(crate) async fn open(link: Link) -> Result<Session, Fault> {
+    Ok(connect(&link, &link.process(|it| it.file().clone())).await?.0)
+}
+
+pub(crate) fn settings(interval: Option<Duration>) -> Settings {
+    Settings {
+        interval,
         dry_run: false,
         pass_timeout: TIMEOUT,
         lock_timeout: LOCK_TIMEOUT,
         notifier: Default::default(),
-    };
-    let daemon = Daemon::new(settings, open, stages, Arc::new(StatusBoard::new(Vec::new)));
+    }
+}
+
+/// `run`, until it is stopped. With `driftEvents` it has no `--interval`.
+pub(crate) async fn daemon(link: Link, files: watch::Receiver<Arc<Wanted>>, status: SharedStatus) {
+    let (stop, stages) = (link.stop.clone(), stages(&link));
+    let settings = settings(files.borrow().stack.drift_events.is_none().then_some(INTERVAL));
+    let connect: Connect = Box::new(move |_| Box::pin(open(link.clone())));
+    let daemon = Daemon::new(settings, connect, stages, Arc::new(StatusBoard::new(Vec::new)));
     Worker::new(Rc::new(daemon), files, status, stop).run().await;
 }

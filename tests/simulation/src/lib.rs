@@ -6,6 +6,7 @@ mod adversary;
 mod campaign;
 pub mod commands;
 mod ending;
+mod fleet;
 mod link;
 mod process;
 mod referee;
@@ -17,6 +18,7 @@ mod trace;
 pub mod world;
 
 pub use campaign::{Campaign, Run, run, run_all};
+pub use fleet::{Fleet, Replica};
 pub use link::Link;
 pub use process::{Command, StackFile};
 pub use simulation::{Simulation, on_paused_clock};

@@ -8,9 +8,12 @@ use std::task::Poll;
 use std::time::Duration;
 
 use async_trait::async_trait;
-use fitout_engine::{AwsProvider, ClusterApi, KubeProvider, Leases, Session, Watched};
+use fitout_engine::{
+    AwsProvider, CallCounts, ClusterApi, EventQueues, KubeProvider, Leases, Message, Session, Watched,
+};
+use fitout_plan::kinds::queue;
 use fitout_plan::live::{Cluster, ObjectKind, ObjectRef};
-use fitout_plan::{Answer, AwsOp, AwsQuery, Fault, FaultKind, KubeAnswer, KubeOp, KubeQuery, Op, Receipt};
+use fitout_plan::{Answer, AwsOp, AwsQuery, Fault, FaultKind, KubeAnswer, KubeOp, KubeQuery, Op, Receipt, TagEdit};
 use futures::StreamExt;
 use futures::future::poll_fn;
 use futures::stream::BoxStream;
@@ -19,7 +22,7 @@ use tokio_util::sync::CancellationToken;
 
 use crate::process::Process;
 use crate::simulation::{Simulation, State, sleep};
-use crate::world::Millis;
+use crate::world::{Millis, service_of};
 
 /// As in the real client.
 const LEASE_TIMEOUT: Duration = Duration::from_secs(4);
@@ -72,7 +75,15 @@ impl Link {
     }
 
     pub(crate) fn session(&self) -> Session {
-        Session::new(Arc::new(self.clone()), Some(Arc::new(self.clone())), self.simulation.clock(), self.name())
+        let link = Arc::new(self.clone());
+        let mut session = Session::new(link.clone(), Some(link.clone()), self.simulation.clock(), self.name());
+        session.queues = Some(link);
+        session
+    }
+
+    /// A call that is not one of a pass's to AWS.
+    fn count(&self, what: &'static str) {
+        self.process(|it| *it.other_calls.entry(what).or_default() += 1);
     }
 
     /// The process dies when it wants one more write than this.
@@ -152,6 +163,7 @@ impl Link {
 
     async fn lease_call<T>(&self, effect: impl FnOnce(&mut State) -> Result<T, Fault>) -> Result<T, Fault> {
         self.thaw().await;
+        self.count("Leases");
         let reply = tokio::time::timeout(LEASE_TIMEOUT, self.call(Server::Cluster, effect)).await;
         reply.unwrap_or_else(|_| Err(transient("the cluster did not reply")))
     }
@@ -160,21 +172,49 @@ impl Link {
 #[async_trait]
 impl AwsProvider for Link {
     async fn read(&self, query: &AwsQuery) -> Result<Answer, Fault> {
-        self.call(Server::Aws, |state| state.world.read_aws(query, state.processes[self.id].user)).await
+        let answer = |State { world, processes, .. }: &mut State| {
+            let process = &mut processes[self.id];
+            world.calls_for(query).into_iter().for_each(|service| *process.aws_calls.entry(service).or_default() += 1);
+            world.read_aws(query, process.user)
+        };
+        self.call(Server::Aws, answer).await
     }
 
     async fn write(&self, op: &AwsOp) -> Result<Receipt, Fault> {
+        self.process(|it| *it.aws_calls.entry(service_of(op)).or_default() += 1);
         self.send(Server::Aws, Op::Aws(op.clone())).await
     }
 
-    fn calls(&self) -> fitout_engine::CallCounts {
-        Default::default()
+    fn calls(&self) -> CallCounts {
+        self.process(|it| it.aws_calls.clone())
+    }
+}
+
+#[async_trait]
+impl EventQueues for Link {
+    async fn receive(&self, url: &str) -> Result<Vec<Message>, Fault> {
+        self.count("queues and probes");
+        let trail = self.call(Server::Aws, |state| Ok(state.world.trail.clone())).await?;
+        trail.receive(url).await
+    }
+
+    async fn acknowledge(&self, url: &str, messages: &[Message]) -> Result<(), Fault> {
+        self.count("queues and probes");
+        self.call(Server::Aws, |state| state.world.trail.lock().acknowledge(url, messages)).await
+    }
+
+    /// It changes nothing, so the referee has nothing to judge.
+    async fn probe(&self, url: &str, token: &str) -> Result<(), Fault> {
+        self.count("queues and probes");
+        let op = AwsOp::Queue(queue::Write::Retag { url: url.into(), edit: TagEdit::Remove([token.into()].into()) });
+        self.call(Server::Aws, |state| state.world.write_as_fitout(state.processes[self.id].user, op)).await.map(drop)
     }
 }
 
 #[async_trait]
 impl KubeProvider for Link {
     async fn read(&self, query: &KubeQuery) -> Result<KubeAnswer, Fault> {
+        self.count("Kubernetes");
         let answer = |state: &mut State| {
             state.processes[self.id].reads.insert(query.clone(), state.world.now);
             state.world.read_kube(query)
@@ -183,6 +223,7 @@ impl KubeProvider for Link {
     }
 
     async fn write(&self, op: &KubeOp) -> Result<(), Fault> {
+        self.count("Kubernetes");
         self.send(Server::Cluster, op.clone().into()).await.map(drop)
     }
 }

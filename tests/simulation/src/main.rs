@@ -1,15 +1,20 @@
-//! `cargo simulate`: plays many seeds, or replays one.
+//! `cargo simulate`: plays many seeds, replays one, or measures a fleet.
+
+mod measure;
 
 use std::num::NonZero;
 use std::process::ExitCode;
 use std::time::Instant;
 
-use clap::Parser;
+use clap::{Parser, Subcommand};
 use fitout_simulation::Run;
 
 /// Runs fitout's engine against a simulated cluster and a seeded adversary.
 #[derive(Parser)]
+#[command(args_conflicts_with_subcommands = true)]
 struct Args {
+    #[command(subcommand)]
+    command: Option<Command>,
     /// How many seeds to play.
     #[arg(long, default_value_t = 1000)]
     seeds: u64,
@@ -27,8 +32,18 @@ struct Args {
     replay: Option<u64>,
 }
 
+#[derive(Subcommand)]
+enum Command {
+    /// Measure the memory, CPU time and calls of one daemon with many stacks at rest.
+    Fleet(measure::Settings),
+}
+
 fn main() -> ExitCode {
     let args = Args::parse();
+    if let Some(Command::Fleet(settings)) = args.command {
+        let result = fitout_simulation::on_paused_clock(0, measure::run(settings));
+        return ExitCode::from(u8::from(result.inspect_err(|error| eprintln!("{error}")).is_err()));
+    }
     if let Some(seed) = args.replay {
         let run = fitout_simulation::run(seed);
         println!("{}\n{}", run.trace.join("\n"), run.headline());

@@ -4,6 +4,7 @@ use std::collections::BTreeMap;
 use std::ops::Range;
 use std::sync::Arc;
 
+use fitout_engine::CallCounts;
 use fitout_plan::KubeQuery;
 use fitout_spec::Stack;
 use serde_json::Value;
@@ -40,7 +41,11 @@ pub struct StackFile {
 
 impl StackFile {
     pub fn new(label: String, document: &Value) -> Self {
-        let loaded = fitout_spec::load_str("stack", &document.to_string()).expect("the simulation's files are valid");
+        Self::from_text(label, &document.to_string())
+    }
+
+    pub fn from_text(label: String, text: &str) -> Self {
+        let loaded = fitout_spec::load_str("stack", text).expect("the simulation's files are valid");
         Self { label, stack: Arc::new(loaded.stack), digest: loaded.digest }
     }
 
@@ -68,6 +73,10 @@ pub struct Process {
     /// When the apiserver first refused to renew a Lease, by the resource version that was sent.
     pub refused_renewals: BTreeMap<String, Millis>,
     pub writes_left: usize,
+    /// Those of its reads and writes, by service.
+    pub aws_calls: CallCounts,
+    /// Those to the cluster and the queues, by what they are for.
+    pub other_calls: CallCounts,
 }
 
 impl Process {

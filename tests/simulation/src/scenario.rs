@@ -32,12 +32,25 @@ pub struct Version {
     pub minor: Option<u32>,
     /// Whether unattended writers may upgrade the cluster.
     may_upgrade: bool,
+    /// Whether it has `driftEvents`.
+    pub has_events: bool,
 }
 
 impl Version {
     pub fn first(rng: &mut Rng) -> Self {
         let (extra, min, permissive) = (rng.bool().then_some(0), rng.usize(1..=2), rng.u8(..8) > 0);
-        Self { main: 0, extra, disk: 50, account: 0, role: 0, min, permissive, minor: None, may_upgrade: false }
+        Self {
+            main: 0,
+            extra,
+            disk: 50,
+            account: 0,
+            role: 0,
+            min,
+            permissive,
+            minor: None,
+            may_upgrade: false,
+            has_events: false,
+        }
     }
 
     /// With `cluster.version` and the add-ons.
@@ -70,7 +83,7 @@ impl Version {
     }
 
     pub fn file(self) -> StackFile {
-        let Self { main, extra, disk, account, role, min, permissive, minor, may_upgrade } = self;
+        let Self { main, extra, disk, account, role, min, permissive, minor, may_upgrade, has_events } = self;
         let group = |kind: usize, min: usize, desired: usize| {
             json!({
                 "instanceTypes": [INSTANCE_TYPES[kind]],
@@ -91,6 +104,9 @@ impl Version {
         });
         if let Some(kind) = extra {
             document["nodeGroups"]["extra"] = group(kind, 1, 1);
+        }
+        if has_events {
+            document["driftEvents"] = json!({});
         }
         let mut upgrade = String::new();
         if let Some(minor) = minor {

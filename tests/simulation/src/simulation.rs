@@ -104,6 +104,8 @@ impl Simulation {
             reads: Default::default(),
             refused_renewals: Default::default(),
             writes_left: usize::MAX,
+            aws_calls: Default::default(),
+            other_calls: Default::default(),
         });
         Link::new(self.clone(), id)
     }

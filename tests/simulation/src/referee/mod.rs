@@ -7,7 +7,7 @@ mod leases;
 mod removals;
 mod upgrades;
 
-use fitout_plan::{Fault, KubeOp, Op, Receipt, Record};
+use fitout_plan::{Fault, KubeOp, Op, Receipt, Record, names};
 
 use self::drains::Drains;
 use self::files::Files;
@@ -31,6 +31,11 @@ type Verdict = Result<(), Violation>;
 
 fn broken(rule: &'static str, detail: String) -> Verdict {
     Err(Violation { rule, detail })
+}
+
+/// Nothing rests on the history, so any writer may add to it, with no Lease.
+fn is_history(op: &Op) -> bool {
+    matches!(op, Op::Kube(KubeOp::PatchRecord { target, .. }) if target.name == names::history(STACK))
 }
 
 #[derive(Default)]
@@ -67,13 +72,18 @@ impl Referee {
 
     pub fn write_begins(&mut self, world: &mut World, process: &Process, op: &Op) {
         self.last_write = world.now;
-        self.call(world, leases::check(world, process, op));
+        if !is_history(op) {
+            self.call(world, leases::check(world, process, op));
+        }
     }
 
     /// Makes the write. One that the world refuses harms no workload, but must still not have been sent if it is
     /// someone else's, in use, or from a stale file.
     pub fn write_lands(&mut self, world: &mut World, process: &Process, op: Op) -> Result<Receipt, Fault> {
         self.observe(world);
+        if let (true, Op::Kube(op)) = (is_history(&op), &op) {
+            return world.write_kube(op.clone()).map(|()| None);
+        }
         world.log(&process.name, describe(&op));
         let sent = leases::check(world, process, &op).and_then(|()| removals::check(world, process, &op));
         self.call(world, sent.and_then(|()| self.upgrades.check_call(world, process, &op)));
@@ -81,7 +91,7 @@ impl Referee {
         let harm = harm.and_then(|()| self.upgrades.check_start(world, process, &op));
         let victim = drains::victim(world, &op).filter(|pod| world.serves(pod)).map(|pod| pod.live.uid.clone());
         let reply = match op.clone() {
-            Op::Aws(op) => world.write_aws(op),
+            Op::Aws(op) => world.write_as_fitout(process.user, op),
             Op::Kube(op) => world.write_kube(op).map(|()| None),
         };
         if let Err(fault) = &reply {

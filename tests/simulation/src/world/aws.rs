@@ -8,7 +8,7 @@ use fitout_plan::{Answer, AwsOp, AwsQuery, Fault, FaultKind, Receipt, TagEdit, m
 
 use super::control_plane::{minor_of, version, versions};
 use super::groups::release_of;
-use super::{CLUSTER, IAM, Storage, World, conflict};
+use super::{Storage, World, conflict};
 
 fn subnets() -> Vec<Subnet> {
     let subnet = |zone| Subnet {
@@ -22,11 +22,11 @@ fn subnets() -> Vec<Subnet> {
 
 fn cluster(world: &World) -> Cluster {
     Cluster {
-        name: "demo".into(),
-        arn: CLUSTER.into(),
+        name: world.place.cluster.clone(),
+        arn: world.place.cluster_arn(),
         status: world.control_plane.status(world.now).into(),
         version: version(world.control_plane.shown(world.now)),
-        issuer: "https://oidc.eks.us-east-1.amazonaws.com/id/1".into(),
+        issuer: format!("https://oidc.eks.{}.amazonaws.com/id/{}", world.place.region, world.place.cluster),
         vpc_id: "vpc-1".into(),
         subnets: subnets().into_iter().map(|subnet| subnet.id).collect(),
         security_group: "sg-cluster".into(),
@@ -77,7 +77,11 @@ impl World {
         let mut templates = self.templates.values().map(|(template, _)| template.clone());
         Ok(match query {
             Q::EbsVolume(_) => ebs_volume::Answer::Volumes(Vec::new()).into(),
-            Q::Tagged(tagged::Read::Arns { .. }) => tagged::Answer::Arns(Vec::new()).into(),
+            Q::Tagged(tagged::Read::Arns { key, value, region, .. }) => {
+                tagged::Answer::Arns(self.trail.lock().tagged(key, value, region)).into()
+            }
+            Q::Queue(read) => self.trail.lock().read_queue(read).into(),
+            Q::Rule(read) => self.trail.lock().read_rule(read).into(),
             Q::Cluster(cluster::Read::Cluster {}) => cluster::Answer::Cluster(Some(cluster(self))).into(),
             Q::Cluster(cluster::Read::Updates {}) => {
                 cluster::Answer::Updates(self.control_plane.updates.clone()).into()
@@ -92,7 +96,7 @@ impl World {
                 cluster_version::Answer::Insights(self.control_plane.insights()).into()
             }
             Q::Cluster(cluster::Read::Caller {}) => {
-                cluster::Answer::Caller(Caller { arn: format!("{IAM}:user/{caller}") }).into()
+                cluster::Answer::Caller(Caller { arn: self.place.user(caller) }).into()
             }
             Q::Network(network::Read::Subnets { .. }) => network::Answer::Subnets(subnets()).into(),
             Q::Network(network::Read::RouteTables { .. }) => network::Answer::RouteTables(Vec::new()).into(),
@@ -124,7 +128,8 @@ impl World {
                 node_group::Answer::LatestRelease(Some(release_of(version))).into()
             }
             Q::IamRole(role::Read::Under { path }) => {
-                let under = self.roles.values().filter(|it| it.arn.starts_with(&format!("{IAM}:role{path}")));
+                let prefix = self.place.arn("iam", format_args!("role{path}"));
+                let under = self.roles.values().filter(|it| it.arn.starts_with(&prefix));
                 role::Answer::Under(
                     under.map(|it| RoleSummary { name: it.name.clone(), trust: it.trust.clone() }).collect(),
                 )
@@ -136,7 +141,9 @@ impl World {
                 oidc_provider::Answer::ByArn(self.providers.get(arn).cloned()).into()
             }
             Q::FileSystem(file_system::Read::All {}) => {
-                file_system::Answer::All(self.storage.values().map(|it| it.live.clone()).collect()).into()
+                let others = self.file_systems_in_account.iter().filter(|it| !self.storage.contains_key(&it.id));
+                file_system::Answer::All(self.storage.values().map(|it| &it.live).chain(others).cloned().collect())
+                    .into()
             }
             Q::FileSystem(file_system::Read::Lifecycle { file_system }) => {
                 file_system::Answer::Lifecycle(self.storage[file_system].lifecycle.clone()).into()
@@ -177,8 +184,13 @@ impl World {
     }
 
     pub fn write_aws(&mut self, op: AwsOp) -> Result<Receipt, Fault> {
-        self.stir();
+        // No controller has to do with a queue, and the daemon's probes would keep them all awake.
+        if !matches!(op, AwsOp::Queue(_)) {
+            self.stir();
+        }
         match op {
+            AwsOp::Queue(write) => self.trail.lock().write_queue(write)?,
+            AwsOp::Rule(write) => self.trail.lock().write_rule(write)?,
             AwsOp::NodeGroup(write) => return self.write_node_group(write),
             AwsOp::Addon(write) => return self.write_addon(write),
             AwsOp::ClusterVersion(cluster_version::Write::Upgrade { version }) => {
@@ -199,7 +211,7 @@ impl World {
             }
 
             AwsOp::OidcProvider(oidc_provider::Write::Create { url, client_id, tags }) => {
-                let arn = format!("{IAM}:oidc-provider/{}", url.trim_start_matches("https://"));
+                let arn = self.place.arn("iam", format_args!("oidc-provider/{}", url.trim_start_matches("https://")));
                 add(&mut self.providers, arn.clone(), OidcProvider { arn, client_ids: [client_id].into(), tags })?;
             }
             AwsOp::OidcProvider(oidc_provider::Write::AddClientId { arn, client_id }) => {
@@ -211,7 +223,7 @@ impl World {
             AwsOp::OidcProvider(oidc_provider::Write::Delete { arn }) => _ = self.providers.remove(&arn),
 
             AwsOp::IamRole(role::Write::Create { name, path, trust, boundary, tags }) => {
-                let (arn, created_at) = (format!("{IAM}:role{path}{name}"), self.timestamp());
+                let (arn, created_at) = (self.place.arn("iam", format_args!("role{path}{name}")), self.timestamp());
                 let role = Role { name: name.clone(), arn, created_at, trust, boundary, tags, ..Role::default() };
                 add(&mut self.roles, name, role)?;
             }
@@ -276,7 +288,7 @@ impl World {
                 let id = self.new_id("fs");
                 let live = FileSystem {
                     id: id.clone(),
-                    arn: format!("arn:aws:elasticfilesystem:us-east-1:123456789012:file-system/{id}"),
+                    arn: self.place.arn("elasticfilesystem", format_args!("file-system/{id}")),
                     creation_token: token,
                     state: "available".into(),
                     encrypted,

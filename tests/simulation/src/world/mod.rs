@@ -4,7 +4,9 @@ mod addons;
 mod apps;
 mod aws;
 mod budgets;
+mod calls;
 mod control_plane;
+mod events;
 mod groups;
 mod nodes;
 pub mod objects;
@@ -13,6 +15,7 @@ mod scheduler;
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::fmt::Display;
+use std::sync::Arc;
 
 use fitout_engine::Watched;
 use fitout_plan::kinds::node_group;
@@ -25,7 +28,9 @@ use serde_json::{Value, json};
 pub use self::addons::{Addon, KUBE_PROXY};
 pub use self::apps::{App, Blow, Owner, Replica, Tolerates, Trouble};
 pub use self::budgets::{Limit, Protection};
+pub use self::calls::{IAM_REGION, service_of};
 pub use self::control_plane::{ControlPlane, Fate, MINORS, Outage, Shows, minor_of, version};
+pub use self::events::{Delivery, SharedTrail};
 pub use self::groups::Group;
 pub use self::nodes::Machine;
 
@@ -39,10 +44,37 @@ const EPOCH: Millis = 1_767_614_400 * SECOND;
 /// No timer of the world is longer, so it skips ahead once nothing has happened for this long.
 pub const RESTS_AFTER: Millis = 45 * SECOND;
 
-pub const CLUSTER: &str = "arn:aws:eks:us-east-1:123456789012:cluster/demo";
-pub const IAM: &str = "arn:aws:iam::123456789012";
 /// In the name or id of everything that is not the stack's, and of nothing else.
 pub const THEIRS: &str = "theirs";
+
+/// Where a world's cluster is.
+#[derive(Clone)]
+pub struct Place {
+    pub account: String,
+    pub region: String,
+    pub cluster: String,
+}
+
+impl Default for Place {
+    fn default() -> Self {
+        Self { account: "123456789012".into(), region: "us-east-1".into(), cluster: "demo".into() }
+    }
+}
+
+impl Place {
+    fn arn(&self, service: &str, resource: impl Display) -> String {
+        let region = if service == "iam" { "" } else { &self.region };
+        format!("arn:aws:{service}:{region}:{}:{resource}", self.account)
+    }
+
+    fn cluster_arn(&self) -> String {
+        self.arn("eks", format_args!("cluster/{}", self.cluster))
+    }
+
+    pub fn user(&self, name: &str) -> String {
+        self.arn("iam", format_args!("user/{name}"))
+    }
+}
 
 #[derive(Default)]
 pub struct Storage {
@@ -59,6 +91,10 @@ pub struct World {
     pub rng: fastrand::Rng,
     pub trace: Vec<String>,
 
+    pub place: Place,
+    pub trail: SharedTrail,
+    /// Those of the stacks in a fleet, which EFS lists for each of them.
+    pub file_systems_in_account: Arc<Vec<FileSystem>>,
     pub providers: BTreeMap<String, OidcProvider>,
     pub roles: BTreeMap<String, Role>,
     pub security_groups: BTreeMap<String, SecurityGroup>,
@@ -93,10 +129,15 @@ pub fn timestamp(time: Millis) -> Timestamp {
 }
 
 impl World {
-    /// With one of each kind that was made by hand, and one that is another stack's.
     pub fn new(seed: u64) -> Self {
-        let mut world = Self { rng: fastrand::Rng::with_seed(seed), ..Self::default() };
-        let marked = [(marks::CLUSTER, CLUSTER), (marks::STACK, "other"), (marks::NAME, "a")];
+        Self::at(Place::default(), seed)
+    }
+
+    /// With one of each kind that was made by hand, and one that is another stack's.
+    pub fn at(place: Place, seed: u64) -> Self {
+        let mut world = Self { place: place.clone(), rng: fastrand::Rng::with_seed(seed), ..Self::default() };
+        let cluster_arn = place.cluster_arn();
+        let marked = [(marks::CLUSTER, &*cluster_arn), (marks::STACK, "other"), (marks::NAME, "a")];
         for (name, tags, labels) in [
             ("theirs", Tags::new(), json!({})),
             (
@@ -106,7 +147,7 @@ impl World {
             ),
         ] {
             let (id, name, tags) = (|kind: &str| format!("{kind}-{name}"), || name.to_owned(), || tags.clone());
-            let arn = format!("{IAM}:role/fitout/us-east-1/demo/default/{}", name());
+            let arn = place.arn("iam", format!("role/fitout/{}/{}/default/{}", place.region, place.cluster, name()));
             world.roles.insert(name(), Role { name: name(), arn: arn.clone(), tags: tags(), ..Role::default() });
             let group = SecurityGroup {
                 id: id("sg"),
@@ -133,6 +174,15 @@ impl World {
         let cni = json!({"apiVersion": "apps/v1", "kind": "DaemonSet", "metadata": metadata});
         world.objects.insert(ObjectRef::of(ObjectKind::DaemonSet, &cni), cni);
         world
+    }
+
+    /// Makes it one of several with this trail. Its number keeps its ids apart from theirs.
+    pub fn share_account(&mut self, trail: SharedTrail, number: usize) {
+        (self.trail, self.ids) = (trail, (number as u64) << 32);
+    }
+
+    pub fn own_file_systems(&self) -> impl Iterator<Item = FileSystem> {
+        self.storage.values().map(|it| it.live.clone()).filter(|it| !it.id.contains(THEIRS))
     }
 
     pub fn timestamp(&self) -> Timestamp {
