@@ -14,6 +14,8 @@ use crate::{neighbours, stacks};
 
 /// A broken file does not tell which bases it needs, so it is loaded again every so many looks.
 const RETRY_BROKEN: u64 = 3;
+/// A larger folder is looked at less often, so that at rest it costs no more than one of this size.
+const FILES_PER_TICK: usize = 100;
 
 /// All the files that `--file` names, each with the version that is in force.
 pub struct Folder {
@@ -23,6 +25,7 @@ pub struct Folder {
     /// Standard input or a pipe, which can be read only once.
     is_stream: bool,
     looks: u64,
+    ticks_skipped: usize,
     pub tracked: BTreeMap<PathBuf, Tracked>,
     /// Why the folder cannot be listed.
     pub error: Option<String>,
@@ -60,8 +63,8 @@ impl Folder {
     }
 
     fn empty(files: Files) -> Self {
-        let (only_cluster, is_stream, looks, tracked, error, around, is_only_read) = Default::default();
-        Self { files, only_cluster, is_stream, looks, tracked, error, around, is_only_read }
+        let (only_cluster, is_stream, looks, ticks_skipped, tracked, error, around, is_only_read) = Default::default();
+        Self { files, only_cluster, is_stream, looks, ticks_skipped, tracked, error, around, is_only_read }
     }
 
     /// Follows the other files of a single file's folder, for as long as that has a stage to wait in.
@@ -91,6 +94,20 @@ impl Folder {
         folder.tracked.iter().filter_map(|(path, file)| file.member(path)).chain(unlisted).collect()
     }
 
+    /// Looks if that is due, and tells whether it did. A look takes in every file, as the stages have to see an edit
+    /// to a base in all of them together.
+    pub fn tick(&mut self) -> bool {
+        let files = || self.tracked.values().chain(self.around.iter().flat_map(|it| it.tracked.values()));
+        let ticks = self.around.as_deref().unwrap_or(self).tracked.len().div_ceil(FILES_PER_TICK);
+        if self.ticks_skipped + 1 < ticks && !files().any(Tracked::is_changing) {
+            self.ticks_skipped += 1;
+            return false;
+        }
+        self.ticks_skipped = 0;
+        self.look(false);
+        true
+    }
+
     /// With `at_once`, takes what is there without waiting for it to settle.
     pub fn look(&mut self, at_once: bool) {
         if self.is_stream {
@@ -114,7 +131,7 @@ impl Folder {
         if changed && !self.is_only_read {
             self.settle();
         }
-        self.tracked.retain(|path, it| listed.contains(path) || !it.is_gone());
+        self.tracked.retain(|path, it| !it.is_gone() || listed.contains(path));
         self.look_around(at_once);
     }
 
@@ -209,6 +226,24 @@ mod tests {
         write("");
         folder.look(true);
         assert_eq!(tags(&folder), Some(0));
+    }
+
+    #[test]
+    fn a_large_folder_is_looked_at_less_often_until_a_file_changes() {
+        let dir = tempfile::tempdir().unwrap();
+        let write = |at: usize, tags: &str| {
+            std::fs::write(dir.path().join(format!("{at:03}.yaml")), format!("{HEAD}name: s{at}\n{tags}")).unwrap()
+        };
+        write(0, "");
+        let mut folder = Folder::open(Files { file: dir.path().into(), clusters: Vec::new() }, false).unwrap();
+        assert_eq!([folder.tick(), folder.tick()], [true; 2]);
+
+        (1..=FILES_PER_TICK).for_each(|at| write(at, ""));
+        folder.look(true);
+        assert_eq!([folder.tick(), folder.tick()], [false, true]);
+        write(0, "tags: {a: x}");
+        assert_eq!([folder.tick(), folder.tick(), folder.tick()], [false, true, true]);
+        assert_eq!((tags(&folder), folder.tick()), (Some(1), false));
     }
 
     #[test]

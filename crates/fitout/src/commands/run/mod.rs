@@ -73,8 +73,9 @@ pub async fn run(args: Run) -> anyhow::Result<Exit> {
             tokio::select! {
                 () = stop.cancelled() => break,
                 _ = looks.tick() => {
-                    folder.look(false);
-                    workers.follow(&folder);
+                    if folder.tick() {
+                        workers.follow(&folder);
+                    }
                 }
                 _ = hangups.recv() => {
                     tracing::info!("reloading on SIGHUP");

@@ -107,6 +107,11 @@ impl Tracked {
         self.settled.as_ref().map_or(&[], |reading| &reading.warnings)
     }
 
+    /// Whether the last look found something new, which the next has to confirm.
+    pub fn is_changing(&self) -> bool {
+        self.unsettled.is_some()
+    }
+
     pub fn has_settled(&self) -> bool {
         self.settled.is_some()
     }
