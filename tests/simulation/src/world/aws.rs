@@ -83,6 +83,9 @@ impl World {
             Q::Queue(read) => self.trail.lock().read_queue(read).into(),
             Q::Rule(read) => self.trail.lock().read_rule(read).into(),
             Q::Cluster(cluster::Read::Cluster {}) => cluster::Answer::Cluster(Some(cluster(self))).into(),
+            Q::Cluster(cluster::Read::Updates {}) if self.control_plane.hides_updates => {
+                return Err(Fault::new(FaultKind::Denied, "eks:ListUpdates is denied"));
+            }
             Q::Cluster(cluster::Read::Updates {}) => {
                 cluster::Answer::Updates(self.control_plane.updates.clone()).into()
             }
