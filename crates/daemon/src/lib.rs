@@ -6,6 +6,7 @@
 
 mod budget;
 mod events;
+mod file_systems;
 mod flapping;
 mod health_watch;
 mod http;
@@ -33,6 +34,7 @@ use tokio::sync::Semaphore;
 
 use self::budget::Budget;
 use self::events::Feeds;
+use self::file_systems::FileSystemLists;
 pub use self::http::serve;
 pub use self::status::{FileError, SharedStatus, StatusBoard};
 pub use self::worker::Worker;
@@ -85,12 +87,13 @@ pub struct Daemon {
     large_passes: Semaphore,
     feeds: Feeds,
     budget: Budget,
+    file_systems: FileSystemLists,
 }
 
 impl Daemon {
     /// Nothing runs until a [`Worker`] is made for a stack.
     pub fn new(settings: Settings, connect: Connect, stages: Stages, board: Arc<StatusBoard>) -> Self {
         let (large_passes, feeds, budget) = (Semaphore::new(LARGE_PASSES), Feeds::default(), Budget::default());
-        Self { board, stages, settings, connect, large_passes, feeds, budget }
+        Self { board, stages, settings, connect, large_passes, feeds, budget, file_systems: FileSystemLists::default() }
     }
 }

@@ -7,7 +7,7 @@ use fitout_plan::kinds::{file_system, mount_targets, node_group, role, rule, sec
 use fitout_plan::live::{EventRule, NodeGroupConfig, ObjectKind};
 use fitout_plan::{AwsOp, TagEdit};
 use fitout_simulation::world::{Delivery, IAM_REGION, MINUTE, Millis, SECOND, THEIRS, World};
-use fitout_simulation::{Command, Fleet, Replica, commands, on_paused_clock};
+use fitout_simulation::{Command, Fleet, Replica, StackFile, Stage, commands, on_paused_clock};
 use serde_json::{Value, json};
 use tokio::time::{Instant, sleep};
 
@@ -283,6 +283,20 @@ fn only_the_leader_reads_the_queues_and_the_next_one_takes_them_over() {
             assert_eq!(site.repairs(0)[0]["editedBy"], site.world(0, |world| world.place.user("trudy")));
         });
     }
+}
+
+#[test]
+fn a_daemon_whose_file_is_superseded_polls_as_the_other_writers_calls_start_no_pass() {
+    with_events(1, async |site| {
+        let (simulation, file) = site.fleet.stacks[0].clone();
+        let newer = StackFile { digest: file.digest.chars().rev().collect(), ..file };
+        assert_eq!(Stage::new(simulation).apply(newer).await, [""; 0]);
+        wait(MINUTE).await;
+        assert!(site.daemon.status(0)["reportOnly"].is_string());
+
+        site.world(0, |world| world.write_as_fitout("admin", attach_administrator(world))).unwrap();
+        site.until(65 * SECOND, |site| site.daemon.status(0)["held"] != json!([])).await;
+    });
 }
 
 #[test]

@@ -5,7 +5,7 @@ use fitout_simulation::{run, run_all};
 const SEEDS: u64 = 300;
 
 /// About half of what the seeds reach, so that a change which makes them tame does not go unnoticed.
-const AT_LEAST: [(&str, usize); 25] = [
+const AT_LEAST: [(&str, usize); 27] = [
     ("evictions", 495),
     ("replacements finished", 150),
     ("groups removed", 22),
@@ -31,6 +31,8 @@ const AT_LEAST: [(&str, usize); 25] = [
     ("insights turned red", 20),
     ("add-ons moved", 125),
     ("runs that converge after two minors or more", 22),
+    ("edits by hand", 10),
+    ("trails stopped", 3),
 ];
 
 #[test]

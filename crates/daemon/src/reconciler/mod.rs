@@ -114,7 +114,9 @@ impl<'a> Reconciler<'a> {
 
     /// When the next whole pass is due as things stand, which it also shows.
     pub fn next_poll(&self) -> Instant {
-        let is_at_rest = self.schedule.borrow().is_at_rest() && self.health.is_healthy() && !self.reporter.has_error();
+        // While this file is objected to, another fitout is the writer, and its calls start no pass.
+        let is_undisturbed = self.restraints.borrow().1.is_none() && !self.reporter.has_error();
+        let is_at_rest = is_undisturbed && self.schedule.borrow().is_at_rest() && self.health.is_healthy();
         let (mut pace, attentive_since) = (self.pace.borrow_mut(), self.listener.attentive_since());
         let due = pace.next(Circumstances { attentive_since, is_at_rest }, &self.daemon.budget);
         let flow = if self.daemon.settings.dry_run { Default::default() } else { self.listener.flow() };

@@ -3,7 +3,7 @@
 use crate::core::Tags;
 
 /// An EFS file system. Its policy, lifecycle and backup each take a read of their own.
-#[derive(Clone, Debug, Default)]
+#[derive(Clone, Debug, Default, PartialEq)]
 pub struct FileSystem {
     /// `fs-…`.
     pub id: String,
