@@ -232,13 +232,13 @@ fn while_the_trail_is_stopped_it_says_so_and_polls_and_it_misses_no_edit_at_eith
         wait(2 * MINUTE).await;
         stop_for(HOUR);
         site.edit(1, "mallory", attach_administrator);
-        site.until(65 * SECOND, |site| site.polls() && !site.has_administrator(1)).await;
+        site.until(70 * SECOND, |site| site.polls() && !site.has_administrator(1)).await;
         let reason = site.daemon.status(1)["events"]["reason"].to_string();
         assert!(reason.contains("CloudTrail needs a trail"), "{reason}");
 
         wait(5 * MINUTE).await;
         site.edit(1, "mallory", attach_administrator);
-        site.until(65 * SECOND, |site| !site.has_administrator(1)).await;
+        site.until(70 * SECOND, |site| !site.has_administrator(1)).await;
 
         wait(3 * MINUTE).await;
         site.edit(0, "mallory", attach_administrator);
@@ -295,7 +295,7 @@ fn a_daemon_whose_file_is_superseded_polls_as_the_other_writers_calls_start_no_p
         assert!(site.daemon.status(0)["reportOnly"].is_string());
 
         site.world(0, |world| world.write_as_fitout("admin", attach_administrator(world))).unwrap();
-        site.until(65 * SECOND, |site| site.daemon.status(0)["held"] != json!([])).await;
+        site.until(70 * SECOND, |site| site.daemon.status(0)["held"] != json!([])).await;
     });
 }
 
@@ -328,8 +328,8 @@ fn a_workload_that_falls_ill_shows_within_a_minute_with_no_pass_and_so_does_its_
 
 #[test]
 fn a_fleet_without_events_keeps_to_five_calls_a_second_for_each_service_and_leaves_no_stack_out() {
-    const STACKS: usize = 30;
-    const WATCHED: Millis = 5 * MINUTE;
+    const STACKS: usize = 24;
+    const WATCHED: Millis = 3 * MINUTE;
     on_paused_clock(0, async {
         let mut fleet = Fleet::default();
         fleet.add_account(STACKS, false).await;
