@@ -89,6 +89,7 @@ impl Aws {
             name: name.into(),
             policy: subject(policy, ACTION)?,
             retention: subject(get(Attribute::MessageRetentionPeriod).and_then(|it| it.parse().ok()), ACTION)?,
+            delay: get(Attribute::DelaySeconds).and_then(|it| it.parse().ok()).unwrap_or(0),
             encryption: match (get(Attribute::KmsMasterKeyId), get(Attribute::SqsManagedSseEnabled)) {
                 (Some(key), _) => QueueEncryption::Kms(key.into()),
                 (None, Some("true")) => QueueEncryption::Sqs,
@@ -107,6 +108,7 @@ fn attributes<'a>(settings: impl IntoIterator<Item = &'a QueueSetting>) -> HashM
     let attribute = |setting: &QueueSetting| match setting {
         QueueSetting::Policy(policy) => (Attribute::Policy, policy.to_string()),
         QueueSetting::Retention(seconds) => (Attribute::MessageRetentionPeriod, seconds.to_string()),
+        QueueSetting::NoDelay => (Attribute::DelaySeconds, "0".into()),
         QueueSetting::SqsEncryption => (Attribute::SqsManagedSseEnabled, "true".into()),
     };
     settings.into_iter().map(attribute).collect()

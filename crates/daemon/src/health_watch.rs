@@ -6,7 +6,7 @@ use std::time::Duration;
 
 use fitout_engine::Store;
 use fitout_engine::summary::ResourceStatus;
-use fitout_plan::{Address, PassInputs};
+use fitout_plan::{Address, PassInputs, Query};
 use tokio::sync::Notify;
 use tokio::time::Instant;
 
@@ -22,6 +22,8 @@ pub struct HealthWatch {
     /// `None` while that is not known.
     unhealthy: RefCell<Option<BTreeSet<Address>>>,
     unhealthy_since: Cell<Option<Instant>>,
+    /// The looks made under the long interval.
+    turn: Cell<usize>,
     pub rescheduled: Notify,
 }
 
@@ -35,6 +37,13 @@ impl HealthWatch {
         let every = LOOK_EVERY.max(PER_STACK * stacks as u32);
         let sooner = self.unhealthy_since.get().map(|since| (since.elapsed() / 4).clamp(every / HASTE, every));
         Some(self.looked.get()? + sooner.unwrap_or(every))
+    }
+
+    /// Only EKS knows that a node group is degraded, and sends no event. So every second look reads one group again,
+    /// each in turn.
+    pub fn group_to_read(&self, groups: &[Query]) -> Option<Query> {
+        let turn = self.turn.replace(self.turn.get() + 1);
+        groups.get((turn / 2).checked_rem(groups.len())?).filter(|_| turn % 2 == 1).cloned()
     }
 
     /// The resources that are not healthy.

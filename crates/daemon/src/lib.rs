@@ -4,6 +4,7 @@
 
 #![deny(missing_docs)]
 
+mod authorship;
 mod budget;
 mod events;
 mod file_systems;

@@ -93,6 +93,7 @@ async fn aws(reconciler: &Reconciler<'_>) {
         let unless_failing = |due: Option<Instant>| until(due.filter(|_| retry.is_none()));
         let follow_up = reconciler.schedule.borrow().due(Loop::Aws);
         let poll = reconciler.next_poll();
+        reconciler.name_late_editors();
         let scope = tokio::select! {
             biased;
             () = reconciler.stop.cancelled() => return,

@@ -11,8 +11,9 @@ use crate::budget::Budget;
 pub const DEFAULT_INTERVAL: Duration = Duration::from_secs(60);
 /// While they can. It only has to catch what they miss.
 const LONG_INTERVAL: Duration = Duration::from_secs(20 * 60);
-/// The long interval has this much for each call to these services, which with the jitter is under two a minute.
-const PER_CALL: Duration = Duration::from_secs(40);
+/// The long interval has this much for each call to these services. With the jitter, and the looks at health, that
+/// is under two a minute.
+const PER_CALL: Duration = Duration::from_secs(50);
 const COUNTED: [&str; 4] = ["ec2", "efs", "eks", "iam"];
 /// Before the one pass that finds what was edited while events could not be counted on.
 const CATCH_UP: Duration = Duration::from_secs(1);
@@ -132,10 +133,10 @@ mod tests {
     }
 
     #[tokio::test(start_paused = true)]
-    async fn a_stack_at_rest_under_events_makes_at_most_two_calls_a_minute() {
-        for calls in [5, 28, 90] {
+    async fn a_stack_at_rest_under_events_makes_at_most_three_calls_in_two_minutes() {
+        for calls in [5, 28, 60] {
             let made = passes(None, "a", calls, flowing().await, &Budget::default()).await * calls;
-            assert!((1..=120).contains(&made), "{made} calls in an hour");
+            assert!((1..=90).contains(&made), "{made} calls in an hour");
         }
     }
 

@@ -1,6 +1,7 @@
 //! Writes what happens to a stack into its status, and logs and announces whatever is news. At rest, nothing is.
 
 use std::cell::RefCell;
+use std::collections::BTreeSet;
 use std::time::Duration;
 
 use fitout_engine::summary::{ChangeSummary, Condition, ResourceStatus};
@@ -46,12 +47,21 @@ pub struct Reporter {
     /// Why each loop's last pass failed, then why the last whole one left the stack's upkeep undone.
     errors: RefCell<[Option<String>; 3]>,
     locked_out: RefCell<bool>,
+    /// The resources whose failure has been announced; `None` for the stack's as a whole.
+    announced: RefCell<BTreeSet<Option<Address>>>,
 }
 
 impl Reporter {
     pub fn new(shown: SharedStatus, notifier: Notifier) -> Self {
         let stack = shown.lock().stack.clone();
-        Self { shown, stack, notifier, errors: RefCell::default(), locked_out: RefCell::default() }
+        Self {
+            shown,
+            stack,
+            notifier,
+            errors: RefCell::default(),
+            locked_out: RefCell::default(),
+            announced: RefCell::default(),
+        }
     }
 
     /// Only a replica that looks at the stack has anything to say of its resources.
@@ -62,6 +72,7 @@ impl Reporter {
         }
         shown.forget_findings();
         self.errors.take();
+        self.announced.take();
         shown.error = None;
         match (role, leader) {
             (Role::Leader, _) => tracing::info!(stack = self.stack, "leading"),
@@ -80,14 +91,39 @@ impl Reporter {
         let mut errors = self.errors.borrow_mut();
         if let Some(message) = message.filter(|message| errors.iter().flatten().all(|known| known != message)) {
             tracing::error!(stack = self.stack, "{}", Escaped(message));
-            self.notifier.tell(Notice::failed(&self.stack, None, message));
+        }
+        // Only once a second try has failed too.
+        if let Some(message) = message.filter(|_| errors[slot].is_some()) {
+            self.announce_failure(None, message);
         }
         errors[slot] = message.map(Into::into);
         let (mut shown, first) = (self.shown.lock(), errors.iter().flatten().next().cloned());
         if shown.error.is_some() && first.is_none() {
             tracing::info!(stack = self.stack, "recovered");
         }
+        if first.is_none() {
+            self.announced.borrow_mut().remove(&None);
+        }
         shown.error = first;
+    }
+
+    fn announce_failure(&self, address: Option<&Address>, reason: &str) {
+        if self.announced.borrow_mut().insert(address.cloned()) {
+            self.notifier.tell(Notice::failed(&self.stack, address, reason));
+        }
+    }
+
+    fn announce_failures(&self, schedule: &Schedule, resources: &[ResourceStatus]) {
+        let is_failing = |it: &ResourceStatus| match it.status {
+            Condition::Failed => schedule.fails_again(&it.address),
+            status => status == Condition::Contested,
+        };
+        for failing in resources.iter().filter(|it| is_failing(it)) {
+            self.announce_failure(Some(&failing.address), failing.reason.as_deref().unwrap_or(""));
+        }
+        let is_unwell =
+            |address: &Address| resources.iter().any(|it| it.address == *address && it.status != Condition::Synced);
+        self.announced.borrow_mut().retain(|address| address.as_ref().is_none_or(is_unwell));
     }
 
     pub fn has_error(&self) -> bool {
@@ -168,6 +204,19 @@ impl Reporter {
         }
     }
 
+    /// Adds an editor to the resource's last repair.
+    pub fn late_editor(&self, address: &Address, editor: &str) {
+        let mut shown = self.shown.lock();
+        let Some(Repair { change, .. }) = shown.repairs.iter_mut().find(|it| it.change.address == *address) else {
+            return;
+        };
+        change.edited_by = Some(change.edited_by.take().map_or(editor.into(), |others| format!("{others}, {editor}")));
+        let (resource, what) =
+            (Escaped(address.as_str()).to_string(), summarise(change) + &edited_by(change.edited_by.as_ref()));
+        tracing::warn!(stack = self.stack, resource, "an event came after its repair: {}", Escaped(&what));
+        self.notifier.tell(Notice::repaired(&self.stack, change));
+    }
+
     pub fn publish(&self, schedule: &Schedule, report: &Report, scope: &Scope) {
         let (resources, held, drift) = (schedule.statuses(), schedule.held(), schedule.drift());
         if *scope == Scope::Whole {
@@ -181,6 +230,7 @@ impl Reporter {
             self.set_error(Loop::ALL.len(), upkeep.as_deref());
         }
         self.log_new_statuses(&resources);
+        self.announce_failures(schedule, &resources);
         self.log_new_changes(&held, &drift);
         let mut shown = self.shown.lock();
         (shown.resources, shown.held, shown.drift) = (resources, held, drift);
@@ -192,9 +242,6 @@ impl Reporter {
             let before = shown.resources.iter().find(|it| it.address == now.address).map(|it| it.status);
             let (resource, reason) =
                 (Escaped(now.address.as_str()).to_string(), Escaped(now.reason.as_deref().unwrap_or("")));
-            if matches!(now.status, Condition::Failed | Condition::Contested) && before != Some(now.status) {
-                self.notifier.tell(Notice::failed(stack, Some(&now.address), now.reason.as_deref().unwrap_or("")));
-            }
             match (now.status, before) {
                 (Condition::Failed, _) => tracing::error!(stack, resource, "failed: {reason}"),
                 (Condition::Contested | Condition::Blocked | Condition::Deferred, _) => {
@@ -218,7 +265,14 @@ impl Reporter {
             let (resource, reason) =
                 (Escaped(change.address.as_str()).to_string(), change.reason.as_deref().unwrap_or(""));
             let impact = change.impact.name();
-            tracing::warn!(stack, resource, impact, "held: {}: {}", Escaped(&summarise(change)), Escaped(reason));
+            tracing::warn!(
+                stack,
+                resource,
+                impact,
+                "held: {}: {}",
+                Escaped(&(summarise(change) + &edited_by(change.edited_by.as_ref()))),
+                Escaped(reason)
+            );
             // A reason may count down. And a replica that only reports holds everything, for that one reason.
             if shown.report_only.is_none() && shown.held.iter().all(|known| summarise(known) != summarise(change)) {
                 self.notifier.tell(Notice::held(stack, change));

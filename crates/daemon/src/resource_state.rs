@@ -8,6 +8,7 @@ use fitout_engine::{Outcome, Status, doubling};
 use fitout_plan::{Action, Address, Change, Entry, FaultKind, Hold, PassInputs, Resource};
 use tokio::time::Instant;
 
+use crate::authorship::Authorship;
 use crate::flapping::{Detection, Flapping};
 use crate::schedule::Loop;
 
@@ -54,8 +55,7 @@ pub struct ResourceState {
     pub orphan: bool,
     /// Seen to differ, and not settled since.
     pub differs: bool,
-    /// Who made it differ.
-    pub editor: Option<String>,
+    pub authorship: Authorship,
     /// When a pass last repaired it, and a hash of what that undid.
     pub last_repair: Option<(Instant, u64)>,
     pub held: Vec<ChangeSummary>,
@@ -81,7 +81,7 @@ impl Default for ResourceState {
             as_of: None,
             orphan: false,
             differs: false,
-            editor: None,
+            authorship: Authorship::default(),
             last_repair: None,
             held: Vec::new(),
             drift: Vec::new(),
@@ -111,6 +111,11 @@ impl ResourceState {
     /// Whether it is what others are kept waiting by.
     pub fn holds_others_up(&self) -> bool {
         matches!(self.status, Status::Stuck(_) | Status::Failed(_))
+    }
+
+    /// Whether a second try has failed too. Many a first failure is a race, and mends itself.
+    pub fn fails_again(&self) -> bool {
+        self.failures > 1
     }
 
     /// Whether only an edit could give it work.
@@ -173,9 +178,9 @@ impl ResourceState {
     fn note_differences(&mut self, entry: &Entry, outcome: &Outcome) {
         let held: Vec<_> = outcome.held.iter().filter(|(_, hold)| *hold != Hold::Postponed).collect();
         let is_held = |change: &Change| held.iter().any(|(it, _)| (it.action, it.cost) == (change.action, change.cost));
-        self.editor.take_if(|_| entry.changes().is_empty());
+        self.authorship.keep_only(entry.changes());
         let summary = |change, hold| ChangeSummary {
-            edited_by: self.editor.clone(),
+            edited_by: self.authorship.of(std::slice::from_ref(change)),
             ..ChangeSummary::new(&entry.address, change, hold, false)
         };
         self.held = held.iter().map(|(change, hold)| summary(change, Some(hold))).collect();

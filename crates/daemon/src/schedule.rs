@@ -4,9 +4,9 @@ use std::collections::{BTreeMap, BTreeSet};
 use std::hash::{DefaultHasher, Hash, Hasher};
 
 use fitout_engine::summary::{ChangeSummary, ResourceStatus};
-use fitout_engine::{Editors, Report, Scope, Status};
+use fitout_engine::{Editors, Outcome, Report, Scope, Status};
 use fitout_plan::live::ObjectKind;
-use fitout_plan::{Address, Plan, Pruning};
+use fitout_plan::{Address, Entry, Plan, Pruning};
 use jiff::Timestamp;
 use tokio::time::Instant;
 
@@ -121,9 +121,15 @@ impl Schedule {
         }
     }
 
-    /// Takes in what a plan found, and returns the resources that have newly drifted. `editors` has who made each
-    /// differ, where that is known.
-    pub fn note_drift(&mut self, plan: &Plan, mut editors: Editors, in_loop: Loop, began: Instant) -> Vec<Address> {
+    /// Takes in what a plan found, and returns the resources that have newly drifted. `editor_of` tells who made a
+    /// resource's new differences.
+    pub fn note_drift(
+        &mut self,
+        plan: &Plan,
+        editor_of: impl Fn(&Entry) -> Option<String>,
+        in_loop: Loop,
+        began: Instant,
+    ) -> Vec<Address> {
         let mut drifted = Vec::new();
         for entry in &plan.entries {
             let state = self.states.entry(entry.address.clone()).or_default();
@@ -134,16 +140,23 @@ impl Schedule {
             if !found.changes.is_empty() && !is_counted && !std::mem::replace(&mut state.differs, true) {
                 drifted.push(entry.address.clone());
             }
-            let editor = editors.remove(&entry.address);
-            state.editor = editor.clone().or(state.editor.take());
-            state.watch_flapping(&found.changes, may_be_stale, editor);
+            state.authorship.observe(&found.changes, || editor_of(entry));
+            state.watch_flapping(&found.changes, may_be_stale, state.authorship.of(&found.changes));
         }
         drifted
     }
 
-    /// Who made each resource differ, where that is known.
-    pub fn editors(&self) -> Editors {
-        self.states.iter().filter_map(|(address, state)| Some((address.clone(), state.editor.clone()?))).collect()
+    /// Who made the edits that this pass undid, or tried to.
+    pub fn editors(&self, report: &Report) -> Editors {
+        let editor = |(entry, outcome): (&Entry, &Outcome)| {
+            let changes = if outcome.made.is_empty() { entry.changes() } else { &outcome.made };
+            Some((entry.address.clone(), self.states.get(&entry.address)?.authorship.of(changes)?))
+        };
+        report.after.entries.iter().zip(&report.outcomes).filter_map(editor).collect()
+    }
+
+    pub fn fails_again(&self, address: &Address) -> bool {
+        self.states.get(address).is_some_and(ResourceState::fails_again)
     }
 
     /// Two passes that run side by side may both undo one edit. This takes it out of the later one's report.

@@ -40,7 +40,7 @@ driftEvents:
 nodeGroups: {main: {instanceTypes: [m6i.large], scaling: {min: 1, max: 2}, labels: {tier: web}}}
 fileSystems: {shared: {}}
 serviceAccounts: {default/app: {role: {policyArns: [AmazonS3ReadOnlyAccess]}}}",
-    ));
+    ).replace("us-east-1}", "us-east-1, authenticationMode: API}"));
     let (demo, queue) = (Cluster::demo(), output(&world, "Queue/drift-events", "name"));
     let (role, group) = (role_name(&world, "default/app"), output(&world, "NodeGroup/main", "name"));
     let (file_system, firewall) =
@@ -78,7 +78,18 @@ serviceAccounts: {default/app: {role: {policyArns: [AmazonS3ReadOnlyAccess]}}}",
     alice("ec2", "AuthorizeSecurityGroupIngress", json!({"GroupId": firewall, "IpPermissions": tcp(22, "0.0.0.0/0")}));
     alice("efs", "TagResource", json!({"ResourceId": file_system, "Tags": [{"Key": "Team", "Value": "other"}]}));
     alice("efs", "DeleteMountTarget", json!({"MountTargetId": targets(&world, &file_system)[0]}));
-    for address in ["NodeGroup/main", "SecurityGroup/shared", "FileSystem/shared", "MountTargets/shared"] {
+    let nodes = output(&world, "IamRole/nodes", "arn");
+    alice("eks", "DeleteAccessEntry", json!({"clusterName": "demo", "principalArn": nodes}));
+    let queue = output(&world, "Queue/drift-events", "url");
+    alice("sqs", "SetQueueAttributes", json!({"QueueUrl": queue, "Attributes": {"DelaySeconds": "1"}}));
+    for address in [
+        "IamRole/nodes",
+        "Queue/drift-events",
+        "NodeGroup/main",
+        "SecurityGroup/shared",
+        "FileSystem/shared",
+        "MountTargets/shared",
+    ] {
         until_repaired(&daemon, 0, address);
     }
     until_counting_on_events(&daemon, 0);

@@ -4,14 +4,30 @@
 use std::collections::BTreeSet;
 
 use fitout_engine::USER_AGENT;
+use jiff::Timestamp;
 use percent_encoding::percent_decode_str;
 use serde_json::Value;
 
 /// That of an ARN. Anything longer is a document.
 const LONGEST_NAME: usize = 2048;
-const LONGEST_EDITOR: usize = 256;
+const LONGEST_WORD: usize = 256;
 /// The calls and notices that concern a cluster as a whole.
 const ABOUT_CLUSTER: [&str; 4] = ["UpdateCluster", "DeleteCluster", "EKS Cluster", "EKS Managed Update"];
+
+/// Who made which call.
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub struct Call {
+    pub editor: Option<String>,
+    /// Such as `AttachRolePolicy`.
+    pub name: String,
+}
+
+impl Call {
+    /// Much tagging is automatic, and none explains another kind of difference.
+    pub fn may_explain(&self, tags_differ: bool) -> bool {
+        tags_differ || !self.name.to_lowercase().contains("tag")
+    }
+}
 
 /// A write in AWS, or a notice from EKS.
 #[derive(Debug)]
@@ -20,8 +36,9 @@ pub struct Event {
     pub service: String,
     /// Every string that may be a resource's name, id or ARN, in lower case.
     pub names: BTreeSet<String>,
-    /// Who made the call.
-    pub editor: Option<String>,
+    pub call: Call,
+    /// Cut to the second.
+    pub time: Option<Timestamp>,
     pub is_fitouts: bool,
     pub is_about_cluster: bool,
 }
@@ -43,12 +60,18 @@ impl Event {
         subjects.into_iter().chain([&envelope["resources"]]).for_each(|value| collect_names(value, &mut names));
         let (identity, user_agent) = (&detail["userIdentity"], detail["userAgent"].as_str().unwrap_or_default());
         let editor = identity["arn"].as_str().or(identity["invokedBy"].as_str());
+        let (what, cut) = (what.as_str().unwrap_or_default(), |text: &str| text.chars().take(LONGEST_WORD).collect());
+        // The EFS driver makes one for each volume, which leaves the file system as it is.
+        if what.ends_with("AccessPoint") {
+            names.retain(|name| !name.contains("fs-"));
+        }
         Some(Self {
             service: service.into(),
             names,
-            editor: editor.map(|name| name.chars().take(LONGEST_EDITOR).collect()),
+            call: Call { editor: editor.map(cut), name: cut(what) },
+            time: detail["eventTime"].as_str().and_then(|time| time.parse().ok()),
             is_fitouts: user_agent.split_whitespace().any(|word| word.starts_with(USER_AGENT)),
-            is_about_cluster: what.as_str().is_some_and(|what| ABOUT_CLUSTER.iter().any(|it| what.starts_with(it))),
+            is_about_cluster: ABOUT_CLUSTER.iter().any(|it| what.starts_with(it)),
         })
     }
 }

@@ -92,8 +92,10 @@ impl Feed {
         if event.service == "iam" && self.misses_iam.replace(false) {
             self.in_doubt.notify_one();
         }
-        if !event.is_fitouts {
-            self.inboxes.borrow().iter().filter_map(Weak::upgrade).for_each(|inbox| inbox.receive(event));
+        // The trail may have been off for a moment between two probes.
+        if event.service == "cloudtrail" && self.is_flowing() {
+            self.set_flow(Flow::Flowing { since: Instant::now() });
         }
+        self.inboxes.borrow().iter().filter_map(Weak::upgrade).for_each(|inbox| inbox.receive(event));
     }
 }

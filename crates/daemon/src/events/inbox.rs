@@ -1,88 +1,16 @@
-//! Which of a stack's resources events have named, when each is to be read again, and who edited it.
+//! Which of a stack's resources events have named.
 
 use std::cell::{Cell, RefCell};
 use std::collections::{BTreeMap, BTreeSet};
-use std::time::Duration;
 
-use fitout_engine::{Scope, doubling};
+use fitout_engine::Scope;
 use fitout_plan::{Address, EventName, KindId};
+use jiff::Timestamp;
 use tokio::sync::Notify;
 use tokio::time::Instant;
 
 use super::event::Event;
-
-/// A read may lag the event, so it is repeated this long after.
-const SECOND_LOOK: Duration = Duration::from_secs(2);
-const LAST_LOOK: Duration = Duration::from_secs(10);
-/// After this many events in a row that led to nothing, the looks at a resource are spaced out.
-const FREE_LOOKS: u32 = 3;
-const FIRST_GAP: Duration = Duration::from_secs(1);
-const LONGEST_GAP: Duration = Duration::from_secs(30);
-/// A lead is forgotten this long after its last look.
-const MEMORY: Duration = Duration::from_secs(60);
-const EDITORS_NAMED: usize = 3;
-
-/// What recent events say of one resource.
-struct Lead {
-    due: Option<Instant>,
-    heard: Instant,
-    looked: Option<Instant>,
-    /// An event has come since the last look.
-    is_new: bool,
-    /// The looks at new events since one led to a repair.
-    fruitless: u32,
-    /// Of the new events, and of those that the last look was for.
-    new_editors: BTreeSet<String>,
-    editors: BTreeSet<String>,
-}
-
-impl Lead {
-    fn new() -> Self {
-        let (due, looked, is_new, fruitless, new_editors, editors) = Default::default();
-        Self { due, heard: Instant::now(), looked, is_new, fruitless, new_editors, editors }
-    }
-
-    /// No earlier than its back-off allows.
-    fn make_due(&mut self, at: Option<Instant>) {
-        let gap = self.fruitless.checked_sub(FREE_LOOKS).map(|excess| doubling(FIRST_GAP, excess, LONGEST_GAP));
-        let earliest = self.looked.zip(gap).map(|(looked, gap)| looked + gap);
-        self.due = at.and(at.max(earliest));
-    }
-
-    fn hear(&mut self, editor: Option<&String>) {
-        self.heard = Instant::now();
-        if !std::mem::replace(&mut self.is_new, true) {
-            self.make_due(Some(self.heard));
-        }
-        if self.new_editors.len() < EDITORS_NAMED {
-            self.new_editors.extend(editor.cloned());
-        }
-    }
-
-    fn look(&mut self) {
-        let now = Instant::now();
-        self.looked = Some(now);
-        if std::mem::take(&mut self.is_new) {
-            (self.editors, self.fruitless) = (std::mem::take(&mut self.new_editors), self.fruitless + 1);
-        }
-        self.make_due([SECOND_LOOK, LAST_LOOK].map(|delay| self.heard + delay).into_iter().find(|at| *at > now));
-    }
-
-    /// A pass has repaired the resource. The last look stays, for a second edit that the read has not shown yet.
-    fn bear_fruit(&mut self) {
-        self.fruitless = 0;
-        self.make_due(if self.is_new { Some(Instant::now()) } else { self.due.and(Some(self.heard + LAST_LOOK)) });
-    }
-
-    fn take_editor(&mut self) -> Option<String> {
-        let editors = if self.editors.is_empty() { &mut self.new_editors } else { &mut self.editors };
-        Some(Vec::from_iter(std::mem::take(editors)).join(", ")).filter(|names| !names.is_empty())
-    }
-
-    fn is_spent(&self) -> bool {
-        self.due.is_none() && self.looked.is_some_and(|looked| looked.elapsed() > MEMORY)
-    }
-}
+use super::lead::Lead;
 
 /// An event about the cluster's own settings is one about the whole stack.
 fn subject_of(address: &Address) -> Option<Address> {
@@ -98,14 +26,26 @@ pub struct Inbox {
     pub renamed: Cell<Instant>,
     /// `None` stands for the whole stack.
     leads: RefCell<BTreeMap<Option<Address>, Lead>>,
+    /// What any event has named since the last whole pass, fitout's own included.
+    pub mentioned: RefCell<BTreeSet<Address>>,
+    /// The editors whose events came only after the repair.
+    pub late_editors: RefCell<Vec<(Address, String)>>,
     /// Fires when something has come due, or the flow has changed.
     pub news: Notify,
 }
 
 impl Inbox {
     pub fn new(cluster: &str) -> Self {
-        let (names, leads, news) = Default::default();
-        Self { cluster: cluster.to_lowercase(), names, renamed: Cell::new(Instant::now()), leads, news }
+        let (names, leads, mentioned, late_editors, news) = Default::default();
+        Self {
+            cluster: cluster.to_lowercase(),
+            names,
+            renamed: Cell::new(Instant::now()),
+            leads,
+            mentioned,
+            late_editors,
+            news,
+        }
     }
 
     /// Takes in what events would call each resource of a pass: `None` for one that could not be read. Tells whether
@@ -135,8 +75,13 @@ impl Inbox {
         let names = self.names.borrow();
         let named = names.iter().filter(|(_, names)| names.iter().any(is_named)).map(|(it, _)| Some(it.clone()));
         for subject in named.chain((event.service == "eks" && event.is_about_cluster).then_some(None)) {
+            self.mentioned.borrow_mut().extend(subject.clone());
+            if event.is_fitouts {
+                continue;
+            }
             self.forget_spent();
-            self.leads.borrow_mut().entry(subject).or_insert_with(Lead::new).hear(event.editor.as_ref());
+            let late_editor = self.leads.borrow_mut().entry(subject.clone()).or_insert_with(Lead::new).hear(event);
+            self.late_editors.borrow_mut().extend(subject.zip(late_editor));
             self.news.notify_one();
         }
     }
@@ -155,20 +100,14 @@ impl Inbox {
         subjects.into_iter().collect::<Option<_>>().map_or(Scope::Whole, Scope::Only)
     }
 
-    /// Whether an event has lately named this resource.
-    pub fn has_heard_of(&self, address: &Address) -> bool {
+    pub fn note_repair(&self, address: &Address, at: Timestamp, of_tags: bool) {
         self.forget_spent();
-        self.leads.borrow().contains_key(&Some(address.clone()))
+        self.leads.borrow_mut().entry(subject_of(address)).or_insert_with(Lead::new).note_repair(at, of_tags);
     }
 
-    pub fn note_repair(&self, address: &Address) {
-        self.leads.borrow_mut().get_mut(&subject_of(address)).into_iter().for_each(Lead::bear_fruit);
-    }
-
-    /// Who edited a resource that differs. Each editor is named once.
-    pub fn take_editor(&self, address: &Address) -> Option<String> {
-        self.forget_spent();
-        self.leads.borrow_mut().get_mut(&subject_of(address))?.take_editor()
+    /// Who made a new difference in this resource, which a pass has found that began then.
+    pub fn editor(&self, address: &Address, began: Instant, tags_differ: bool) -> Option<String> {
+        self.leads.borrow_mut().get_mut(&subject_of(address))?.editor(began, tags_differ)
     }
 
     fn forget_spent(&self) {

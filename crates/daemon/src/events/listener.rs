@@ -4,10 +4,11 @@
 use std::cell::OnceCell;
 use std::rc::Rc;
 
-use fitout_engine::{Editors, EventQueues, Report, Scope};
+use fitout_engine::{EventQueues, Report, Scope};
 use fitout_plan::kinds::drift_events::queue_urls;
-use fitout_plan::{Action, Address, Plan};
+use fitout_plan::{Action, Address, Change};
 use fitout_spec::Stack;
+use jiff::Timestamp;
 use tokio::sync::watch;
 use tokio::time::Instant;
 
@@ -16,6 +17,12 @@ use super::inbox::Inbox;
 use super::reader;
 
 const NO_QUEUES: &str = "the queues of `driftEvents` are not in place";
+
+/// What is made again has tags too, but no tagging has deleted it.
+fn touch_tags(changes: &[Change]) -> bool {
+    let edits = changes.iter().filter(|change| change.action != Action::Create);
+    edits.flat_map(|change| &change.differences).any(|it| it.field.to_lowercase().contains("tag"))
+}
 
 pub struct Listener {
     inbox: Rc<Inbox>,
@@ -60,27 +67,37 @@ impl Listener {
         self.inbox.take_due()
     }
 
-    /// Who edited each resource that differs, as far as events tell.
-    pub fn editors(&self, plan: &Plan) -> Editors {
-        let differing = plan.entries.iter().filter(|entry| !entry.changes().is_empty());
-        differing.filter_map(|it| Some((it.address.clone(), self.inbox.take_editor(&it.address)?))).collect()
+    /// Who made these new differences, as far as events tell.
+    pub fn editor(&self, address: &Address, changes: &[Change], began: Instant) -> Option<String> {
+        self.inbox.editor(address, began, touch_tags(changes))
+    }
+
+    /// The editors whose events came only after the repair. Each is given once.
+    pub fn take_late_editors(&self) -> Vec<(Address, String)> {
+        self.inbox.late_editors.take()
     }
 
     /// For drift that a pass has found while the stack was counting on events.
     pub fn expected_events_for(&self, drifted: &[Address]) {
-        let is_unannounced = |it: &Address| it.kind().service() == Some("iam") && !self.inbox.has_heard_of(it);
+        let is_unannounced =
+            |it: &Address| it.kind().service() == Some("iam") && !self.inbox.mentioned.borrow().contains(it);
         if let Some(feed) = self.feed.get().filter(|_| drifted.iter().any(is_unannounced)) {
             feed.doubt_iam();
         }
     }
 
     /// Takes in a pass that reached AWS. Tells whether a whole one should follow, as others may refer to what it made.
-    pub fn learn(&self, feeds: &Feeds, report: &Report, scope: &Scope) -> bool {
+    pub fn learn(&self, feeds: &Feeds, report: &Report, scope: &Scope, now: Timestamp) -> bool {
         let (plan, is_whole) = (&report.after, *scope == Scope::Whole);
         self.feed.get_or_init(|| feeds.join(&plan.inputs.target.account, &plan.inputs.target.region, &self.inbox));
         let in_file = plan.entries.iter().filter(|entry| !entry.orphan);
         let is_news = self.inbox.learn(in_file.map(|it| (it.address.clone(), it.event_names())).collect(), is_whole);
-        report.made().for_each(|(entry, _)| self.inbox.note_repair(&entry.address));
+        for outcome in report.outcomes.iter().filter(|it| !it.made.is_empty() && it.address.object().is_none()) {
+            self.inbox.note_repair(&outcome.address, now, touch_tags(&outcome.made));
+        }
+        if is_whole {
+            self.inbox.mentioned.take();
+        }
         let urls = queue_urls(plan);
         if (is_whole || urls.is_some()) && *self.urls.borrow() != urls {
             self.urls.send_replace(urls);

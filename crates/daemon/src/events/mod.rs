@@ -7,6 +7,7 @@
 mod event;
 mod feed;
 mod inbox;
+mod lead;
 mod listener;
 mod reader;
 #[cfg(test)]

@@ -165,7 +165,7 @@ impl<'a> Queue<'a> {
     fn unanswered(&self) -> String {
         let (url, seconds) = (self.url, SILENT_AFTER.as_secs());
         format!(
-            "a test call did not reach {url} within {seconds} s. CloudTrail needs a trail that logs writes in that queue's region"
+            "a test call did not reach {url} within {seconds} s. That needs a trail that logs writes in the queue's region, and the rule and queue as fitout makes them"
         )
     }
 }

@@ -57,6 +57,7 @@ impl Site {
             (Address::new(KindId::NodeGroup, "web"), "eks", "web-1"),
             (Address::new(KindId::AccessEntry, "ci"), "eks", "arn:aws:iam::1:role/ci"),
             (Address::new(KindId::SecurityGroup, "nfs"), "ec2", "sg-1"),
+            (Address::new(KindId::FileSystem, "data"), "elasticfilesystem", "fs-1"),
             (Address::new(KindId::Queue, "q"), "sqs", "demo-q"),
         ];
         let names = |service, name: &str| Some(BTreeSet::from([EventName { service, name: name.into() }]));
@@ -66,6 +67,10 @@ impl Site {
 
     fn hear(&self, event: &Value) {
         Event::parse(&event.to_string()).iter().for_each(|event| self.feed.deliver(event));
+    }
+
+    fn editor(&self) -> Option<String> {
+        self.inbox.editor(&role(), Instant::now(), false)
     }
 
     fn due(&self) -> String {
@@ -81,6 +86,7 @@ async fn an_event_has_only_what_it_names_read_again() {
     let group = "arn%3Aaws%3Aeks%3Aeu-west-1%3A1%3Anodegroup%2Fdemo%2Fweb-1%2Fabc";
     let cases = [
         (edit_of_role(), "IamRole/app"),
+        (call("elasticfilesystem", "DeleteFileSystemPolicy", json!({ "fileSystemId": "fs-1" })), "FileSystem/data"),
         (call("eks", "UpdateNodegroupConfig", json!({ "name": "demo", "nodegroupName": "web-1" })), "NodeGroup/web"),
         (call("eks", "TagResource", json!({ "resourceArn": group })), "NodeGroup/web"),
         (
@@ -108,6 +114,7 @@ async fn an_event_has_only_what_it_names_read_again() {
         (call("eks", "UpdateNodegroupConfig", json!({ "name": "demo", "nodegroupName": "theirs" })), ""),
         (with(edit_of_role(), "errorCode", json!("AccessDenied")), ""),
         (with(edit_of_role(), "userAgent", json!("aws-sdk-rust/1 fitout/0.5.0")), ""),
+        (call("elasticfilesystem", "CreateAccessPoint", json!({ "fileSystemId": "fs-1" })), ""),
         (json!([1]), ""),
         (json!({ "detail": "demo-app", "source": 7 }), ""),
     ];
@@ -127,51 +134,66 @@ async fn an_event_reaches_the_stacks_of_its_account_and_no_others() {
     assert_eq!(sites.map(|site| site.due()), ["IamRole/app", "IamRole/app", ""]);
 }
 
+fn by(editor: &str, event: Value) -> Value {
+    with(event, "userIdentity", json!({ "arn": editor }))
+}
+
 #[tokio::test(start_paused = true)]
-async fn a_read_that_may_have_lagged_is_repeated_and_still_names_the_editor() {
+async fn a_read_that_may_have_lagged_is_repeated_and_only_the_early_ones_name_the_editor() {
     let (site, began, mut looks) = (Site::new(&Feeds::default(), "1"), Instant::now(), Vec::new());
     site.hear(&edit_of_role());
     while let Some(due) = site.inbox.due() {
         sleep_until(due).await;
-        looks.push((began.elapsed().as_secs(), site.due()));
+        assert_eq!(site.due(), "IamRole/app");
+        looks.push((began.elapsed().as_secs(), site.editor()));
     }
-    assert_eq!(looks, [0, 2, 10].map(|second| (second, "IamRole/app".into())));
-    assert_eq!(site.inbox.take_editor(&role()).as_deref(), Some(ALICE));
-    assert_eq!(site.inbox.take_editor(&role()), None);
+    assert_eq!(looks, [(0, Some(ALICE.into())), (2, Some(ALICE.into())), (10, None)]);
 }
 
 #[tokio::test(start_paused = true)]
-async fn whoever_made_an_earlier_harmless_edit_is_not_blamed() {
+async fn whoever_made_a_harmless_edit_is_not_blamed() {
     let site = Site::new(&Feeds::default(), "1");
-    let by_bob = with(edit_of_role(), "userIdentity", json!({ "arn": "bob" }));
-    for event in [&edit_of_role(), &by_bob] {
-        site.hear(event);
-        site.due();
-    }
+    site.hear(&edit_of_role());
+    site.due();
+    site.hear(&by("bob", edit_of_role()));
+    site.hear(&by("tagger", call("iam", "TagRole", json!({ "roleName": "demo-app" }))));
+    site.due();
     // It comes while the pass for Bob's edit is reading.
     site.hear(&edit_of_role());
-    assert_eq!(site.inbox.take_editor(&role()).as_deref(), Some("bob"));
-
-    while let Some(due) = site.inbox.due() {
-        sleep_until(due).await;
-        site.due();
-    }
-    sleep(seconds(61)).await;
-    assert_eq!(site.inbox.take_editor(&role()), None);
+    assert_eq!(site.editor().as_deref(), Some("bob"));
 }
 
 #[tokio::test(start_paused = true)]
-async fn a_stream_of_events_that_lead_to_nothing_is_looked_into_ever_less_often() {
+async fn an_editor_whose_event_comes_after_the_repair_is_named_once() {
+    let site = Site::new(&Feeds::default(), "1");
+    site.inbox.note_repair(&role(), "2030-01-01T00:00:05.5Z".parse().unwrap(), false);
+    for (editor, second) in [("early", "03"), ("early", "03"), ("afterwards", "05")] {
+        site.hear(&by(editor, with(edit_of_role(), "eventTime", json!(format!("2030-01-01T00:00:{second}Z")))));
+    }
+    assert_eq!(site.inbox.late_editors.take(), [(role(), "early".into())]);
+}
+
+#[tokio::test(start_paused = true)]
+async fn calls_that_lead_to_nothing_are_looked_into_ever_less_often_and_delay_no_other() {
     let (site, mut looks) = (Site::new(&Feeds::default(), "1"), 0);
     for _ in 0..6000 {
-        site.hear(&edit_of_role());
+        site.hear(&by("controller", edit_of_role()));
         looks += usize::from(!site.due().is_empty());
         sleep(Duration::from_millis(100)).await;
     }
     assert!((20..=32).contains(&looks), "{looks} looks in ten minutes");
-    site.inbox.note_repair(&role());
+    site.hear(&by("controller", edit_of_role()));
     site.hear(&edit_of_role());
-    assert_eq!(site.due(), "IamRole/app");
+    assert_eq!((site.due(), site.editor()), ("IamRole/app".into(), Some(ALICE.into())));
+}
+
+#[tokio::test(start_paused = true)]
+async fn a_change_to_a_trail_ends_what_was_known_of_the_flow() {
+    let site = Site::new(&Feeds::default(), "1");
+    site.feed.note_probes(Ok(()));
+    sleep(seconds(1)).await;
+    site.hear(&call("cloudtrail", "StartLogging", json!({ "name": "trail" })));
+    assert_eq!(site.feed.flow(), Flow::Flowing { since: Instant::now() });
 }
 
 #[derive(Default)]

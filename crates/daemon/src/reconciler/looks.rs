@@ -1,6 +1,7 @@
 //! Questions to the cluster between passes. They write nothing.
 
 use fitout_engine::summary::ResourceStatus;
+use fitout_plan::kinds::node_group::reads_of_own_groups;
 use fitout_plan::{Fault, PassProgress};
 use tokio::time::{Instant, timeout_at};
 
@@ -22,10 +23,22 @@ impl Reconciler<'_> {
         }
     }
 
-    /// Asks the cluster how the resources are. AWS is asked only about one that newly looks unhealthy.
+    /// Asks the cluster how the resources are. AWS is asked only about one that newly looks unhealthy and, under the
+    /// long interval, about a node group now and then.
     pub async fn look_at_health(&self) {
         let store = self.session.store(true, self.memory.aws_answers.borrow().clone());
-        let look = async { Ok(self.health.look(&store, &*self.establish(&store).await?).await) };
+        let look = async {
+            let inputs = self.establish(&store).await?;
+            if self.pace.borrow().counts_on_events() {
+                let groups = reads_of_own_groups(&inputs.target, &self.memory.aws_answers.borrow());
+                if let Some(group) = self.health.group_to_read(&groups) {
+                    // The periodic passes make room for it.
+                    self.daemon.budget.book(&inputs.target.account, &[("eks", 1)].into());
+                    store.refresh([&group], store.tick()).await;
+                }
+            }
+            Ok(self.health.look(&store, &inputs).await)
+        };
         self.take_health(Instant::now() + self.daemon.settings.pass_timeout, look).await;
         self.memory.aws_answers.borrow_mut().extend(store.newly_read_aws_answers());
         self.rescheduled(Loop::Aws).notify_one();

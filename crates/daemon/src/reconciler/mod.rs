@@ -13,7 +13,7 @@ use std::time::Duration;
 
 use fitout_engine::{Options, Patience, Progress, Report, Scope, Session, Status, Store, WriteError};
 use fitout_plan::live::ObjectKind;
-use fitout_plan::{Fault, Objection, Pause, Plan, Record};
+use fitout_plan::{Entry, Fault, Objection, Pause, Plan, Record};
 use tokio::sync::{Notify, watch};
 use tokio::time::{Instant, sleep, timeout_at};
 use tokio_util::sync::CancellationToken;
@@ -124,6 +124,12 @@ impl<'a> Reconciler<'a> {
         due
     }
 
+    pub fn name_late_editors(&self) {
+        for (address, editor) in self.listener.take_late_editors() {
+            self.reporter.late_editor(&address, &editor);
+        }
+    }
+
     /// Whether it ran to its end, although some resources may have failed.
     pub async fn pass(&self, in_loop: Loop, scope: &Scope) -> bool {
         if *scope == Scope::Whole {
@@ -178,9 +184,14 @@ impl<'a> Reconciler<'a> {
         }
         self.notice_recreation(&mut plan);
         self.notice_restraints(&plan, scope, began);
-        let mut editors = fitout_engine::field_managers(&store, &plan).await;
-        editors.extend(self.listener.editors(&plan));
-        let drift = self.schedule.borrow_mut().note_drift(&plan, editors, in_loop, began);
+        let managers = fitout_engine::field_managers(&store, &plan).await;
+        let editor_of = |entry: &Entry| {
+            managers
+                .get(&entry.address)
+                .cloned()
+                .or_else(|| self.listener.editor(&entry.address, entry.changes(), began))
+        };
+        let drift = self.schedule.borrow_mut().note_drift(&plan, editor_of, in_loop, began);
         if *scope == Scope::Whole && self.pace.borrow().counts_on_events() {
             self.listener.expected_events_for(&drift);
         }
@@ -211,7 +222,7 @@ impl<'a> Reconciler<'a> {
             self.remember(&store, &report, scope);
         }
         self.schedule.borrow_mut().strike_repeats(&mut report, began);
-        let editors = self.schedule.borrow().editors();
+        let editors = self.schedule.borrow().editors(&report);
         self.reporter.repaired(&report, &editors);
         let mut sound = true;
         if !self.stop.is_cancelled() {

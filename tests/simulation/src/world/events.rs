@@ -80,6 +80,7 @@ fn configure(queue: &mut Queue, setting: QueueSetting) {
     match setting {
         QueueSetting::Policy(policy) => queue.policy = policy,
         QueueSetting::Retention(seconds) => queue.retention = seconds,
+        QueueSetting::NoDelay => queue.delay = 0,
         QueueSetting::SqsEncryption => queue.encryption = QueueEncryption::Sqs,
     }
 }
@@ -172,7 +173,7 @@ impl Trail {
             W::Create { name, url, settings, tags } => {
                 ensure_new(!self.queues.contains_key(&queue_arn(&url)), &name)?;
                 let (policy, retention, encryption) = (Value::Null, 345_600, QueueEncryption::None);
-                let mut live = Queue { name, policy, retention, encryption, tags };
+                let mut live = Queue { name, policy, retention, delay: 0, encryption, tags };
                 settings.into_iter().for_each(|setting| configure(&mut live, setting));
                 self.queues.insert(queue_arn(&url), Mailbox { live, letters: Vec::new() });
             }

@@ -43,7 +43,10 @@ pub(crate) fn declare_queues(builder: &mut Builder) {
             None => (None, namings.get(1).cloned()),
         };
         let (naming, rules, tags) = (naming.clone(), vec![naming.clone()], builder.stack.tags.clone());
-        builder.add(Section::Access, WantedQueue { naming, rules, retention: RETENTION, tags, after, twin });
+        builder.add(
+            Section::Access,
+            WantedQueue { naming, rules, retention: RETENTION, is_prompt: true, tags, after, twin },
+        );
     }
 }
 

@@ -4,39 +4,50 @@ use serde_json::{Value, json};
 
 const API_CALL: &str = "AWS API Call via CloudTrail";
 
-/// The services of the rules and queues themselves. Calls to SQS include the daemon's probes.
-const CARRIERS: [&str; 2] = ["events", "sqs"];
+/// What can stop events from flowing: calls to a trail, a rule or a queue. `UntagQueue` is also the daemon's probe. They
+/// go by name, as a trail may record every message of every queue too.
+const CARRIERS: [&str; 3] = ["cloudtrail", "events", "sqs"];
+const CARRIER_CALLS: &str = "AddPermission CreateTrail DeleteQueue DeleteRule DeleteTrail DisableRule EnableRule \
+    PutEventSelectors PutRule PutTargets RemovePermission RemoveTargets SetQueueAttributes StartLogging StopLogging \
+    TagQueue TagResource UntagQueue UntagResource UpdateTrail";
 
 /// Controllers call EC2 all day, so it is narrowed to what can change a security group or a launch template.
 const EC2_CALLS: &str = "AuthorizeSecurityGroupEgress AuthorizeSecurityGroupIngress CreateLaunchTemplateVersion \
     DeleteLaunchTemplate DeleteLaunchTemplateVersions DeleteSecurityGroup ModifyLaunchTemplate \
     ModifySecurityGroupRules RevokeSecurityGroupEgress RevokeSecurityGroupIngress";
 
-/// The calls to these services and the carriers that were not refused.
+/// The calls to these services that were not refused.
 fn calls_to(services: &[&str]) -> Value {
-    let sources: Vec<_> = services.iter().chain(&CARRIERS).map(|service| format!("{service}.amazonaws.com")).collect();
+    let sources: Vec<_> = services.iter().map(|service| format!("{service}.amazonaws.com")).collect();
     json!({ "eventSource": sources, "errorCode": [{ "exists": false }] })
 }
 
-fn ec2_calls(names: &str) -> Value {
-    let names: Vec<_> = names.split_whitespace().collect();
-    json!({ "eventSource": ["ec2.amazonaws.com"], "eventName": names, "errorCode": [{ "exists": false }] })
+fn named_calls_to(services: &[&str], names: &str) -> Value {
+    let mut calls = calls_to(services);
+    calls["eventName"] = names.split_whitespace().collect();
+    calls
+}
+
+/// These calls, and those to the carriers.
+fn any_of(calls: impl IntoIterator<Item = Value>) -> Vec<Value> {
+    let calls = calls.into_iter().chain([named_calls_to(&CARRIERS, CARRIER_CALLS)]);
+    calls.map(|detail| json!({ "detail-type": [API_CALL], "detail": detail })).collect()
 }
 
 /// It covers IAM too, for a cluster that is in IAM's region.
 pub fn at_home() -> Value {
-    let mut tagging = ec2_calls("CreateTags DeleteTags");
+    let mut tagging = named_calls_to(&["ec2"], "CreateTags DeleteTags");
     tagging["requestParameters"] =
         json!({ "resourcesSet": { "items": { "resourceId": [{ "prefix": "lt-" }, { "prefix": "sg-" }] } } });
-    let calls = [calls_to(&["eks", "elasticfilesystem", "iam"]), ec2_calls(EC2_CALLS), tagging];
-    let calls = calls.map(|detail| json!({ "detail-type": [API_CALL], "detail": detail }));
+    let mut events =
+        any_of([calls_to(&["eks", "elasticfilesystem", "iam"]), named_calls_to(&["ec2"], EC2_CALLS), tagging]);
     // EKS itself tells when an update ends, and when an add-on's health changes.
-    let of_eks = json!({ "source": ["aws.eks"], "detail-type": [{ "prefix": "EKS " }] });
-    json!({ "$or": calls.into_iter().chain([of_eks]).collect::<Vec<_>>() })
+    events.push(json!({ "source": ["aws.eks"], "detail-type": [{ "prefix": "EKS " }] }));
+    json!({ "$or": events })
 }
 
 pub fn for_iam() -> Value {
-    json!({ "detail-type": [API_CALL], "detail": calls_to(&["iam"]) })
+    json!({ "$or": any_of([calls_to(&["iam"])]) })
 }
 
 #[cfg(test)]

@@ -34,7 +34,7 @@ pub use calls::{Answer, Read, Topics, Write};
 pub(crate) use foresight::cni::lack_of_cni;
 use lookup::group_of;
 pub(crate) use lookup::{in_cluster, is_managed, nodes_of, owned, works};
-pub use others::answers_about_others;
+pub use others::{answers_about_others, reads_of_own_groups};
 pub(crate) use removal::assess_loss_of_nodes;
 use resource::{Generations, NodeGroup};
 pub(crate) use version::{has_own_image, is_listed, running_version, unmanaged_by_minor};

@@ -27,8 +27,10 @@ pub fn declare(builder: &mut Builder) {
     if stack.workloads.karpenter().is_some() {
         let (naming, rules) = (naming(stack), rule::namings_for_karpenter(stack));
         let tags = stack.tags.clone();
-        builder
-            .add(Section::Access, WantedQueue { naming, rules, retention: RETENTION, tags, after: None, twin: None });
+        builder.add(
+            Section::Access,
+            WantedQueue { naming, rules, retention: RETENTION, is_prompt: false, tags, after: None, twin: None },
+        );
     }
 }
 

@@ -13,6 +13,8 @@ pub struct Queue {
     pub policy: Value,
     /// How many seconds a message is kept.
     pub retention: u32,
+    /// How many seconds a new message is hidden.
+    pub delay: u32,
     /// How its messages are stored.
     pub encryption: QueueEncryption,
     /// With the marks, if it is a stack's.
@@ -37,6 +39,8 @@ pub enum QueueSetting {
     Policy(Value),
     /// In seconds.
     Retention(u32),
+    /// Messages can be received at once.
+    NoDelay,
     /// Encryption with a key of SQS's own, which ends any other.
     SqsEncryption,
 }

@@ -25,6 +25,8 @@ pub struct WantedQueue {
     pub rules: Vec<Naming>,
     /// In seconds.
     pub retention: u32,
+    /// Whether a delay of its messages is drift.
+    pub is_prompt: bool,
     pub tags: Tags,
     /// A queue that has to be made first.
     pub after: Option<Address>,
@@ -62,6 +64,9 @@ impl WantedQueue {
         let cost = if live.retention > self.retention { out.revocation() } else { Cost::Safe };
         if let Some(change) = out.differ(cost, "retention", Shown::of(live.retention), Shown::of(self.retention)) {
             change.run(set(QueueSetting::Retention(self.retention)));
+        }
+        if self.is_prompt && live.delay > 0 {
+            out.update("delay", live.delay, 0, set(QueueSetting::NoDelay));
         }
         match &live.encryption {
             QueueEncryption::Sqs => {}

@@ -1,5 +1,6 @@
 //! The access entry through which a node role's nodes join the cluster. EKS makes it with the first group.
 
+use crate::KindId;
 use crate::core::{Assessment, Context, Cost, Known, Shown};
 use crate::kinds::{access_entry, node_group};
 use crate::live::{self, AccessEntrySettings, Tags};
@@ -8,6 +9,7 @@ use crate::live::{self, AccessEntrySettings, Tags};
 /// this name looks right and lets no node in.
 pub fn assess(cx: &Context, live: &live::Role, out: &mut Assessment) -> Known<()> {
     let principal = live.arn.clone();
+    out.is_edited_through(KindId::AccessEntry, &principal);
     let settings =
         AccessEntrySettings { principal: principal.clone(), entry_type: "EC2_LINUX".into(), ..Default::default() };
     let create = access_entry::Write::Create { settings, tags: Tags::new() };

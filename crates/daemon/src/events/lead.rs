@@ -1,0 +1,124 @@
+//! What recent events say of one resource: when to read it again, and who may have edited it.
+
+use std::collections::{BTreeMap, BTreeSet};
+use std::time::Duration;
+
+use fitout_engine::doubling;
+use jiff::{SignedDuration, Timestamp};
+use tokio::time::Instant;
+
+use super::event::{Call, Event};
+
+/// A read may lag the event, so it is repeated this long after.
+const SECOND_LOOK: Duration = Duration::from_secs(2);
+const LAST_LOOK: Duration = Duration::from_secs(10);
+/// What a later look finds is more likely another edit, whose event is still on its way.
+const SUSPECTED_FOR: Duration = Duration::from_secs(3);
+/// After one caller's same call has led to nothing this often, the looks that it causes are spaced out.
+const FREE_LOOKS: u32 = 3;
+const FIRST_GAP: Duration = Duration::from_secs(1);
+const LONGEST_GAP: Duration = Duration::from_secs(30);
+/// A lead is forgotten this long after its last look or repair.
+const MEMORY: Duration = Duration::from_secs(60);
+/// The most calls that are told apart, in one look and in all.
+const CALLS_OF_A_LOOK: usize = 8;
+const CALLS_COUNTED: usize = 64;
+
+pub struct Lead {
+    pub due: Option<Instant>,
+    heard: Instant,
+    looked: Option<Instant>,
+    /// Those that no look has been made for.
+    new: BTreeSet<Call>,
+    /// Those that the last new look was for, and when that was.
+    suspects: (BTreeSet<Call>, Instant),
+    /// How many looks each call has caused since one led to a repair.
+    fruitless: BTreeMap<Call, u32>,
+    /// When it was last repaired, and whether that was of tags.
+    repaired: Option<(Timestamp, bool)>,
+    /// The editors that have been named.
+    named: BTreeSet<String>,
+}
+
+impl Lead {
+    pub fn new() -> Self {
+        let (due, looked, new, fruitless, repaired, named) = Default::default();
+        let (heard, suspects) = (Instant::now(), (BTreeSet::new(), Instant::now()));
+        Self { due, heard, looked, new, suspects, fruitless, repaired, named }
+    }
+
+    /// With ever new callers, all that are not counted share the longest gap.
+    fn looks_for(&self, call: &Call) -> u32 {
+        self.fruitless.get(call).copied().unwrap_or(if self.fruitless.len() < CALLS_COUNTED { 0 } else { u32::MAX })
+    }
+
+    /// `at`, or as much later as the back-off of this call demands.
+    fn paced(&self, call: &Call, at: Instant) -> Instant {
+        let gap = self.looks_for(call).checked_sub(FREE_LOOKS).map(|excess| doubling(FIRST_GAP, excess, LONGEST_GAP));
+        self.looked.zip(gap).map_or(at, |(looked, gap)| at.max(looked + gap))
+    }
+
+    /// Returns the editor if the call was made before the last repair, and nobody has been told of them.
+    pub fn hear(&mut self, Event { call, time, .. }: &Event) -> Option<String> {
+        let (at, is_first) = (self.paced(call, Instant::now()), self.new.is_empty());
+        self.heard = Instant::now();
+        if is_first || (!self.new.contains(call) && Some(at) < self.due) {
+            self.due = Some(self.due.map_or(at, |due| due.min(at)));
+        }
+        if self.new.len() < CALLS_OF_A_LOOK {
+            self.new.insert(call.clone());
+        }
+        let (repaired, tags_differed) = self.repaired?;
+        let is_late = repaired.duration_since((*time)?) >= SignedDuration::from_secs(1);
+        let may_be_cause = is_late && call.may_explain(tags_differed) && self.looks_for(call) <= FREE_LOOKS;
+        call.editor
+            .clone()
+            .filter(|it| may_be_cause && self.named.len() < CALLS_COUNTED && self.named.insert(it.clone()))
+    }
+
+    pub fn look(&mut self) {
+        let now = Instant::now();
+        self.looked = Some(now);
+        if !self.new.is_empty() {
+            self.suspects = (std::mem::take(&mut self.new), now);
+            for call in &self.suspects.0 {
+                if self.fruitless.len() < CALLS_COUNTED || self.fruitless.contains_key(call) {
+                    *self.fruitless.entry(call.clone()).or_default() += 1;
+                }
+            }
+        }
+        let again = [SECOND_LOOK, LAST_LOOK].map(|delay| self.heard + delay).into_iter().find(|at| *at > now);
+        self.due = again.and_then(|at| self.suspects.0.iter().map(|call| self.paced(call, at)).min());
+    }
+
+    /// Who made the difference that a pass has found which began then. The calls that came since count only if no
+    /// earlier one does.
+    pub fn editor(&mut self, began: Instant, tags_differ: bool) -> Option<String> {
+        let (suspects, since) = &self.suspects;
+        let suspects = Some(suspects).filter(|_| began <= *since + SUSPECTED_FOR);
+        let likeliest = |calls: &BTreeSet<Call>| {
+            let possible = calls.iter().filter(|call| call.may_explain(tags_differ));
+            let (rare, noise): (Vec<_>, Vec<_>) = possible.partition(|call| self.looks_for(call) <= FREE_LOOKS);
+            Some(Vec::from_iter(if rare.is_empty() { noise } else { rare }.into_iter().cloned()))
+                .filter(|it| !it.is_empty())
+        };
+        let calls = suspects.and_then(likeliest).or_else(|| likeliest(&self.new))?;
+        self.fruitless.retain(|call, _| !calls.contains(call));
+        let editors: BTreeSet<_> = calls.into_iter().filter_map(|call| call.editor).collect();
+        self.named.clone_from(&editors);
+        Some(Vec::from_iter(editors).join(", ")).filter(|names| !names.is_empty())
+    }
+
+    /// The last look stays, for a second edit that the read has not shown yet.
+    pub fn note_repair(&mut self, at: Timestamp, of_tags: bool) {
+        (self.repaired, self.looked) = (Some((at, of_tags)), Some(Instant::now()));
+        self.suspects.0.clear();
+        if self.new.is_empty() {
+            self.due = self.due.and(Some(self.heard + LAST_LOOK));
+        }
+    }
+
+    pub fn is_spent(&self) -> bool {
+        self.due.is_none() && self.looked.is_some_and(|looked| looked.elapsed() > MEMORY)
+    }
+}
