@@ -50,7 +50,7 @@ impl Fleet {
                 let world = &mut stage.simulation.lock().world;
                 let trace = std::mem::take(&mut world.trace);
                 assert!(undone.is_empty(), "{undone:?}\n{}", trace.join("\n"));
-                file_systems.extend(world.own_file_systems());
+                file_systems.extend(world.storage.values().map(|it| it.live.clone()));
             }
             self.stacks.push((stage.simulation, file));
         }

@@ -145,8 +145,9 @@ impl World {
             }
             Q::FileSystem(file_system::Read::All {}) => {
                 let others = self.file_systems_in_account.iter().filter(|it| !self.storage.contains_key(&it.id));
-                file_system::Answer::All(self.storage.values().map(|it| &it.live).chain(others).cloned().collect())
-                    .into()
+                let mut all: Vec<_> = self.storage.values().map(|it| &it.live).chain(others).collect();
+                all.sort_by_key(|it| &it.id);
+                file_system::Answer::All(all.into_iter().cloned().collect()).into()
             }
             Q::FileSystem(file_system::Read::Lifecycle { file_system }) => {
                 file_system::Answer::Lifecycle(self.storage[file_system].lifecycle.clone()).into()

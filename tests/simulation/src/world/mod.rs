@@ -176,13 +176,11 @@ impl World {
         world
     }
 
-    /// Makes it one of several with this trail. Its number keeps its ids apart from theirs.
+    /// Makes it one of several with this trail. Its number keeps its ids apart from theirs, and their file
+    /// systems take the place of the other owners'.
     pub fn share_account(&mut self, trail: SharedTrail, number: usize) {
         (self.trail, self.ids) = (trail, (number as u64) << 32);
-    }
-
-    pub fn own_file_systems(&self) -> impl Iterator<Item = FileSystem> {
-        self.storage.values().map(|it| it.live.clone()).filter(|it| !it.id.contains(THEIRS))
+        self.storage.clear();
     }
 
     pub fn timestamp(&self) -> Timestamp {
