@@ -34,13 +34,16 @@ fn until_repaired(daemon: &Daemon, stack: usize, address: &str) {
 
 #[test]
 fn a_hand_edit_is_undone_with_its_editor_named_and_other_events_cost_nothing() {
-    let world = World::applied(&stack(
-        "tags: {Team: one}
+    let world = World::applied(
+        &stack(
+            "tags: {Team: one}
 driftEvents:
 nodeGroups: {main: {instanceTypes: [m6i.large], scaling: {min: 1, max: 2}, labels: {tier: web}}}
 fileSystems: {shared: {}}
 serviceAccounts: {default/app: {role: {policyArns: [AmazonS3ReadOnlyAccess]}}}",
-    ).replace("us-east-1}", "us-east-1, authenticationMode: API}"));
+        )
+        .replace("us-east-1}", "us-east-1, authenticationMode: API}"),
+    );
     let (demo, queue) = (Cluster::demo(), output(&world, "Queue/drift-events", "name"));
     let (role, group) = (role_name(&world, "default/app"), output(&world, "NodeGroup/main", "name"));
     let (file_system, firewall) =

@@ -41,6 +41,11 @@ fn counted(calls: &CallCounts) -> u64 {
     COUNTED.iter().filter_map(|service| calls.get(service)).sum()
 }
 
+/// Every whole pass calls IAM. The looks at health between passes do not.
+fn of_passes(calls: &CallCounts) -> u64 {
+    calls["iam"]
+}
+
 fn own<'a>(mut names: impl Iterator<Item = &'a String>) -> String {
     names.find(|name| !name.contains(THEIRS)).expect("the stack has one").clone()
 }
@@ -122,18 +127,17 @@ impl Site {
         }
     }
 
-    /// The calls to the counted services in this much time.
-    async fn calls_in(&self, span: Millis) -> u64 {
+    async fn calls_in(&self, span: Millis) -> CallCounts {
         let before = self.daemon.calls();
         wait(span).await;
-        counted(&self.daemon.calls_since(&before))
+        self.daemon.calls_since(&before)
     }
 }
 
 #[test]
 fn a_stack_at_rest_makes_at_most_two_calls_a_minute_and_still_looks() {
     with_events(1, async |site| {
-        let calls = site.calls_in(3 * HOUR).await;
+        let calls = counted(&site.calls_in(3 * HOUR).await);
         assert!((180..=2 * 180).contains(&calls), "{calls} calls in three hours");
         assert!(site.counts_on_events() && site.repairs(0).is_empty());
     });
@@ -146,13 +150,13 @@ fn a_hand_edit_is_undone_within_five_seconds_of_its_event_and_its_editor_is_name
         // The second stack has no queue of its own.
         for (at, edit) in EDITS.into_iter().enumerate() {
             let (user, repairs) = (format!("editor-{at}"), site.repairs(1).len());
-            let bystander = site.daemon.links[0].calls();
+            let bystander = of_passes(&site.daemon.links[0].calls());
             site.edit(1, &user, edit);
             site.until(5 * SECOND, |site| site.repairs(1).len() > repairs).await;
             assert_eq!(site.repairs(1)[0]["editedBy"], site.world(1, |world| world.place.user(&user)));
             wait(20 * SECOND).await;
             assert_eq!(site.outstanding(1).await, [""; 0]);
-            assert_eq!(site.daemon.links[0].calls(), bystander);
+            assert_eq!(of_passes(&site.daemon.links[0].calls()), bystander);
         }
         assert!(site.counts_on_events());
     });
@@ -174,7 +178,7 @@ fn an_edit_that_takes_eks_a_while_to_make_is_undone_once_it_can_be() {
 }
 
 #[test]
-fn messages_that_are_malformed_or_about_others_cost_no_call_and_leave_the_queue() {
+fn messages_that_are_malformed_or_about_others_start_no_pass_and_leave_the_queue() {
     with_events(1, async |site| {
         let of_others = json!({"eventSource": "iam.amazonaws.com", "requestParameters": {"roleName": THEIRS}});
         let bodies = [
@@ -191,7 +195,7 @@ fn messages_that_are_malformed_or_about_others_cost_no_call_and_leave_the_queue(
             wait(20).await;
         }
         wait(MINUTE).await;
-        assert_eq!(counted(&site.daemon.calls_since(&before)), 0);
+        assert_eq!(of_passes(&site.daemon.calls_since(&before)), 0);
         assert!(site.counts_on_events());
         site.until(SECOND, |site| site.world(0, |world| world.trail.lock().backlog()) == 0).await;
     });
@@ -245,7 +249,7 @@ fn while_the_trail_is_stopped_it_says_so_and_polls_and_it_misses_no_edit_at_eith
         stop_for(0);
         site.until(MINUTE, Site::counts_on_events).await;
         assert!(!site.has_administrator(0));
-        assert_eq!(site.calls_in(10 * MINUTE).await, 0);
+        assert_eq!(of_passes(&site.calls_in(10 * MINUTE).await), 0);
     });
 }
 
@@ -313,12 +317,12 @@ fn a_workload_that_falls_ill_shows_within_a_minute_with_no_pass_and_so_does_its_
         let before = site.daemon.calls();
         wait(5 * MINUTE).await;
         assert_eq!(site.daemon.status(0)["healthy"], true);
-        assert_eq!(counted(&site.daemon.calls_since(&before)), 0);
+        assert_eq!(of_passes(&site.daemon.calls_since(&before)), 0);
 
         let (address, available) = set_available(json!(0));
         site.until(62 * SECOND, |site| site.daemon.status(0)["healthy"] == false).await;
         assert_eq!(site.daemon.status(0)["unhealthy"][0]["address"], address);
-        assert_eq!(counted(&site.daemon.calls_since(&before)), 0);
+        assert_eq!(of_passes(&site.daemon.calls_since(&before)), 0);
 
         set_available(available);
         site.until(10 * SECOND, |site| site.daemon.status(0)["healthy"] == true).await;
