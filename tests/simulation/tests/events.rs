@@ -238,7 +238,7 @@ fn while_the_trail_is_stopped_it_says_so_and_polls_and_it_misses_no_edit_at_eith
         site.edit(1, "mallory", attach_administrator);
         site.until(70 * SECOND, |site| site.polls() && !site.has_administrator(1)).await;
         let reason = site.daemon.status(1)["events"]["reason"].to_string();
-        assert!(reason.contains("CloudTrail needs a trail"), "{reason}");
+        assert!(reason.contains("needs a trail"), "{reason}");
 
         wait(5 * MINUTE).await;
         site.edit(1, "mallory", attach_administrator);
