@@ -34,7 +34,7 @@ pub use lease::{Candidate, Lease, LeaseError, Terms};
 pub use legs::look_beyond;
 pub use lock::{Locker, WriteError};
 pub use notify::{NOTIFY_URL_VARIABLE, Notice, Notifier, Receiver, Undelivered};
-pub use observe::{Scope, establish, health, plan};
+pub use observe::{Scope, establish, establish_and_plan, health, plan};
 pub use outcome::{Outcome, Progress, Status};
 pub use pace::doubling;
 pub use provider::{

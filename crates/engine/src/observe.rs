@@ -4,7 +4,7 @@ use std::collections::BTreeSet;
 use std::sync::Arc;
 
 use fitout_plan::{
-    Address, Entry, Fault, Gap, Health, Intent, Leg, PassInputs, PassProgress, Plan, Pruning, Resource, Survey,
+    Address, Entry, Fault, Gap, Health, Intent, Leg, PassInputs, PassProgress, Plan, Pruning, Resource, Survey, View,
     removals, survey,
 };
 use fitout_spec::Stack;
@@ -50,6 +50,34 @@ pub(crate) async fn establish_leg(
     leg: &Leg,
 ) -> Result<Arc<PassInputs>, Fault> {
     store.ask(|view| PassInputs::establish(stack, digest, intent, leg, view, store.now())).await.map(Arc::new)
+}
+
+/// [`establish`], then [`plan`]. Charts have to be rendered before the graph is known, which takes reads of its own.
+/// Those of the resources in AWS are sent meanwhile.
+pub async fn establish_and_plan(
+    store: &Store,
+    stack: &Arc<Stack>,
+    digest: &str,
+    intent: &Intent,
+    scope: &Scope,
+) -> Result<Plan, Fault> {
+    let read_ahead = async {
+        let early = |view: &View| PassInputs::preliminary(stack, digest, intent, view, store.now());
+        if *scope == Scope::Whole
+            && let Ok(Some(inputs)) = store.ask(early).await
+        {
+            let in_aws = inputs.graph.resources.iter().filter(|it| it.address().kind().service().is_some());
+            let entries: Vec<_> = in_aws.map(|it| entry(store, &inputs, it.clone(), false)).collect();
+            let survey = store.ask(|view| survey(&inputs, &inputs.context(view, PassProgress::planning(store.now()))));
+            let _ = join(join_all(entries), survey).await;
+        }
+        std::future::pending().await
+    };
+    tokio::select! {
+        biased;
+        plan = async { Ok(plan(store, establish(store, stack, digest, intent).await?, scope).await) } => plan,
+        never = read_ahead => never,
+    }
 }
 
 pub(crate) async fn entry(store: &Store, inputs: &PassInputs, resource: Arc<dyn Resource>, orphan: bool) -> Entry {

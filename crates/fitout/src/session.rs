@@ -78,6 +78,5 @@ pub async fn open(stack: &Stack, access: &Access, shared: &Shared, may_be_gone: 
 }
 
 pub async fn plan(store: &Store, file: &StackFile, intent: &Intent, scope: &Scope) -> Result<Plan, Fault> {
-    let inputs = fitout_engine::establish(store, &file.stack, &file.loaded.digest, intent).await?;
-    Ok(fitout_engine::plan(store, inputs, scope).await)
+    Box::pin(fitout_engine::establish_and_plan(store, &file.stack, &file.loaded.digest, intent, scope)).await
 }

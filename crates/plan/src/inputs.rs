@@ -80,6 +80,58 @@ impl PassInputs {
         view: &View,
         now: Timestamp,
     ) -> Known<Self> {
+        let mut inputs = Self::before_bundles(stack, digest, intent, leg, view, now)?;
+        if inputs.intent.is_destroy() {
+            return Ok(inputs);
+        }
+        if bundle::is_in(&inputs.stack) && inputs.outage.is_none() {
+            let mut failures = BTreeMap::new();
+            if stack.workloads.controllers().next().is_some() {
+                let cx = inputs.context(view, PassProgress::planning(now));
+                let around = Surroundings::read(
+                    &cx,
+                    inputs.render_inputs.kubernetes_minor,
+                    &inputs.render_inputs.default_images,
+                )?;
+                inputs.render_inputs.default_images.extend(around.choices());
+                (inputs.stack, failures) = (Arc::new(controller::expand(&inputs.stack, &around)), around.failures);
+            }
+            // A chart's values may refer to outputs, which takes a graph without its objects.
+            if !inputs.stack.origin.outputs.is_empty() {
+                inputs.graph = inputs.compile()?;
+            }
+            let cx = inputs.context(view, PassProgress::planning(now));
+            inputs.render_inputs.bundles = BundleInputs::read(&cx, &inputs.graph, &failures)?;
+        }
+        inputs.graph = inputs.compile()?;
+        Ok(inputs)
+    }
+
+    /// The same with no chart or set of manifests in the graph, which takes fewer reads. It serves only to send the
+    /// other resources' reads early. `None` where that would gain nothing.
+    pub fn preliminary(
+        stack: &Arc<Stack>,
+        digest: &str,
+        intent: &Intent,
+        view: &View,
+        now: Timestamp,
+    ) -> Known<Option<Self>> {
+        if intent.is_destroy() || !(bundle::is_in(stack) || stack.workloads.controllers().next().is_some()) {
+            return Ok(None);
+        }
+        let mut inputs = Self::before_bundles(stack, digest, intent, &Leg::default(), view, now)?;
+        inputs.graph = inputs.compile()?;
+        Ok(Some(inputs))
+    }
+
+    fn before_bundles(
+        stack: &Arc<Stack>,
+        digest: &str,
+        intent: &Intent,
+        leg: &Leg,
+        view: &View,
+        now: Timestamp,
+    ) -> Known<Self> {
         let mut target = TargetCluster::find(stack, view, intent.is_destroy())?;
         if !intent.is_destroy() {
             cluster_version::set_course(stack, leg, view, &mut target)?;
@@ -134,22 +186,6 @@ impl PassInputs {
             nodes_go_first: addon::can_follow_nodes(&cx)?,
             awaits_access_entries: cluster::turns_on_access_entries(&cx),
         };
-        if bundle::is_in(&inputs.stack) && inputs.outage.is_none() {
-            let mut failures = BTreeMap::new();
-            if has_controllers {
-                let cx = inputs.context(view, PassProgress::planning(now));
-                let around = Surroundings::read(&cx, minor, &inputs.render_inputs.default_images)?;
-                inputs.render_inputs.default_images.extend(around.choices());
-                (inputs.stack, failures) = (Arc::new(controller::expand(&inputs.stack, &around)), around.failures);
-            }
-            // A chart's values may refer to outputs, which takes a graph without its objects.
-            if !inputs.stack.origin.outputs.is_empty() {
-                inputs.graph = inputs.compile()?;
-            }
-            let cx = inputs.context(view, PassProgress::planning(now));
-            inputs.render_inputs.bundles = BundleInputs::read(&cx, &inputs.graph, &failures)?;
-        }
-        inputs.graph = inputs.compile()?;
         Ok(inputs)
     }
 
