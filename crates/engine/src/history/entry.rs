@@ -1,6 +1,6 @@
 //! One change in the history. Its JSON is both a stored format and a promise to users.
 
-use fitout_plan::{Address, Change, Intent};
+use fitout_plan::{Address, Change, Intent, Step};
 use jiff::{Timestamp, Unit};
 use serde::{Deserialize, Serialize};
 
@@ -68,7 +68,8 @@ pub fn of_report(report: &Report, editors: &Editors, now: Timestamp) -> Vec<Hist
         if was_executed && has_failed && outcome.made.is_empty() {
             let is_held =
                 |it: &Change| outcome.held.iter().any(|(held, _)| (held.action, held.cost) == (it.action, it.cost));
-            let tried = entry.changes().iter().find(|change| change.obstacles.is_empty() && !is_held(change));
+            let could_write = |it: &Change| it.obstacles.is_empty() && !matches!(it.step, Step::Wait(_));
+            let tried = entry.changes().iter().find(|change| could_write(change) && !is_held(change));
             entries.extend(tried.map(|change| new(&entry.address, change, result)));
         }
     }
