@@ -67,3 +67,18 @@ impl HealthWatch {
         self.rescheduled.notify_one();
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use fitout_plan::kinds::node_group::Read;
+
+    use super::*;
+
+    #[test]
+    fn every_second_look_reads_one_group_and_each_has_its_turn() {
+        let (watch, groups) = (HealthWatch::default(), ["a", "b"].map(|it| Read::Named { name: it.into() }.into()));
+        let turns = [(); 6].map(|()| watch.group_to_read(&groups).map(|read| read == groups[0]));
+        assert_eq!(turns, [None, Some(true), None, Some(false), None, Some(true)]);
+        assert_eq!([watch.group_to_read(&[]), watch.group_to_read(&[])], [None, None]);
+    }
+}
