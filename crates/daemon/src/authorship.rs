@@ -13,11 +13,16 @@ const EVENT_DELAY: Duration = Duration::from_secs(30);
 #[derive(Default)]
 pub struct Authorship(BTreeMap<String, (Option<String>, Instant)>);
 
+/// The fields that differ in what exists. A creation lists them all, and none of those was edited.
+pub fn edited_fields(changes: &[Change]) -> impl Iterator<Item = &str> {
+    let edits = changes.iter().filter(|change| change.action != Action::Create);
+    edits.flat_map(|change| &change.differences).map(|it| &*it.field)
+}
+
 /// What is missing counts as one field.
 fn fields(changes: &[Change]) -> BTreeSet<&str> {
-    let (made, edited): (Vec<_>, Vec<_>) = changes.iter().partition(|change| change.action == Action::Create);
-    let edited = edited.into_iter().flat_map(|change| &change.differences).map(|it| &*it.field);
-    edited.chain(made.first().map(|_| "")).collect()
+    let is_missing = changes.iter().any(|change| change.action == Action::Create);
+    edited_fields(changes).chain(is_missing.then_some("")).collect()
 }
 
 impl Authorship {

@@ -4,8 +4,10 @@ use std::collections::BTreeSet;
 use std::time::Duration;
 
 use fitout_engine::doubling;
-use fitout_plan::{Action, Address, Change};
+use fitout_plan::{Address, Change};
 use tokio::time::Instant;
+
+use crate::authorship::edited_fields;
 
 /// Repairs of one field in a row that are made without delay.
 const FREE_EDITS: u32 = 4;
@@ -42,8 +44,7 @@ pub struct Flapping {
 }
 
 fn fields(changes: &[Change]) -> BTreeSet<String> {
-    let edits = changes.iter().filter(|change| change.action != Action::Create);
-    edits.flat_map(|change| &change.differences).map(|it| it.field.clone()).collect()
+    edited_fields(changes).map(Into::into).collect()
 }
 
 impl Flapping {
@@ -105,7 +106,7 @@ impl Flapping {
 #[cfg(test)]
 mod tests {
     use fitout_plan::live::{ObjectKind, ObjectRef};
-    use fitout_plan::{Cost, Difference, KindId, Shown};
+    use fitout_plan::{Action, Cost, Difference, KindId, Shown};
 
     use super::*;
 

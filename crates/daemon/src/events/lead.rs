@@ -60,9 +60,9 @@ impl Lead {
 
     /// Returns the editor if the call was made before the last repair, and nobody has been told of them.
     pub fn hear(&mut self, Event { call, time, .. }: &Event) -> Option<String> {
-        let (at, is_first) = (self.paced(call, Instant::now()), self.new.is_empty());
         self.heard = Instant::now();
-        if is_first || (!self.new.contains(call) && Some(at) < self.due) {
+        if !self.new.contains(call) {
+            let at = self.paced(call, self.heard);
             self.due = Some(self.due.map_or(at, |due| due.min(at)));
         }
         if self.new.len() < CALLS_OF_A_LOOK {

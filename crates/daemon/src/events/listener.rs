@@ -15,13 +15,12 @@ use tokio::time::Instant;
 use super::feed::{Feed, Feeds, Flow};
 use super::inbox::Inbox;
 use super::reader;
+use crate::authorship::edited_fields;
 
 const NO_QUEUES: &str = "the queues of `driftEvents` are not in place";
 
-/// What is made again has tags too, but no tagging has deleted it.
 fn touch_tags(changes: &[Change]) -> bool {
-    let edits = changes.iter().filter(|change| change.action != Action::Create);
-    edits.flat_map(|change| &change.differences).any(|it| it.field.to_lowercase().contains("tag"))
+    edited_fields(changes).any(|field| field.to_lowercase().contains("tag"))
 }
 
 pub struct Listener {

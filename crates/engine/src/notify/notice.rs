@@ -1,6 +1,7 @@
 //! One thing that happened to one stack. Its JSON is a promise to users.
 
 use std::fmt;
+use std::path::Path;
 
 use fitout_plan::{Action, Address, Impact, names};
 use jiff::{Timestamp, Unit};
@@ -77,6 +78,11 @@ impl Notice {
     /// A resource failed or, without an address, the pass as a whole.
     pub fn failed(stack: &str, address: Option<&Address>, reason: &str) -> Self {
         Self::new(Event::Failed, stack, address, Some(reason))
+    }
+
+    /// A stack file does not load. Its errors may quote it, so they stay in the log.
+    pub fn unusable_file(path: &Path) -> Self {
+        Self::failed(&path.display().to_string(), None, "the file cannot be used; `fitout validate` says why")
     }
 
     /// The writer may change nothing.

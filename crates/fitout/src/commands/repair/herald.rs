@@ -29,10 +29,9 @@ impl Herald {
         self.notifier.tell(Notice::failed(&path.display().to_string(), None, reason));
     }
 
-    /// A file's errors may quote it, so they stay in the log.
     pub fn announce_bad_files(&self, found: &[Found]) {
         for Found { path, .. } in found.iter().filter(|it| it.result.is_err()) {
-            self.announce_failure(path, "the file cannot be used; `fitout validate` says why");
+            self.notifier.tell(Notice::unusable_file(path));
         }
     }
 

@@ -74,13 +74,11 @@ impl Workers {
         self.announce_broken_files(folder);
     }
 
-    /// A file's errors may quote it, so they stay in the log.
     fn announce_broken_files(&mut self, folder: &Folder) {
         let files = folder.tracked.iter().filter(|(_, it)| it.error.is_some()).map(|(path, _)| path);
         let broken: BTreeSet<_> = files.chain(folder.error.as_ref().map(|_| &folder.files.file)).cloned().collect();
         for path in broken.difference(&self.broken) {
-            let reason = "the file cannot be used; `fitout validate` says why";
-            self.daemon.settings.notifier.tell(Notice::failed(&path.display().to_string(), None, reason));
+            self.daemon.settings.notifier.tell(Notice::unusable_file(path));
         }
         self.broken = broken;
     }
