@@ -102,7 +102,9 @@ impl Inbox {
 
     pub fn note_repair(&self, address: &Address, at: Timestamp, of_tags: bool) {
         self.forget_spent();
-        self.leads.borrow_mut().entry(subject_of(address)).or_insert_with(Lead::new).note_repair(at, of_tags);
+        let editor =
+            self.leads.borrow_mut().entry(subject_of(address)).or_insert_with(Lead::new).note_repair(at, of_tags);
+        self.late_editors.borrow_mut().extend(editor.map(|editor| (address.clone(), editor)));
     }
 
     /// Who made a new difference in this resource, which a pass has found that began then.

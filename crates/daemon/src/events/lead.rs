@@ -69,7 +69,9 @@ impl Lead {
             self.new.insert(call.clone());
         }
         let (repaired, tags_differed) = self.repaired?;
-        let is_late = repaired.duration_since((*time)?) >= SignedDuration::from_secs(1);
+        // An event's time is cut to the second. A call in the repair's own counts only if nobody else explains it.
+        let margin = SignedDuration::from_secs(if self.named.is_empty() { 0 } else { 1 });
+        let is_late = repaired.duration_since((*time)?) >= margin;
         let may_be_cause = is_late && call.may_explain(tags_differed) && self.looks_for(call) <= FREE_LOOKS;
         call.editor
             .clone()
@@ -109,13 +111,15 @@ impl Lead {
         Some(Vec::from_iter(editors).join(", ")).filter(|names| !names.is_empty())
     }
 
-    /// The last look stays, for a second edit that the read has not shown yet.
-    pub fn note_repair(&mut self, at: Timestamp, of_tags: bool) {
+    /// The last look stays, for a second edit that the read has not shown yet. Returns the editor of a repair that had
+    /// none, if the event came while it was being made.
+    pub fn note_repair(&mut self, at: Timestamp, of_tags: bool) -> Option<String> {
         (self.repaired, self.looked) = (Some((at, of_tags)), Some(Instant::now()));
         self.suspects.0.clear();
         if self.new.is_empty() {
             self.due = self.due.and(Some(self.heard + LAST_LOOK));
         }
+        if self.named.is_empty() { self.editor(Instant::now(), of_tags) } else { None }
     }
 
     pub fn is_spent(&self) -> bool {

@@ -174,6 +174,22 @@ async fn an_editor_whose_event_comes_after_the_repair_is_named_once() {
 }
 
 #[tokio::test(start_paused = true)]
+async fn a_repair_that_outruns_its_event_by_a_moment_still_gets_its_editor() {
+    let (event, at) = (with(edit_of_role(), "eventTime", json!("2030-01-01T00:00:05Z")), "2030-01-01T00:00:05.5Z");
+    for comes_during_repair in [true, false] {
+        let site = Site::new(&Feeds::default(), "1");
+        if comes_during_repair {
+            site.hear(&event);
+        }
+        site.inbox.note_repair(&role(), at.parse().unwrap(), false);
+        if !comes_during_repair {
+            site.hear(&event);
+        }
+        assert_eq!(site.inbox.late_editors.take(), [(role(), ALICE.into())]);
+    }
+}
+
+#[tokio::test(start_paused = true)]
 async fn calls_that_lead_to_nothing_are_looked_into_ever_less_often_and_delay_no_other() {
     let (site, mut looks) = (Site::new(&Feeds::default(), "1"), 0);
     for _ in 0..6000 {
