@@ -76,11 +76,15 @@ serviceAccounts: {default/app: {role: {policyArns: [AmazonS3ReadOnlyAccess]}}}",
     daemon.until_logged(&format!("edited by {ALICE}"));
     wait_until("the history has it", || world.run("history").exits(0).stdout.contains(ALICE));
 
+    let last_pass = daemon.stack()["lastPass"].take();
+    // First and alone: the file system's events have its mount targets read too, and could find this before its own.
+    alice("efs", "DeleteMountTarget", json!({"MountTargetId": targets(&world, &file_system)[0]}));
+    until_repaired(&daemon, 0, "MountTargets/shared");
+    wait_until("a whole pass has followed the creation", || daemon.stack()["lastPass"] != last_pass);
     let labels = json!({"addOrUpdateLabels": {"tier": "other"}});
     alice("eks", "UpdateNodegroupConfig", json!({"clusterName": "demo", "nodegroupName": group, "labels": labels}));
     alice("ec2", "AuthorizeSecurityGroupIngress", json!({"GroupId": firewall, "IpPermissions": tcp(22, "0.0.0.0/0")}));
     alice("efs", "TagResource", json!({"ResourceId": file_system, "Tags": [{"Key": "Team", "Value": "other"}]}));
-    alice("efs", "DeleteMountTarget", json!({"MountTargetId": targets(&world, &file_system)[0]}));
     let nodes = output(&world, "IamRole/nodes", "arn");
     alice("eks", "DeleteAccessEntry", json!({"clusterName": "demo", "principalArn": nodes}));
     let queue = output(&world, "Queue/drift-events", "url");
