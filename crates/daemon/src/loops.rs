@@ -89,11 +89,11 @@ async fn until(due: Option<Instant>) {
 async fn aws(reconciler: &Reconciler<'_>) {
     let (mut retry, mut failures) = (None, 0);
     loop {
+        reconciler.stop.run_until_cancelled(Box::pin(reconciler.name_late_editors())).await;
         // After a failed pass, the next one is whole and covers whatever is due.
         let unless_failing = |due: Option<Instant>| until(due.filter(|_| retry.is_none()));
         let follow_up = reconciler.schedule.borrow().due(Loop::Aws);
         let poll = reconciler.next_poll();
-        reconciler.name_late_editors();
         let scope = tokio::select! {
             biased;
             () = reconciler.stop.cancelled() => return,

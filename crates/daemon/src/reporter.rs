@@ -5,7 +5,7 @@ use std::collections::BTreeSet;
 use std::time::Duration;
 
 use fitout_engine::summary::{ChangeSummary, Condition, ResourceStatus};
-use fitout_engine::{Editors, Notice, Notifier, Report, Scope};
+use fitout_engine::{Editors, Notice, Notifier, Report, Scope, field_names};
 use fitout_plan::{Action, Address, Change, Objection, Pause, Pruning};
 use fitout_spec::Escaped;
 use jiff::Timestamp;
@@ -15,28 +15,23 @@ use crate::schedule::{Loop, Schedule};
 use crate::status::{Repair, Role, SharedStatus};
 
 const RECENT_REPAIRS: usize = 20;
-const FIELDS_NAMED: usize = 5;
 
 /// Names fields and never their values, which may be secrets.
 pub fn describe(address: &Address, change: &Change, editor: Option<&String>) -> String {
-    sentence(address, change.action, change.differences.iter().map(|it| &*it.field).collect()) + &edited_by(editor)
+    sentence(address, change.action, change.differences.iter().map(|it| &it.field)) + &edited_by(editor)
 }
 
 fn edited_by(editor: Option<&String>) -> String {
     editor.map_or_else(String::new, |editor| format!(", edited by {editor}"))
 }
 
-fn sentence(address: &Address, action: Action, fields: Vec<&str>) -> String {
-    let head = format!("{} {address}", action.name());
-    if fields.is_empty() || matches!(action, Action::Create | Action::Delete) {
-        return head;
-    }
-    let more = if fields.len() > FIELDS_NAMED { ", ..." } else { "" };
-    format!("{head} ({}{more})", fields[..fields.len().min(FIELDS_NAMED)].join(", "))
+fn sentence<'a>(address: &Address, action: Action, fields: impl Iterator<Item = &'a String>) -> String {
+    let (head, fields) = (format!("{} {address}", action.name()), field_names(action, fields));
+    if fields.is_empty() { head } else { format!("{head} ({})", fields.join(", ")) }
 }
 
 fn summarise(change: &ChangeSummary) -> String {
-    sentence(&change.address, change.action, change.differences.iter().map(|it| &*it.field).collect())
+    sentence(&change.address, change.action, change.differences.iter().map(|it| &it.field))
 }
 
 /// Keeps one stack's status up to date, and the log.
@@ -204,17 +199,17 @@ impl Reporter {
         }
     }
 
-    /// Adds an editor to the resource's last repair.
-    pub fn late_editor(&self, address: &Address, editor: &str) {
+    /// Adds an editor to the resource's last repair. Returns when that was, and all its editors.
+    pub fn late_editor(&self, address: &Address, editor: &str) -> Option<(Timestamp, String)> {
         let mut shown = self.shown.lock();
-        let Some(Repair { change, .. }) = shown.repairs.iter_mut().find(|it| it.change.address == *address) else {
-            return;
-        };
-        change.edited_by = Some(change.edited_by.take().map_or(editor.into(), |others| format!("{others}, {editor}")));
+        let Repair { change, time } = shown.repairs.iter_mut().find(|it| it.change.address == *address)?;
+        let editors = change.edited_by.take().map_or(editor.into(), |others| format!("{others}, {editor}"));
+        change.edited_by = Some(editors.clone());
         let (resource, what) =
             (Escaped(address.as_str()).to_string(), summarise(change) + &edited_by(change.edited_by.as_ref()));
         tracing::warn!(stack = self.stack, resource, "an event came after its repair: {}", Escaped(&what));
         self.notifier.tell(Notice::repaired(&self.stack, change));
+        Some((*time, editors))
     }
 
     pub fn publish(&self, schedule: &Schedule, report: &Report, scope: &Scope) {

@@ -44,4 +44,5 @@ pub use provider::{
 pub use session::Session;
 pub use stages::{Connect, Member, Stages};
 pub use store::Store;
+pub use text::field_names;
 pub use wellbeing::unhealthy;

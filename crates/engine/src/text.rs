@@ -1,4 +1,4 @@
-//! Bounds on what the history and notifications keep of text that others control.
+//! Bounds on what the log, the history and notifications keep of text that others control.
 
 use fitout_plan::Action;
 

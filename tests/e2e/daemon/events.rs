@@ -1,6 +1,7 @@
 //! Drift by event, and what a pass at rest costs. The rules of timing are tested in the daemon's crate.
 
 use std::fs;
+use std::time::Duration;
 
 use fitout_sandbox::{Cluster, Fault, wait_until};
 use serde_json::{Value, json};
@@ -76,10 +77,18 @@ serviceAccounts: {default/app: {role: {policyArns: [AmazonS3ReadOnlyAccess]}}}",
     daemon.until_logged(&format!("edited by {ALICE}"));
     wait_until("the history has it", || world.run("history").exits(0).stdout.contains(ALICE));
 
+    // The pass for Bob's harmless call finds this deletion, and makes a target with a new id, before its event comes.
     let last_pass = daemon.stack()["lastPass"].take();
-    // First and alone: the file system's events have its mount targets read too, and could find this before its own.
+    world.set_event_delay(Duration::from_secs(8));
     alice("efs", "DeleteMountTarget", json!({"MountTargetId": targets(&world, &file_system)[0]}));
+    world.set_event_delay(Duration::ZERO);
+    let same_tag = json!({"ResourceId": file_system, "Tags": [{"Key": "Team", "Value": "one"}]});
+    world.aws_by("Admin/bob", &demo, "efs", "TagResource", same_tag);
     until_repaired(&daemon, 0, "MountTargets/shared");
+    wait_until("the history has the late editor", || {
+        let history = world.run("history -o json").exits(0).json()["history"].take();
+        history.as_array().unwrap().iter().any(|it| it["address"] == "MountTargets/shared" && it["editedBy"] == ALICE)
+    });
     wait_until("a whole pass has followed the creation", || daemon.stack()["lastPass"] != last_pass);
     let labels = json!({"addOrUpdateLabels": {"tier": "other"}});
     alice("eks", "UpdateNodegroupConfig", json!({"clusterName": "demo", "nodegroupName": group, "labels": labels}));

@@ -10,7 +10,7 @@ use tokio::sync::Notify;
 use tokio::time::Instant;
 
 use super::event::Event;
-use super::lead::Lead;
+use super::lead::{Lead, MEMORY};
 
 /// An event about the cluster's own settings is one about the whole stack.
 fn subject_of(address: &Address) -> Option<Address> {
@@ -22,6 +22,8 @@ pub struct Inbox {
     /// In lower case.
     cluster: String,
     names: RefCell<BTreeMap<Address, BTreeSet<EventName>>>,
+    /// The names that a resource has lost, and when. The event of a deletion may come after a repair under a new id.
+    former_names: RefCell<Vec<(Address, EventName, Instant)>>,
     /// When the names last changed. An event from before may have gone unrecognised.
     pub renamed: Cell<Instant>,
     /// `None` stands for the whole stack.
@@ -36,10 +38,11 @@ pub struct Inbox {
 
 impl Inbox {
     pub fn new(cluster: &str) -> Self {
-        let (names, leads, mentioned, late_editors, news) = Default::default();
+        let (names, former_names, leads, mentioned, late_editors, news) = Default::default();
         Self {
             cluster: cluster.to_lowercase(),
             names,
+            former_names,
             renamed: Cell::new(Instant::now()),
             leads,
             mentioned,
@@ -51,12 +54,15 @@ impl Inbox {
     /// Takes in what events would call each resource of a pass: `None` for one that could not be read. Tells whether
     /// that is news.
     pub fn learn(&self, found: BTreeMap<Address, Option<BTreeSet<EventName>>>, is_whole: bool) -> bool {
-        let mut known = self.names.borrow_mut();
+        let (mut known, mut former) = (self.names.borrow_mut(), self.former_names.borrow_mut());
+        former.retain(|(_, _, lost)| lost.elapsed() < MEMORY);
         known.retain(|address, _| !is_whole || found.contains_key(address));
         let mut is_news = false;
         for (address, names) in found.into_iter().filter_map(|(address, names)| Some((address, names?))) {
             is_news |= known.get(&address).map_or(!names.is_empty(), |known| !names.is_subset(known));
             if !names.is_empty() {
+                let lost = known.get(&address).into_iter().flat_map(|before| before.difference(&names));
+                former.extend(lost.map(|name| (address.clone(), name.clone(), Instant::now())));
                 known.insert(address, names);
             }
         }
@@ -71,10 +77,8 @@ impl Inbox {
         if event.service == "eks" && !event.names.contains(&self.cluster) {
             return;
         }
-        let is_named = |it: &EventName| it.service == event.service && event.names.contains(&it.name);
-        let names = self.names.borrow();
-        let named = names.iter().filter(|(_, names)| names.iter().any(is_named)).map(|(it, _)| Some(it.clone()));
-        for subject in named.chain((event.service == "eks" && event.is_about_cluster).then_some(None)) {
+        let about_cluster = (event.service == "eks" && event.is_about_cluster).then_some(None);
+        for subject in self.named_by(event).into_iter().map(Some).chain(about_cluster) {
             self.mentioned.borrow_mut().extend(subject.clone());
             if event.is_fitouts {
                 continue;
@@ -84,6 +88,14 @@ impl Inbox {
             self.late_editors.borrow_mut().extend(subject.zip(late_editor));
             self.news.notify_one();
         }
+    }
+
+    fn named_by(&self, event: &Event) -> BTreeSet<Address> {
+        let is_named = |it: &EventName| it.service == event.service && event.names.contains(&it.name);
+        let (names, former) = (self.names.borrow(), self.former_names.borrow());
+        let by_present = names.iter().filter(|(_, names)| names.iter().any(is_named)).map(|(address, _)| address);
+        let by_former = former.iter().filter(|(_, name, lost)| is_named(name) && lost.elapsed() < MEMORY);
+        by_present.chain(by_former.map(|(address, ..)| address)).cloned().collect()
     }
 
     pub fn due(&self) -> Option<Instant> {

@@ -19,7 +19,7 @@ const FREE_LOOKS: u32 = 3;
 const FIRST_GAP: Duration = Duration::from_secs(1);
 const LONGEST_GAP: Duration = Duration::from_secs(30);
 /// A lead is forgotten this long after its last look or repair.
-const MEMORY: Duration = Duration::from_secs(60);
+pub const MEMORY: Duration = Duration::from_secs(60);
 /// The most calls that are told apart, in one look and in all.
 const CALLS_OF_A_LOOK: usize = 8;
 const CALLS_COUNTED: usize = 64;

@@ -190,6 +190,21 @@ async fn a_repair_that_outruns_its_event_by_a_moment_still_gets_its_editor() {
 }
 
 #[tokio::test(start_paused = true)]
+async fn a_deletion_that_was_repaired_under_a_new_id_gets_its_editor_for_a_minute() {
+    let group = Address::new(KindId::SecurityGroup, "nfs");
+    let deletion = call("ec2", "DeleteSecurityGroup", json!({ "groupId": "sg-1" }));
+    for (delay, editors) in [(59, vec![(group.clone(), ALICE.into())]), (60, vec![])] {
+        let site = Site::new(&Feeds::default(), "1");
+        let new_id = BTreeSet::from([EventName { service: "ec2", name: "sg-2".into() }]);
+        site.inbox.learn(BTreeMap::from([(group.clone(), Some(new_id))]), false);
+        site.inbox.note_repair(&group, "2030-01-01T00:00:06Z".parse().unwrap(), false);
+        sleep(seconds(delay)).await;
+        site.hear(&with(deletion.clone(), "eventTime", json!("2030-01-01T00:00:05Z")));
+        assert_eq!(site.inbox.late_editors.take(), editors);
+    }
+}
+
+#[tokio::test(start_paused = true)]
 async fn calls_that_lead_to_nothing_are_looked_into_ever_less_often_and_delay_no_other() {
     let (site, mut looks) = (Site::new(&Feeds::default(), "1"), 0);
     for _ in 0..6000 {

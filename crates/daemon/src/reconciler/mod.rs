@@ -124,12 +124,6 @@ impl<'a> Reconciler<'a> {
         due
     }
 
-    pub fn name_late_editors(&self) {
-        for (address, editor) in self.listener.take_late_editors() {
-            self.reporter.late_editor(&address, &editor);
-        }
-    }
-
     /// Whether it ran to its end, although some resources may have failed.
     pub async fn pass(&self, in_loop: Loop, scope: &Scope) -> bool {
         if *scope == Scope::Whole {

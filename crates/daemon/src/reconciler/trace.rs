@@ -5,6 +5,7 @@ use std::time::Duration;
 use fitout_engine::{Editors, Report, Store};
 use fitout_plan::live::ObjectRef;
 use fitout_plan::{Record, TargetCluster};
+use fitout_spec::Escaped;
 use futures::future::join_all;
 use tokio::time::timeout;
 
@@ -17,6 +18,21 @@ impl Reconciler<'_> {
     pub(super) async fn leave_trace(&self, store: &Store, report: &Report, editors: &Editors) {
         let events = timeout(EVENT_TIMEOUT, self.announce(store, report, editors));
         let _ = tokio::join!(events, self.session.note_history(report, editors));
+    }
+
+    /// Adds the editors whose events came after the repair to the status and the history.
+    pub async fn name_late_editors(&self) {
+        for (address, editor) in self.listener.take_late_editors() {
+            let Some((repaired, editors)) = self.reporter.late_editor(&address, &editor) else { continue };
+            let stack = &self.wanted.stack.name;
+            if let Err(fault) = self.session.note_editor(stack, &address, repaired, &editors).await {
+                tracing::warn!(
+                    stack = self.wanted.id,
+                    "an editor is missing from the history: {}",
+                    Escaped(&fault.message)
+                );
+            }
+        }
     }
 
     /// An Event for each repair: on the object, or on the stack's record for what is in AWS.

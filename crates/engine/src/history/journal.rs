@@ -1,9 +1,11 @@
 //! The entries as they are stored: a line of JSON each, newest first.
 
-use jiff::SignedDuration;
+use jiff::{SignedDuration, Timestamp};
+use serde_json::Value;
 
 use super::entry::HistoryEntry;
 use crate::summary::Condition;
+use crate::text::cut;
 
 pub const KEY: &str = "entries";
 pub const MOST_ENTRIES: usize = 500;
@@ -34,12 +36,36 @@ pub fn with(stored: &str, entries: &[HistoryEntry], is_unattended: bool) -> Opti
         !(is_unattended && known.iter().map(|(it, _)| it).find(of_change).is_some_and(|last| repeats(entry, last)))
     };
     let news: Vec<_> = entries.iter().filter(is_news).map(|entry| serde_json::json!(entry).to_string()).collect();
+    (!news.is_empty()).then(|| bounded(news.iter().map(String::as_str).chain(known.iter().map(|(_, line)| *line))))
+}
+
+/// `stored` with the editor on what the daemon has done to this resource since then; `None` if that is no news.
+pub fn with_editor(stored: &str, address: &str, since: Timestamp, editor: &str) -> Option<String> {
+    let (address, editor) = (cut(address), cut(editor));
+    let amended = |line: &str| {
+        let entry: HistoryEntry = serde_json::from_str(line).ok()?;
+        // An entry's time is rounded to the millisecond.
+        let is_repair = entry.command == "run" && entry.time.as_millisecond() >= since.as_millisecond();
+        if !is_repair || entry.address != address || entry.edited_by.as_ref() == Some(&editor) {
+            return None;
+        }
+        let mut whole: Value = serde_json::from_str(line).ok()?;
+        whole.as_object_mut()?.insert("editedBy".into(), editor.clone().into());
+        Some(whole.to_string())
+    };
+    let lines: Vec<_> = stored.lines().map(|line| (line, amended(line))).collect();
+    let is_news = lines.iter().any(|(_, amended)| amended.is_some());
+    is_news.then(|| bounded(lines.iter().map(|(line, amended)| amended.as_deref().unwrap_or(line))))
+}
+
+/// As many of the first lines as may be stored.
+fn bounded<'a>(lines: impl Iterator<Item = &'a str>) -> String {
     let mut text = String::new();
-    for line in news.iter().map(String::as_str).chain(known.iter().map(|(_, line)| *line)).take(MOST_ENTRIES) {
+    for line in lines.take(MOST_ENTRIES) {
         if text.len() + line.len() >= MOST_BYTES {
             break;
         }
         text.extend([line, "\n"]);
     }
-    (!news.is_empty()).then_some(text)
+    text
 }

@@ -9,8 +9,9 @@ mod told;
 
 use std::sync::atomic::Ordering;
 
-use fitout_plan::{Fault, TargetCluster};
+use fitout_plan::{Address, Fault, TargetCluster};
 use fitout_spec::Escaped;
+use jiff::Timestamp;
 
 pub use self::entry::HistoryEntry;
 pub use self::shelf::HISTORY_LABEL;
@@ -55,6 +56,12 @@ impl Session {
             let stack = format!("{}/{}/{}", target.region, target.cluster_name, target.stack);
             tracing::warn!(stack, "a change is missing from the history: {}", Escaped(&fault.message));
         }
+    }
+
+    /// Adds an editor who became known only after the daemon's repair at that time. It gives up within seconds.
+    pub async fn note_editor(&self, stack: &str, address: &Address, at: Timestamp, editor: &str) -> Result<(), Fault> {
+        let Some(shelf) = self.shelf(stack) else { return Ok(()) };
+        shelf.update(journal::KEY, |stored| journal::with_editor(stored, address.as_str(), at, editor)).await
     }
 
     /// Under the stack's name and its former one.

@@ -58,6 +58,22 @@ fn damaged_lines_go_and_what_a_later_release_added_stays() {
     assert_eq!(Vec::from_iter(stored.lines().skip(1)), [later.to_string()]);
 }
 
+#[test]
+fn a_late_editor_goes_on_the_daemons_own_repair_alone() {
+    let line = |minute, address, command: &str| {
+        let mut line = json!(HistoryEntry { command: command.into(), ..entry(minute, address, "done") });
+        line["more"] = true.into();
+        line
+    };
+    let mut lines = [line(3, "a", "apply"), line(2, "b", "run"), line(2, "a", "run"), line(1, "a", "run")];
+    let text = |lines: &[Value]| lines.iter().map(|line| format!("{line}\n")).collect::<String>();
+    let stored = journal::with_editor(&text(&lines), "a", at(2), "alice").unwrap();
+    lines[2]["editedBy"] = "alice".into();
+    assert_eq!(stored, text(&lines));
+    // The same again, and a repair that never reached the history.
+    assert_eq!([2, 4].map(|minute| journal::with_editor(&stored, "a", at(minute), "alice")), [None, None]);
+}
+
 /// One ConfigMap, behind calls that take time.
 #[derive(Default)]
 struct Cluster {
