@@ -3,7 +3,7 @@
 use std::collections::BTreeSet;
 
 use super::Checker;
-use crate::check::{self, is_like};
+use crate::check::{self, MAX_TAGS, is_like};
 use crate::problem::shortened;
 use crate::{Accelerator, AmiFamily, Architecture, KeyPath, NodeGroup, NodeVersion};
 
@@ -64,6 +64,7 @@ impl Checker<'_> {
             self.template(&at, group);
             self.user_data(&at, group);
             self.tags(at.key("tags"), &group.tags);
+            self.room_for_subnet_mark(&at, group);
             if let Some(role) = &group.role {
                 self.role(&at.key("role"), role);
             }
@@ -71,6 +72,15 @@ impl Checker<'_> {
             let message = "needs a policy on the node role, which is borrowed; attach \
                 AmazonSSMManagedInstanceCore to it yourself and remove this";
             self.refuse_if(group.ssm && borrowed, at.key("ssm"), message);
+        }
+    }
+
+    /// Only a warning, as an adopted group may lack another of fitout's marks.
+    fn room_for_subnet_mark(&mut self, at: &KeyPath, group: &NodeGroup) {
+        let added = group.tags.keys().filter(|key| !self.stack.tags.contains_key(*key));
+        if group.subnet_type.is_some() && self.stack.tags.len() + added.count() == MAX_TAGS {
+            let message = format!("takes a mark, for which {MAX_TAGS} tags leave no room in EKS; remove one tag");
+            self.problems.warn(at.key("subnetType"), message);
         }
     }
 

@@ -72,6 +72,15 @@ fn what_an_earlier_release_let_pass_is_a_warning() {
 }
 
 #[test]
+fn a_subnet_type_beside_the_most_tags_is_a_warning() {
+    let with_tags = |count| {
+        let tags = Vec::from_iter((1..count).map(|n| format!("t{n}: x"))).join(", ");
+        warned_of(&format!("tags: {{{tags}}}\n{}", group("subnetType: private, tags: {t1: y, own: y}")))
+    };
+    assert_eq!((with_tags(42), with_tags(43)), (vec![], vec!["nodeGroups.g.subnetType".into()]));
+}
+
+#[test]
 fn a_variable_that_iam_does_not_know_is_a_warning() {
     let role = |name: &str| {
         format!(
