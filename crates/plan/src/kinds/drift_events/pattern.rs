@@ -53,6 +53,17 @@ pub fn for_iam() -> Value {
 #[cfg(test)]
 mod tests {
     #[test]
+    fn no_pattern_collects_the_messages_of_queues_and_buses() {
+        for pattern in [super::at_home(), super::for_iam()] {
+            let calls = pattern["$or"].as_array().unwrap().iter().map(|it| &it["detail"]);
+            let to_carriers: Vec<_> = calls.filter(|it| it["eventSource"].to_string().contains("sqs")).collect();
+            assert_eq!(to_carriers.len(), 1);
+            let names: Vec<String> = serde_json::from_value(to_carriers[0]["eventName"].clone()).unwrap();
+            assert!(names.iter().all(|name| !name.contains("Message") && name != "PutEvents"), "{names:?}");
+        }
+    }
+
+    #[test]
     fn the_patterns_fit_event_bridges_default_quota() {
         for pattern in [super::at_home(), super::for_iam()] {
             assert!(pattern.to_string().len() <= 2048, "{pattern}");
