@@ -10,7 +10,7 @@ use serde_json::json;
 
 use crate::census::Census;
 use crate::drift::{DRIFTS, WITH_CHARTS};
-use crate::measure::{Cost, measure};
+use crate::measure::{Cost, TASKS, Task, measure};
 use crate::report::{self, median};
 use crate::rig::{Rig, Stack};
 use crate::terraform::Terraform;
@@ -56,16 +56,7 @@ enum Tool {
     Terraform,
 }
 
-#[derive(Clone, Copy, Debug, PartialEq)]
-enum Task {
-    Bootstrap,
-    Plan,
-    Repair,
-}
-
 const TOOLS: [(Tool, &str); 2] = [(Tool::Fitout, "fitout"), (Tool::Terraform, "Terraform")];
-const TASKS: [(Task, &str); 3] =
-    [(Task::Bootstrap, "Bootstrap"), (Task::Plan, "No-change plan"), (Task::Repair, "Repair of five drifts")];
 
 #[derive(Default)]
 struct Runs {
@@ -75,40 +66,22 @@ struct Runs {
 }
 
 impl Runs {
-    fn of(&self, tool: Tool, task: Task) -> impl Iterator<Item = &Cost> {
-        self.costs.iter().filter(move |run| (run.0, run.1) == (tool, task)).map(|run| &run.2)
-    }
-
-    fn median(&self, tool: Tool, task: Task) -> Cost {
-        let of = |figure: fn(&Cost) -> f64| median(self.of(tool, task).map(figure));
-        Cost {
-            wall: of(|it| it.wall),
-            cpu: of(|it| it.cpu),
-            memory: of(|it| it.memory),
-            aws_calls: of(|it| it.aws_calls),
-            kube_calls: of(|it| it.kube_calls),
-            chain: of(|it| it.chain),
-            emulator: of(|it| it.emulator),
-        }
+    fn of(&self, tool: Tool, task: Task) -> Vec<&Cost> {
+        self.costs.iter().filter(|run| (run.0, run.1) == (tool, task)).map(|run| &run.2).collect()
     }
 
     fn print(&self, tasks: &[(Task, &str)]) {
         let row = |(task, task_name): (Task, &str), (tool, tool_name): (Tool, &str)| {
-            let Cost { wall, cpu, memory, aws_calls, kube_calls, chain, emulator } = self.median(tool, task);
-            let [least, most] = [0, 100].map(|at| report::percentile(self.of(tool, task).map(|it| it.wall), at));
-            format!(
-                "{task_name} | {tool_name} | {wall:.2} s ({least:.2}–{most:.2}) | {cpu:.2} s | {memory:.0} MiB | \
-                 {aws_calls} | {kube_calls} | {chain:.2} s | {emulator:.2} s"
-            )
+            format!("{task_name} | {tool_name} | {}", Cost::row(&self.of(tool, task)))
         };
         report::table(
-            "Task | Tool | Wall (range) | CPU | Peak memory | AWS calls | Kubernetes calls | Call chain | Emulator",
+            &format!("Task | Tool | {}", Cost::COLUMNS),
             tasks.iter().flat_map(|task| TOOLS.map(|tool| row(*task, tool))),
         );
     }
 
     fn print_summary(&self) {
-        let (ours, theirs) = (self.median(Tool::Fitout, Task::Plan), self.median(Tool::Terraform, Task::Plan));
+        let [ours, theirs] = TOOLS.map(|(tool, _)| Cost::median(&self.of(tool, Task::Plan)));
         let [by_us, by_them] =
             TOOLS.map(|(tool, _)| median(self.repaired.iter().filter(|it| it.0 == tool).map(|it| it.1 as f64)));
         report::figures(&[
@@ -222,9 +195,7 @@ impl Comparison<'_> {
     /// A plan fails if it finds a difference.
     fn command(&self, tool: Tool, task: Task, stack: &Stack) -> Command {
         match (tool, task) {
-            (Tool::Fitout, Task::Bootstrap) => self.rig.fitout("apply --yes", &stack.file),
-            (Tool::Fitout, Task::Plan) => self.rig.fitout("plan --detailed-exitcode", &stack.file),
-            (Tool::Fitout, Task::Repair) => self.rig.fitout("repair", &stack.file),
+            (Tool::Fitout, _) => self.rig.fitout(task.fitout_arguments(), &stack.file),
             (Tool::Terraform, Task::Plan) => self.terraform.command("plan -detailed-exitcode"),
             (Tool::Terraform, _) => self.terraform.command("apply -auto-approve"),
         }

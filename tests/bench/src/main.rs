@@ -54,7 +54,7 @@ struct Options {
 
 #[derive(Clone, Copy, ValueEnum)]
 enum Part {
-    /// The standard stack's plan, alone or beside another build
+    /// The standard stack's plan, bootstrap and repair, alone or beside another build
     Plan,
     /// Bootstrap, plan and repair, against Terraform
     Compare,

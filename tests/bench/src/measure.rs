@@ -10,9 +10,31 @@ use nix::sys::resource::{UsageWho, getrusage};
 use nix::sys::time::TimeValLike;
 
 use crate::process::{self, Descendants};
+use crate::report::{median, percentile};
 use crate::rig::LATENCY;
 
 const SAMPLE_EVERY: Duration = Duration::from_millis(20);
+
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum Task {
+    Bootstrap,
+    Plan,
+    Repair,
+}
+
+pub const TASKS: [(Task, &str); 3] =
+    [(Task::Bootstrap, "Bootstrap"), (Task::Plan, "No-change plan"), (Task::Repair, "Repair of five drifts")];
+
+impl Task {
+    /// The plan fails if it finds a difference.
+    pub fn fitout_arguments(self) -> &'static str {
+        match self {
+            Self::Bootstrap => "apply --yes",
+            Self::Plan => "plan --detailed-exitcode",
+            Self::Repair => "repair",
+        }
+    }
+}
 
 /// Times are in seconds, and memory in MiB.
 #[derive(Clone, Copy)]
@@ -26,6 +48,34 @@ pub struct Cost {
     pub chain: f64,
     /// How long the sandbox was at work on at least one call, added latency apart.
     pub emulator: f64,
+}
+
+impl Cost {
+    pub const COLUMNS: &str = "Wall (range) | CPU | Peak memory | AWS calls | Kubernetes calls | Call chain | Emulator";
+
+    /// Of each figure by itself.
+    pub fn median(runs: &[&Self]) -> Self {
+        let of = |figure: fn(&Self) -> f64| median(runs.iter().map(|run| figure(run)));
+        Self {
+            wall: of(|it| it.wall),
+            cpu: of(|it| it.cpu),
+            memory: of(|it| it.memory),
+            aws_calls: of(|it| it.aws_calls),
+            kube_calls: of(|it| it.kube_calls),
+            chain: of(|it| it.chain),
+            emulator: of(|it| it.emulator),
+        }
+    }
+
+    /// The cells under [`Self::COLUMNS`].
+    pub fn row(runs: &[&Self]) -> String {
+        let Self { wall, cpu, memory, aws_calls, kube_calls, chain, emulator } = Self::median(runs);
+        let [least, most] = [0, 100].map(|at| percentile(runs.iter().map(|it| it.wall), at));
+        format!(
+            "{wall:.2} s ({least:.2}–{most:.2}) | {cpu:.2} s | {memory:.1} MiB | {aws_calls} | {kube_calls} | \
+             {chain:.2} s | {emulator:.2} s"
+        )
+    }
 }
 
 pub fn measure(sandbox: &Sandbox, command: &mut Command) -> Result<Cost> {
