@@ -52,8 +52,9 @@ pub(crate) async fn establish_leg(
     store.ask(|view| PassInputs::establish(stack, digest, intent, leg, view, store.now())).await.map(Arc::new)
 }
 
-/// [`establish`], then [`plan`]. The graph is known only once the cluster has given the record and the charts are
-/// rendered. What AWS will most likely be asked is sent meanwhile.
+/// [`establish`], then [`plan`]. Charts have to be rendered before the graph is known, which takes reads of its own.
+/// Those of the resources in AWS are sent meanwhile, but never before the record is read: another writer could finish
+/// in between, and its record would vouch for answers from before its work.
 pub async fn establish_and_plan(
     store: &Store,
     stack: &Arc<Stack>,
@@ -64,8 +65,7 @@ pub async fn establish_and_plan(
     let read_ahead = async {
         let early = |view: &View| PassInputs::preliminary(stack, digest, intent, view, store.now());
         if *scope == Scope::Whole
-            && !intent.is_destroy()
-            && let Ok(inputs) = store.ask(early).await
+            && let Ok(Some(inputs)) = store.ask(early).await
         {
             let in_aws = inputs.graph.resources.iter().filter(|it| it.address().kind().service().is_some());
             let entries: Vec<_> = in_aws.map(|it| entry(store, &inputs, it.clone(), false)).collect();

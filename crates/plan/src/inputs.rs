@@ -15,7 +15,7 @@ use crate::kinds::bundle::{self, BundleInputs};
 use crate::kinds::controller::{self, Surroundings};
 use crate::kinds::{addon, cluster, cluster_version, object};
 use crate::kube::ObjectKind;
-use crate::record::{Record, State, VERSION};
+use crate::record::{Record, VERSION};
 
 /// Read once, before any resource is assessed. A pass never changes them.
 pub struct PassInputs {
@@ -80,26 +80,9 @@ impl PassInputs {
         view: &View,
         now: Timestamp,
     ) -> Known<Self> {
-        let mut target = TargetCluster::find(stack, view, intent.is_destroy())?;
-        if !intent.is_destroy() {
-            cluster_version::set_course(stack, leg, view, &mut target)?;
-        }
-        let (record, outage) = match Record::read(&target, view) {
-            Err(Unknown::Failed(fault))
-                if matches!(intent, Intent::Apply { cluster_optional: true, .. })
-                    && fault.kind != FaultKind::Invalid =>
-            {
-                (Record::default(), Some(fault))
-            }
-            record => (record?, None),
-        };
-        let mut inputs = Self { outage, ..Self::from_aws(stack, digest, intent, target, record, view, now)? };
+        let mut inputs = Self::before_bundles(stack, digest, intent, leg, view, now)?;
         if inputs.intent.is_destroy() {
             return Ok(inputs);
-        }
-        if inputs.outage.is_none() {
-            let cx = inputs.context(view, PassProgress::planning(now));
-            inputs.render_inputs.kept_accounts = object::find_kept_accounts(&cx)?;
         }
         if bundle::is_in(&inputs.stack) && inputs.outage.is_none() {
             let mut failures = BTreeMap::new();
@@ -124,28 +107,44 @@ impl PassInputs {
         Ok(inputs)
     }
 
-    /// A guess that takes no call to the cluster: this file has been applied, and there is no chart or set of manifests.
-    /// It serves only to send the reads of AWS early, and no plan is made from it.
-    pub fn preliminary(stack: &Arc<Stack>, digest: &str, intent: &Intent, view: &View, now: Timestamp) -> Known<Self> {
-        let mut target = TargetCluster::find(stack, view, false)?;
-        cluster_version::set_course(stack, &Leg::default(), view, &mut target)?;
-        let state = State { current: vec![digest.into()], defaults_from: VERSION.into(), ..State::default() };
-        let record = Record { state: Some(state), ..Record::default() };
-        let mut inputs = Self::from_aws(stack, digest, intent, target, record, view, now)?;
-        inputs.graph = inputs.compile()?;
-        Ok(inputs)
-    }
-
-    /// All that needs nothing of the cluster but the record. The graph has no resources yet.
-    fn from_aws(
+    /// The same with no chart or set of manifests in the graph, which takes fewer reads. It serves only to send the
+    /// other resources' reads early. `None` where that would gain nothing.
+    pub fn preliminary(
         stack: &Arc<Stack>,
         digest: &str,
         intent: &Intent,
-        target: TargetCluster,
-        record: Record,
+        view: &View,
+        now: Timestamp,
+    ) -> Known<Option<Self>> {
+        if intent.is_destroy() || !(bundle::is_in(stack) || stack.workloads.controllers().next().is_some()) {
+            return Ok(None);
+        }
+        let mut inputs = Self::before_bundles(stack, digest, intent, &Leg::default(), view, now)?;
+        inputs.graph = inputs.compile()?;
+        Ok(Some(inputs))
+    }
+
+    fn before_bundles(
+        stack: &Arc<Stack>,
+        digest: &str,
+        intent: &Intent,
+        leg: &Leg,
         view: &View,
         now: Timestamp,
     ) -> Known<Self> {
+        let mut target = TargetCluster::find(stack, view, intent.is_destroy())?;
+        if !intent.is_destroy() {
+            cluster_version::set_course(stack, leg, view, &mut target)?;
+        }
+        let (record, outage) = match Record::read(&target, view) {
+            Err(Unknown::Failed(fault))
+                if matches!(intent, Intent::Apply { cluster_optional: true, .. })
+                    && fault.kind != FaultKind::Invalid =>
+            {
+                (Record::default(), Some(fault))
+            }
+            record => (record?, None),
+        };
         let minor = target.live.as_ref().and_then(|live| live.minor());
         let mut default_images = fitout_workloads::default_images();
         default_images.extend(controller::defaults(stack, minor));
@@ -169,7 +168,7 @@ impl PassInputs {
             target,
             record,
             writer,
-            outage: None,
+            outage,
             graph: Graph::default(),
             render_inputs: RenderInputs::default(),
         };
@@ -182,7 +181,7 @@ impl PassInputs {
         inputs.render_inputs = RenderInputs {
             kubernetes_minor: minor,
             default_images,
-            kept_accounts: BTreeMap::new(),
+            kept_accounts: if inputs.outage.is_some() { BTreeMap::new() } else { object::find_kept_accounts(&cx)? },
             bundles: BundleInputs::default(),
             nodes_go_first: addon::can_follow_nodes(&cx)?,
             awaits_access_entries: cluster::turns_on_access_entries(&cx),

@@ -34,6 +34,15 @@ fn a_plan_without_changes_makes_few_calls_and_needs_only_the_right_to_read() {
 }
 
 #[test]
+fn nothing_in_aws_but_the_cluster_is_read_before_the_record() {
+    let world = World::new(&format!("{STANDARD}\nnamespaces: {{shop: {{}}}}"));
+    world.run("plan").exits(0);
+    let record = world.kube_calls().into_iter().find(|call| call.resource == "configmaps").unwrap();
+    let early = world.calls().into_iter().filter(|call| call.start < record.start);
+    assert_eq!(Vec::from_iter(early.map(|call| call.action)), ["DescribeCluster"]);
+}
+
+#[test]
 fn a_denied_read_of_any_kind_is_an_error_and_never_an_absence() {
     let world = World::applied(STANDARD);
     world.run("plan").exits(0);
