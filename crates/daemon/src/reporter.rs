@@ -5,7 +5,7 @@ use std::collections::BTreeSet;
 use std::time::Duration;
 
 use fitout_engine::summary::{ChangeSummary, Condition, ResourceStatus};
-use fitout_engine::{Editors, Notice, Notifier, Report, Scope, field_names};
+use fitout_engine::{Editors, LateEditor, Notice, Notifier, Report, Scope, field_names};
 use fitout_plan::{Action, Address, Change, Objection, Pause, Pruning};
 use fitout_spec::Escaped;
 use jiff::Timestamp;
@@ -177,7 +177,7 @@ impl Reporter {
         }
     }
 
-    pub fn repaired(&self, report: &Report, editors: &Editors) {
+    pub fn repaired(&self, report: &Report, editors: &Editors, time: Timestamp) {
         let mut shown = self.shown.lock();
         for outcome in &report.outcomes {
             let address = &outcome.address;
@@ -193,23 +193,26 @@ impl Reporter {
                 let change =
                     ChangeSummary { edited_by: editor.cloned(), ..ChangeSummary::new(address, change, None, false) };
                 self.notifier.tell(Notice::repaired(&self.stack, &change));
-                shown.repairs.push_front(Repair { time: Timestamp::now(), change });
+                shown.repairs.push_front(Repair { time, change });
                 shown.repairs.truncate(RECENT_REPAIRS);
             }
         }
     }
 
-    /// Adds an editor to the resource's last repair. Returns when that was, and all its editors.
-    pub fn late_editor(&self, address: &Address, editor: &str) -> Option<(Timestamp, String)> {
-        let mut shown = self.shown.lock();
-        let Repair { change, time } = shown.repairs.iter_mut().find(|it| it.change.address == *address)?;
-        let editors = change.edited_by.take().map_or(editor.into(), |others| format!("{others}, {editor}"));
-        change.edited_by = Some(editors.clone());
-        let (resource, what) =
-            (Escaped(address.as_str()).to_string(), summarise(change) + &edited_by(change.edited_by.as_ref()));
+    pub fn late_editor(&self, editor: &LateEditor) {
+        let (mut shown, resource) = (self.shown.lock(), Escaped(editor.address.as_str()).to_string());
+        let is_it = |it: &&mut Repair| it.change.address == editor.address && editor.may_be_noted_at(it.time);
+        let what = match shown.repairs.iter_mut().rfind(is_it) {
+            Some(Repair { change, .. }) => {
+                let Some(editors) = editor.added_to(change.edited_by.as_deref()) else { return };
+                change.edited_by = Some(editors);
+                self.notifier.tell(Notice::repaired(&self.stack, change));
+                summarise(change) + &edited_by(change.edited_by.as_ref())
+            }
+            // Newer repairs have taken its place.
+            None => format!("{}{}", editor.address, edited_by(Some(&editor.name))),
+        };
         tracing::warn!(stack = self.stack, resource, "an event came after its repair: {}", Escaped(&what));
-        self.notifier.tell(Notice::repaired(&self.stack, change));
-        Some((*time, editors))
     }
 
     pub fn publish(&self, schedule: &Schedule, report: &Report, scope: &Scope) {

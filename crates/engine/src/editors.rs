@@ -1,15 +1,40 @@
-//! Who made the edits that a plan would undo, as far as Kubernetes' field managers tell.
+//! Who made the edits that a plan undoes, and what Kubernetes' field managers tell of that.
 
 use std::collections::BTreeMap;
 
 use fitout_plan::live::ObjectRef;
 use fitout_plan::{Action, Address, Entry, Known, KubeQuery, Plan, View, marks};
+use jiff::Timestamp;
 use serde_json::Value;
 
 use crate::store::Store;
 
 /// Who edited each resource: a field manager, or an AWS identity.
 pub type Editors = BTreeMap<Address, String>;
+
+/// An editor who became known only after the repair.
+#[derive(Clone, Debug, PartialEq)]
+pub struct LateEditor {
+    /// What was repaired.
+    pub address: Address,
+    /// When the repair's pass ended.
+    pub repaired: Timestamp,
+    /// An AWS identity.
+    pub name: String,
+}
+
+impl LateEditor {
+    /// Whether what was noted at this time is that repair. It is noted straight after the pass, to the millisecond.
+    pub fn may_be_noted_at(&self, time: Timestamp) -> bool {
+        (0..1000).contains(&(time.as_millisecond() - self.repaired.as_millisecond()))
+    }
+
+    /// A repair's editors with this one added; `None` if they have it.
+    pub fn added_to(&self, editors: Option<&str>) -> Option<String> {
+        let Some(editors) = editors else { return Some(self.name.clone()) };
+        editors.split(", ").all(|known| known != self.name).then(|| format!("{editors}, {}", self.name))
+    }
+}
 
 /// For each object that the plan would change, the other manager that last wrote a field that differs. It makes no
 /// read, and has to come before the repair, which takes those fields back.

@@ -26,7 +26,7 @@ mod wellbeing;
 mod writer;
 
 pub use clock::Clock;
-pub use editors::{Editors, field_managers};
+pub use editors::{Editors, LateEditor, field_managers};
 pub use execute::{Options, Patience, Report, await_health, execute};
 pub use foresee::{foresee_upgrade, is_upgrade_next};
 pub use history::{HISTORY_LABEL, History, HistoryEntry, Told};

@@ -3,7 +3,7 @@
 use std::cell::{Cell, RefCell};
 use std::collections::{BTreeMap, BTreeSet};
 
-use fitout_engine::Scope;
+use fitout_engine::{LateEditor, Scope};
 use fitout_plan::{Address, EventName, KindId};
 use jiff::Timestamp;
 use tokio::sync::Notify;
@@ -31,7 +31,7 @@ pub struct Inbox {
     /// What any event has named since the last whole pass, fitout's own included.
     pub mentioned: RefCell<BTreeSet<Address>>,
     /// The editors whose events came only after the repair.
-    pub late_editors: RefCell<Vec<(Address, String)>>,
+    pub late_editors: RefCell<Vec<LateEditor>>,
     /// Fires when something has come due, or the flow has changed.
     pub news: Notify,
 }
@@ -84,8 +84,12 @@ impl Inbox {
                 continue;
             }
             self.forget_spent();
-            let late_editor = self.leads.borrow_mut().entry(subject.clone()).or_insert_with(Lead::new).hear(event);
-            self.late_editors.borrow_mut().extend(subject.zip(late_editor));
+            let late = self.leads.borrow_mut().entry(subject.clone()).or_insert_with(Lead::new).hear(event);
+            self.late_editors.borrow_mut().extend(subject.zip(late).map(|(address, (repaired, name))| LateEditor {
+                address,
+                repaired,
+                name,
+            }));
             self.news.notify_one();
         }
     }
@@ -116,7 +120,11 @@ impl Inbox {
         self.forget_spent();
         let editor =
             self.leads.borrow_mut().entry(subject_of(address)).or_insert_with(Lead::new).note_repair(at, of_tags);
-        self.late_editors.borrow_mut().extend(editor.map(|editor| (address.clone(), editor)));
+        self.late_editors.borrow_mut().extend(editor.map(|name| LateEditor {
+            address: address.clone(),
+            repaired: at,
+            name,
+        }));
     }
 
     /// Who made a new difference in this resource, which a pass has found that began then.

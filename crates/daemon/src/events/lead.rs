@@ -23,6 +23,23 @@ pub const MEMORY: Duration = Duration::from_secs(60);
 /// The most calls that are told apart, in one look and in all.
 const CALLS_OF_A_LOOK: usize = 8;
 const CALLS_COUNTED: usize = 64;
+/// How many of a resource's repairs can still get an editor.
+const REPAIRS_KEPT: usize = 8;
+
+struct Repair {
+    at: Timestamp,
+    of_tags: bool,
+    editors: BTreeSet<String>,
+}
+
+impl Repair {
+    /// An event's time is cut to the second. A call in the repair's own counts only if nobody else explains it.
+    fn may_have_undone(&self, call: &Call, editor: &str, made: Timestamp) -> bool {
+        let is_explained = !self.editors.is_empty() && !self.editors.contains(editor);
+        let margin = SignedDuration::from_secs(is_explained.into());
+        self.at.duration_since(made) >= margin && call.may_explain(self.of_tags)
+    }
+}
 
 pub struct Lead {
     pub due: Option<Instant>,
@@ -34,17 +51,17 @@ pub struct Lead {
     suspects: (BTreeSet<Call>, Instant),
     /// How many looks each call has caused since one led to a repair.
     fruitless: BTreeMap<Call, u32>,
-    /// When it was last repaired, and whether that was of tags.
-    repaired: Option<(Timestamp, bool)>,
-    /// The editors that have been named.
+    /// The last few, oldest first.
+    repairs: Vec<Repair>,
+    /// The editors that have been named for what is to be repaired next.
     named: BTreeSet<String>,
 }
 
 impl Lead {
     pub fn new() -> Self {
-        let (due, looked, new, fruitless, repaired, named) = Default::default();
+        let (due, looked, new, fruitless, repairs, named) = Default::default();
         let (heard, suspects) = (Instant::now(), (BTreeSet::new(), Instant::now()));
-        Self { due, heard, looked, new, suspects, fruitless, repaired, named }
+        Self { due, heard, looked, new, suspects, fruitless, repairs, named }
     }
 
     /// With ever new callers, all that are not counted share the longest gap.
@@ -58,8 +75,8 @@ impl Lead {
         self.looked.zip(gap).map_or(at, |(looked, gap)| at.max(looked + gap))
     }
 
-    /// Returns the editor if the call was made before the last repair, and nobody has been told of them.
-    pub fn hear(&mut self, Event { call, time, .. }: &Event) -> Option<String> {
+    /// If a repair has come between the call and its event, and lacks this editor, returns its time and the editor.
+    pub fn hear(&mut self, Event { call, time, .. }: &Event) -> Option<(Timestamp, String)> {
         self.heard = Instant::now();
         if !self.new.contains(call) {
             let at = self.paced(call, self.heard);
@@ -68,14 +85,9 @@ impl Lead {
         if self.new.len() < CALLS_OF_A_LOOK {
             self.new.insert(call.clone());
         }
-        let (repaired, tags_differed) = self.repaired?;
-        // An event's time is cut to the second. A call in the repair's own counts only if nobody else explains it.
-        let margin = SignedDuration::from_secs(if self.named.is_empty() { 0 } else { 1 });
-        let is_late = repaired.duration_since((*time)?) >= margin;
-        let may_be_cause = is_late && call.may_explain(tags_differed) && self.looks_for(call) <= FREE_LOOKS;
-        call.editor
-            .clone()
-            .filter(|it| may_be_cause && self.named.len() < CALLS_COUNTED && self.named.insert(it.clone()))
+        let (editor, made) = call.editor.as_ref().zip(*time).filter(|_| self.looks_for(call) <= FREE_LOOKS)?;
+        let Repair { at, editors, .. } = self.repairs.iter_mut().find(|it| it.may_have_undone(call, editor, made))?;
+        (editors.len() < CALLS_OF_A_LOOK && editors.insert(editor.clone())).then(|| (*at, editor.clone()))
     }
 
     pub fn look(&mut self) {
@@ -96,6 +108,7 @@ impl Lead {
     /// Who made the difference that a pass has found which began then. The calls that came since count only if no
     /// earlier one does.
     pub fn editor(&mut self, began: Instant, tags_differ: bool) -> Option<String> {
+        self.named.clear();
         let (suspects, since) = &self.suspects;
         let suspects = Some(suspects).filter(|_| began <= *since + SUSPECTED_FOR);
         let likeliest = |calls: &BTreeSet<Call>| {
@@ -114,12 +127,15 @@ impl Lead {
     /// The last look stays, for a second edit that the read has not shown yet. Returns the editor of a repair that had
     /// none, if the event came while it was being made.
     pub fn note_repair(&mut self, at: Timestamp, of_tags: bool) -> Option<String> {
-        (self.repaired, self.looked) = (Some((at, of_tags)), Some(Instant::now()));
+        self.looked = Some(Instant::now());
         self.suspects.0.clear();
         if self.new.is_empty() {
             self.due = self.due.and(Some(self.heard + LAST_LOOK));
         }
-        if self.named.is_empty() { self.editor(Instant::now(), of_tags) } else { None }
+        let late_editor = if self.named.is_empty() { self.editor(Instant::now(), of_tags) } else { None };
+        self.repairs.push(Repair { at, of_tags, editors: std::mem::take(&mut self.named) });
+        self.repairs.drain(..self.repairs.len().saturating_sub(REPAIRS_KEPT));
+        late_editor
     }
 
     pub fn is_spent(&self) -> bool {

@@ -4,7 +4,7 @@
 use std::cell::OnceCell;
 use std::rc::Rc;
 
-use fitout_engine::{EventQueues, Report, Scope};
+use fitout_engine::{EventQueues, LateEditor, Report, Scope};
 use fitout_plan::kinds::drift_events::queue_urls;
 use fitout_plan::{Action, Address, Change};
 use fitout_spec::Stack;
@@ -20,7 +20,7 @@ use crate::authorship::edited_fields;
 const NO_QUEUES: &str = "the queues of `driftEvents` are not in place";
 
 fn touch_tags(changes: &[Change]) -> bool {
-    edited_fields(changes).any(|field| field.to_lowercase().contains("tag"))
+    edited_fields(changes).any(|field| field.starts_with("tags."))
 }
 
 pub struct Listener {
@@ -72,7 +72,7 @@ impl Listener {
     }
 
     /// The editors whose events came only after the repair. Each is given once.
-    pub fn take_late_editors(&self) -> Vec<(Address, String)> {
+    pub fn take_late_editors(&self) -> Vec<LateEditor> {
         self.inbox.late_editors.take()
     }
 
@@ -123,5 +123,21 @@ impl Listener {
                 () = reading => {}
             }
         }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use fitout_plan::{Cost, Difference, Shown};
+
+    use super::*;
+
+    #[test]
+    fn a_name_with_tag_in_it_is_no_tag() {
+        let is_tag = |field: &str| {
+            let differences = vec![Difference { field: field.into(), from: Shown::Absent, to: Shown::Unknown }];
+            touch_tags(&[Change { differences, ..Change::new(Action::Update, Cost::Safe) }])
+        };
+        assert_eq!(["tags.Team", "inlinePolicies.staging", "labels.tags.a"].map(is_tag), [true, false, false]);
     }
 }

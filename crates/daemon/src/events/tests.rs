@@ -73,6 +73,12 @@ impl Site {
         self.inbox.editor(&role(), Instant::now(), false)
     }
 
+    /// Each as `SECOND ADDRESS EDITOR`, with the second of its repair.
+    fn late_editors(&self) -> Vec<String> {
+        let told = self.inbox.late_editors.take().into_iter();
+        told.map(|it| format!("{} {} {}", it.repaired.strftime("%S"), it.address, it.name)).collect()
+    }
+
     fn due(&self) -> String {
         match self.inbox.take_due() {
             Scope::Whole => "all".into(),
@@ -170,7 +176,7 @@ async fn an_editor_whose_event_comes_after_the_repair_is_named_once() {
     for (editor, second) in [("early", "03"), ("early", "03"), ("afterwards", "05")] {
         site.hear(&by(editor, with(edit_of_role(), "eventTime", json!(format!("2030-01-01T00:00:{second}Z")))));
     }
-    assert_eq!(site.inbox.late_editors.take(), [(role(), "early".into())]);
+    assert_eq!(site.late_editors(), ["05 IamRole/app early"]);
 }
 
 #[tokio::test(start_paused = true)]
@@ -185,22 +191,38 @@ async fn a_repair_that_outruns_its_event_by_a_moment_still_gets_its_editor() {
         if !comes_during_repair {
             site.hear(&event);
         }
-        assert_eq!(site.inbox.late_editors.take(), [(role(), ALICE.into())]);
+        assert_eq!(site.late_editors(), [format!("05 IamRole/app {ALICE}")]);
     }
+}
+
+#[tokio::test(start_paused = true)]
+async fn a_late_event_goes_to_the_first_repair_after_its_call_whoever_was_named_before() {
+    let site = Site::new(&Feeds::default(), "1");
+    let edit = |second| by("alice", with(edit_of_role(), "eventTime", json!(format!("2030-01-01T00:00:{second}Z"))));
+    let repair =
+        |second| site.inbox.note_repair(&role(), format!("2030-01-01T00:00:{second}.5Z").parse().unwrap(), false);
+    site.hear(&edit(10));
+    site.due();
+    assert_eq!(site.editor().as_deref(), Some("alice"));
+    [10, 20, 30].into_iter().for_each(repair);
+    // A repeat of the first event, and her second edit.
+    site.hear(&edit(10));
+    site.hear(&edit(15));
+    assert_eq!(site.late_editors(), ["20 IamRole/app alice"]);
 }
 
 #[tokio::test(start_paused = true)]
 async fn a_deletion_that_was_repaired_under_a_new_id_gets_its_editor_for_a_minute() {
     let group = Address::new(KindId::SecurityGroup, "nfs");
     let deletion = call("ec2", "DeleteSecurityGroup", json!({ "groupId": "sg-1" }));
-    for (delay, editors) in [(59, vec![(group.clone(), ALICE.into())]), (60, vec![])] {
+    for (delay, editors) in [(59, vec![format!("06 {group} {ALICE}")]), (60, vec![])] {
         let site = Site::new(&Feeds::default(), "1");
         let new_id = BTreeSet::from([EventName { service: "ec2", name: "sg-2".into() }]);
         site.inbox.learn(BTreeMap::from([(group.clone(), Some(new_id))]), false);
         site.inbox.note_repair(&group, "2030-01-01T00:00:06Z".parse().unwrap(), false);
         sleep(seconds(delay)).await;
         site.hear(&with(deletion.clone(), "eventTime", json!("2030-01-01T00:00:05Z")));
-        assert_eq!(site.inbox.late_editors.take(), editors);
+        assert_eq!(site.late_editors(), editors);
     }
 }
 

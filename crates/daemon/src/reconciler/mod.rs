@@ -217,7 +217,7 @@ impl<'a> Reconciler<'a> {
         }
         self.schedule.borrow_mut().strike_repeats(&mut report, began);
         let editors = self.schedule.borrow().editors(&report);
-        self.reporter.repaired(&report, &editors);
+        self.reporter.repaired(&report, &editors, store.now());
         let mut sound = true;
         if !self.stop.is_cancelled() {
             let mut schedule = self.schedule.borrow_mut();

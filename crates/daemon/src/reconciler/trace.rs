@@ -22,10 +22,9 @@ impl Reconciler<'_> {
 
     /// Adds the editors whose events came after the repair to the status and the history.
     pub async fn name_late_editors(&self) {
-        for (address, editor) in self.listener.take_late_editors() {
-            let Some((repaired, editors)) = self.reporter.late_editor(&address, &editor) else { continue };
-            let stack = &self.wanted.stack.name;
-            if let Err(fault) = self.session.note_editor(stack, &address, repaired, &editors).await {
+        for editor in self.listener.take_late_editors() {
+            self.reporter.late_editor(&editor);
+            if let Err(fault) = self.session.note_editor(&self.wanted.stack.name, &editor).await {
                 tracing::warn!(
                     stack = self.wanted.id,
                     "an editor is missing from the history: {}",

@@ -1,9 +1,10 @@
 //! The entries as they are stored: a line of JSON each, newest first.
 
-use jiff::{SignedDuration, Timestamp};
+use jiff::SignedDuration;
 use serde_json::Value;
 
 use super::entry::HistoryEntry;
+use crate::editors::LateEditor;
 use crate::summary::Condition;
 use crate::text::cut;
 
@@ -39,23 +40,22 @@ pub fn with(stored: &str, entries: &[HistoryEntry], is_unattended: bool) -> Opti
     (!news.is_empty()).then(|| bounded(news.iter().map(String::as_str).chain(known.iter().map(|(_, line)| *line))))
 }
 
-/// `stored` with the editor on what the daemon has done to this resource since then; `None` if that is no news.
-pub fn with_editor(stored: &str, address: &str, since: Timestamp, editor: &str) -> Option<String> {
-    let (address, editor) = (cut(address), cut(editor));
-    let amended = |line: &str| {
+/// `stored` with the editor added to the entries of that repair; `None` if they have it, or are not there.
+pub fn with_editor(stored: &str, editor: &LateEditor) -> Option<String> {
+    let address = cut(editor.address.as_str());
+    let candidate = |line: &str| {
         let entry: HistoryEntry = serde_json::from_str(line).ok()?;
-        // An entry's time is rounded to the millisecond.
-        let is_repair = entry.command == "run" && entry.time.as_millisecond() >= since.as_millisecond();
-        if !is_repair || entry.address != address || entry.edited_by.as_ref() == Some(&editor) {
-            return None;
-        }
+        (entry.command == "run" && entry.address == address && editor.may_be_noted_at(entry.time)).then_some(entry)
+    };
+    let noted = stored.lines().filter_map(candidate).map(|entry| entry.time).min()?;
+    let amended = |line: &str| {
+        let editors = editor.added_to(candidate(line).filter(|it| it.time == noted)?.edited_by.as_deref())?;
         let mut whole: Value = serde_json::from_str(line).ok()?;
-        whole.as_object_mut()?.insert("editedBy".into(), editor.clone().into());
+        whole.as_object_mut()?.insert("editedBy".into(), cut(&editors).into());
         Some(whole.to_string())
     };
-    let lines: Vec<_> = stored.lines().map(|line| (line, amended(line))).collect();
-    let is_news = lines.iter().any(|(_, amended)| amended.is_some());
-    is_news.then(|| bounded(lines.iter().map(|(line, amended)| amended.as_deref().unwrap_or(line))))
+    let lines: Vec<_> = stored.lines().map(|line| amended(line).unwrap_or_else(|| line.into())).collect();
+    Some(bounded(lines.iter().map(String::as_str))).filter(|text| text != stored)
 }
 
 /// As many of the first lines as may be stored.

@@ -9,15 +9,14 @@ mod told;
 
 use std::sync::atomic::Ordering;
 
-use fitout_plan::{Address, Fault, TargetCluster};
+use fitout_plan::{Fault, TargetCluster};
 use fitout_spec::Escaped;
-use jiff::Timestamp;
 
 pub use self::entry::HistoryEntry;
 pub use self::shelf::HISTORY_LABEL;
 use self::shelf::Shelf;
 pub use self::told::Told;
-use crate::editors::Editors;
+use crate::editors::{Editors, LateEditor};
 use crate::execute::Report;
 use crate::provider::KubeProvider;
 use crate::session::Session;
@@ -58,10 +57,10 @@ impl Session {
         }
     }
 
-    /// Adds an editor who became known only after the daemon's repair at that time. It gives up within seconds.
-    pub async fn note_editor(&self, stack: &str, address: &Address, at: Timestamp, editor: &str) -> Result<(), Fault> {
+    /// Adds the editor to the entries of the daemon's repair. It gives up within seconds.
+    pub async fn note_editor(&self, stack: &str, editor: &LateEditor) -> Result<(), Fault> {
         let Some(shelf) = self.shelf(stack) else { return Ok(()) };
-        shelf.update(journal::KEY, |stored| journal::with_editor(stored, address.as_str(), at, editor)).await
+        shelf.update(journal::KEY, |stored| journal::with_editor(stored, editor)).await
     }
 
     /// Under the stack's name and its former one.

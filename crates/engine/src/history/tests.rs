@@ -1,7 +1,7 @@
 use std::time::Duration;
 
 use async_trait::async_trait;
-use fitout_plan::{Fault, FaultKind, KubeAnswer, KubeOp, KubeQuery};
+use fitout_plan::{Address, Fault, FaultKind, KindId, KubeAnswer, KubeOp, KubeQuery};
 use jiff::{SignedDuration, Timestamp};
 use parking_lot::Mutex;
 use serde_json::{Value, json};
@@ -9,7 +9,7 @@ use tokio::time::{Instant, sleep};
 
 use super::shelf::{Shelf, TIME_LIMIT};
 use super::{HistoryEntry, Told, journal};
-use crate::{KubeProvider, Notice};
+use crate::{KubeProvider, LateEditor, Notice};
 
 fn at(minute: usize) -> Timestamp {
     Timestamp::UNIX_EPOCH + SignedDuration::from_mins(minute as i64)
@@ -59,19 +59,24 @@ fn damaged_lines_go_and_what_a_later_release_added_stays() {
 }
 
 #[test]
-fn a_late_editor_goes_on_the_daemons_own_repair_alone() {
-    let line = |minute, address, command: &str| {
-        let mut line = json!(HistoryEntry { command: command.into(), ..entry(minute, address, "done") });
-        line["more"] = true.into();
+fn a_late_editor_is_added_to_that_one_repair_of_the_daemons() {
+    let line = |millis, address: &str, command: &str| {
+        let time = at(2) + SignedDuration::from_millis(millis);
+        let mut line = json!(HistoryEntry { time, command: command.into(), ..entry(0, address, "done") });
+        (line["more"], line["editedBy"]) = (true.into(), "bob".into());
         line
     };
-    let mut lines = [line(3, "a", "apply"), line(2, "b", "run"), line(2, "a", "run"), line(1, "a", "run")];
+    let (a, b) = ("IamRole/a", "IamRole/b");
+    let mut lines =
+        [line(500, a, "run"), line(2, a, "run"), line(2, b, "run"), line(1, a, "apply"), line(-1, a, "run")];
     let text = |lines: &[Value]| lines.iter().map(|line| format!("{line}\n")).collect::<String>();
-    let stored = journal::with_editor(&text(&lines), "a", at(2), "alice").unwrap();
-    lines[2]["editedBy"] = "alice".into();
+    let alice =
+        |minute| LateEditor { address: Address::new(KindId::IamRole, "a"), repaired: at(minute), name: "alice".into() };
+    let stored = journal::with_editor(&text(&lines), &alice(2)).unwrap();
+    lines[1]["editedBy"] = "bob, alice".into();
     assert_eq!(stored, text(&lines));
     // The same again, and a repair that never reached the history.
-    assert_eq!([2, 4].map(|minute| journal::with_editor(&stored, "a", at(minute), "alice")), [None, None]);
+    assert_eq!([2, 1].map(|minute| journal::with_editor(&stored, &alice(minute))), [None, None]);
 }
 
 /// One ConfigMap, behind calls that take time.
