@@ -68,7 +68,10 @@ pub async fn establish_and_plan(
             && let Ok(Some(inputs)) = store.ask(early).await
         {
             let in_aws = inputs.graph.resources.iter().filter(|it| it.address().kind().service().is_some());
-            let entries: Vec<_> = in_aws.map(|it| entry(store, &inputs, it.clone(), false)).collect();
+            // A node group has the longest chain of reads.
+            let (groups, others): (Vec<_>, Vec<_>) = in_aws.partition(|it| it.provides_nodes());
+            let entries: Vec<_> =
+                groups.into_iter().chain(others).map(|it| entry(store, &inputs, it.clone(), false)).collect();
             let survey = store.ask(|view| survey(&inputs, &inputs.context(view, PassProgress::planning(store.now()))));
             let _ = join(join_all(entries), survey).await;
         }

@@ -84,6 +84,10 @@ impl PassInputs {
         if inputs.intent.is_destroy() {
             return Ok(inputs);
         }
+        if inputs.outage.is_none() {
+            let cx = inputs.context(view, PassProgress::planning(now));
+            inputs.render_inputs.kept_accounts = object::find_kept_accounts(&cx)?;
+        }
         if bundle::is_in(&inputs.stack) && inputs.outage.is_none() {
             let mut failures = BTreeMap::new();
             if stack.workloads.controllers().next().is_some() {
@@ -107,7 +111,7 @@ impl PassInputs {
         Ok(inputs)
     }
 
-    /// The same with no chart or set of manifests in the graph, which takes fewer reads. It serves only to send the
+    /// The same from the record alone, with no chart or set of manifests in the graph. It serves only to send the
     /// other resources' reads early. `None` where that would gain nothing.
     pub fn preliminary(
         stack: &Arc<Stack>,
@@ -181,7 +185,7 @@ impl PassInputs {
         inputs.render_inputs = RenderInputs {
             kubernetes_minor: minor,
             default_images,
-            kept_accounts: if inputs.outage.is_some() { BTreeMap::new() } else { object::find_kept_accounts(&cx)? },
+            kept_accounts: BTreeMap::new(),
             bundles: BundleInputs::default(),
             nodes_go_first: addon::can_follow_nodes(&cx)?,
             awaits_access_entries: cluster::turns_on_access_entries(&cx),
