@@ -9,8 +9,6 @@ use fitout_engine::{Clock, Scope, Session, Store, WriteError};
 use fitout_helm::Helm;
 use fitout_plan::{Fault, Intent, Plan};
 use fitout_spec::Stack;
-use tokio::sync::OnceCell;
-use tokio::task::spawn_blocking;
 
 use crate::cli::{Access, Locking};
 use crate::exit::Exit;
@@ -62,21 +60,11 @@ pub struct Opened {
     pub aws: Arc<Aws>,
 }
 
-/// The TLS library takes tens of milliseconds to seed itself, which the first handshake would otherwise wait for.
-async fn seed_tls() {
-    static SEEDED: OnceCell<()> = OnceCell::const_new();
-    let draw = || rustls::crypto::aws_lc_rs::default_provider().secure_random.fill(&mut [0]);
-    SEEDED.get_or_init(async || drop(spawn_blocking(draw).await)).await;
-}
-
 /// Checks account and cluster before it turns to Kubernetes.
 pub async fn open(stack: &Stack, access: &Access, shared: &Shared, may_be_gone: bool) -> Result<Opened, Fault> {
     let role_arn = access.role_arn.as_deref().or(stack.cluster.role_arn.as_deref());
-    let locate = async {
-        let aws = Arc::new(Aws::connect(&stack.cluster.name, &stack.cluster.region, role_arn, shared).await?);
-        Ok::<_, Fault>((Session::locate(aws.clone(), stack, may_be_gone).await?, aws))
-    };
-    let ((target, known), aws) = tokio::join!(seed_tls(), locate).1?;
+    let aws = Arc::new(Aws::connect(&stack.cluster.name, &stack.cluster.region, role_arn, shared).await?);
+    let (target, known) = Session::locate(aws.clone(), stack, may_be_gone).await?;
     let kube = match (&target.live, &access.kubeconfig) {
         (None, _) => None,
         (Some(_), Some(path)) => Some(Kubernetes::from_kubeconfig(path).await?),
