@@ -38,7 +38,7 @@ spec:
           containers:
             - name: fitout
               # Build it from the Containerfile and push it to your registry.
-              image: registry.example.com/fitout:0.5.1
+              image: registry.example.com/fitout:0.5.2
               args: [repair, -f, /etc/fitout/stacks]
               terminationMessagePolicy: FallbackToLogsOnError
               resources:

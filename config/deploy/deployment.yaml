@@ -38,7 +38,7 @@ spec:
       containers:
         - name: fitout
           # Build it from the Containerfile and push it to your registry.
-          image: registry.example.com/fitout:0.5.1
+          image: registry.example.com/fitout:0.5.2
           args: [run, -f, /etc/fitout/stacks, --listen, "0.0.0.0:9464"]
           ports:
             - { name: http, containerPort: 9464 }
