@@ -20,12 +20,10 @@ impl NodeGroup {
     pub(super) fn assess_creation(&self, cx: &Context, leaving: &Leaving, out: &mut Assessment) -> Known<()> {
         self.check_no_misfit_was_made(cx, leaving)?;
         let name = self.successor_name(cx)?;
-        // Asked now, so that the read goes out with those of the subnets.
-        let _ = self
-            .spec
-            .launch_template
-            .is_none()
-            .then(|| cx.view.template_named(cx.target.names().launch_template(&name)));
+        if self.spec.launch_template.is_none() {
+            // Asked now, so that these reads go out with those of the subnets.
+            let _ = (cx.view.template_named(cx.target.names().launch_template(&name)), self.begin_lookups(cx));
+        }
         let Placement { types, subnets } = self.placement(cx)?;
         let Some(template) = self.template_for(cx, &name, &types, out)? else { return Ok(()) };
         let subnets = subnets.iter().map(|subnet| subnet.id.clone()).collect();

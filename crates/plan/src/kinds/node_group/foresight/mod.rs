@@ -51,6 +51,9 @@ const OF_GROUP: &[Check] = &[
     node_role::check,
 ];
 
+/// Those of either list whose reads the file alone decides.
+const EARLY: &[Check] = &[launch::volume_keys, instances::types, instances::offerings, network::dns];
+
 impl Launch<'_> {
     /// The group's, or else the one in its template.
     fn types(&self) -> Vec<String> {
@@ -73,6 +76,13 @@ impl Launch<'_> {
 }
 
 impl NodeGroup {
+    /// Asks for what [`Self::foresee_creation`] will read wherever the group is placed. The findings are left to that.
+    pub(super) fn begin_lookups(&self, cx: &Context) -> Known<()> {
+        let settings = NodeGroupSettings { instance_types: self.spec.instance_types.clone(), ..Default::default() };
+        let template = Wanted { data: self.template_data(cx)?, reference: None, pending: None };
+        self.foresee(cx, &settings, &template, EARLY).map(drop)
+    }
+
     pub(super) fn foresee_creation(
         &self,
         cx: &Context,
