@@ -177,7 +177,7 @@ impl Reporter {
         }
     }
 
-    pub fn repaired(&self, report: &Report, editors: &Editors, time: Timestamp) {
+    pub fn repaired(&self, report: &Report, editors: &Editors) {
         let mut shown = self.shown.lock();
         for outcome in &report.outcomes {
             let address = &outcome.address;
@@ -193,7 +193,7 @@ impl Reporter {
                 let change =
                     ChangeSummary { edited_by: editor.cloned(), ..ChangeSummary::new(address, change, None, false) };
                 self.notifier.tell(Notice::repaired(&self.stack, &change));
-                shown.repairs.push_front(Repair { time, change });
+                shown.repairs.push_front(Repair { time: report.ended, change });
                 shown.repairs.truncate(RECENT_REPAIRS);
             }
         }
@@ -201,7 +201,7 @@ impl Reporter {
 
     pub fn late_editor(&self, editor: &LateEditor) {
         let (mut shown, resource) = (self.shown.lock(), Escaped(editor.address.as_str()).to_string());
-        let is_it = |it: &&mut Repair| it.change.address == editor.address && editor.may_be_noted_at(it.time);
+        let is_it = |it: &&mut Repair| it.change.address == editor.address && it.time == editor.repaired;
         let what = match shown.repairs.iter_mut().rfind(is_it) {
             Some(Repair { change, .. }) => {
                 let Some(editors) = editor.added_to(change.edited_by.as_deref()) else { return };

@@ -17,18 +17,13 @@ pub type Editors = BTreeMap<Address, String>;
 pub struct LateEditor {
     /// What was repaired.
     pub address: Address,
-    /// When the repair's pass ended.
+    /// When the repair's pass [ended](crate::Report::ended), which tells it from any other.
     pub repaired: Timestamp,
     /// An AWS identity.
     pub name: String,
 }
 
 impl LateEditor {
-    /// Whether what was noted at this time is that repair. It is noted straight after the pass, to the millisecond.
-    pub fn may_be_noted_at(&self, time: Timestamp) -> bool {
-        (0..1000).contains(&(time.as_millisecond() - self.repaired.as_millisecond()))
-    }
-
     /// A repair's editors with this one added; `None` if they have it.
     pub fn added_to(&self, editors: Option<&str>) -> Option<String> {
         let Some(editors) = editors else { return Some(self.name.clone()) };

@@ -62,6 +62,8 @@ pub struct Report {
     pub made_earlier: Vec<(Entry, Change)>,
     /// Why an upgrade's next leg could not begin.
     pub interruption: Option<Fault>,
+    /// When it ended. The daemon's status and the history know a repair by this time.
+    pub ended: Timestamp,
     /// When the time of its last step would have run out.
     pub(crate) deadline: Option<Instant>,
 }
@@ -76,12 +78,12 @@ impl Report {
             Outcome { status, held: entry.changes().iter().filter_map(hold).collect(), ..Outcome::new(&entry.address) }
         };
         let outcomes = plan.entries.iter().map(outcome).collect();
-        Self::new(plan, outcomes)
+        Self::new(plan, outcomes, now)
     }
 
-    fn new(after: Plan, outcomes: Vec<Outcome>) -> Self {
+    fn new(after: Plan, outcomes: Vec<Outcome>, ended: Timestamp) -> Self {
         let (record_fault, lost_lock, made_earlier, interruption, deadline) = Default::default();
-        Self { after, outcomes, record_fault, lost_lock, made_earlier, interruption, deadline }
+        Self { after, outcomes, record_fault, lost_lock, made_earlier, interruption, ended, deadline }
     }
 
     /// Each change that the run wrote for, in all its legs.
@@ -171,7 +173,7 @@ async fn carry_out(run: &Execution<'_>) -> Result<Report, WriteError> {
     let after = plan.with_entries(join_all(entries).await);
     let record_fault = if run.check_stop().is_err() { None } else { run.writer.close_record(&after).await.err() };
     let (lost_lock, deadline) = (run.writer.has_lost_lock(), Some(run.deadline()));
-    Ok(Report { record_fault, lost_lock, deadline, ..Report::new(after, outcomes) })
+    Ok(Report { record_fault, lost_lock, deadline, ..Report::new(after, outcomes, store.now()) })
 }
 
 /// Waits until every resource that did not fail is healthy. It writes nothing, and needs no lock.

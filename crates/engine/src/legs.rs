@@ -4,6 +4,7 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use fitout_plan::{Consent, Fault, Leg, PassInputs, Plan};
+use futures::future::{OptionFuture, join};
 use tokio::time::Instant;
 
 use crate::execute::{Options, Patience, Report, await_health};
@@ -51,7 +52,9 @@ impl Session {
         let (inputs, consent) = (plan.inputs.clone(), Arc::new(plan.to_consent()));
         let (span, mut options) = (options.deadline.saturating_duration_since(Instant::now()), options.clone());
         let may_retry = |tries| is_upgrade && tries < TRIES;
-        let mut report = self.carry_out(&store, plan, &options).await?;
+        // The history will name the caller, and asking during the writes takes no time.
+        let identity = OptionFuture::from(plan.permitted(store.now()).next().map(|_| self.identity()));
+        let mut report = join(self.carry_out(&store, plan, &options), identity).await.0?;
         // How often the leg that comes next has been begun.
         let mut tries = if report.after.is_outdated() { 0 } else { 1 };
         while report.interruption.is_none()
@@ -84,6 +87,7 @@ impl Session {
             await_health(&store, &mut report, &options).await;
         }
         self.note_standing(&store, &mut report, &options).await;
+        report.ended = store.now();
         Ok((store, report))
     }
 

@@ -8,7 +8,10 @@ use serde_json::json;
 
 use super::access::run_as;
 use super::live::list;
-use crate::harness::{STANDARD, World};
+use crate::harness::{STANDARD, World, stack};
+
+/// A latency so long that a busy machine cannot make calls that went out together look like a chain.
+const SLOW: Duration = Duration::from_millis(700);
 
 #[test]
 fn a_plan_without_changes_makes_few_calls_and_needs_only_the_right_to_read() {
@@ -19,8 +22,7 @@ fn a_plan_without_changes_makes_few_calls_and_needs_only_the_right_to_read() {
     world.run("apply --yes").exits(0);
     run_as(&world, Identity::ReadOnly, "status").exits(0);
 
-    // Long enough that a busy machine cannot make calls that went out together look like a chain.
-    world.set_latency(Duration::from_millis(700));
+    world.set_latency(SLOW);
     world.clear_calls();
     run_as(&world, Identity::ReadOnly, "plan --detailed-exitcode").exits(0);
     world.assert_no_writes();
@@ -31,6 +33,29 @@ fn a_plan_without_changes_makes_few_calls_and_needs_only_the_right_to_read() {
     }
     insta::assert_debug_snapshot!("calls_of_a_plan_without_changes", counts);
     assert!(calls.len() <= 32 && chain_depth(&calls) <= 5, "{} calls, {} deep", calls.len(), chain_depth(&calls));
+}
+
+#[test]
+fn a_first_plans_lookups_add_no_round_of_calls() {
+    let world = World::new(STANDARD);
+    world.set_latency(SLOW);
+    world.run("plan").exits(0);
+    let calls = world.calls();
+    assert!(calls.iter().any(|call| call.action == "DescribeInstanceTypes"));
+    // The cluster, what exists in it, and what the missing things will need.
+    assert_eq!(chain_depth(&calls), 3);
+}
+
+#[test]
+fn the_caller_is_asked_for_once_during_the_writes_and_not_without_any() {
+    let world = World::new(&stack("serviceAccounts: {default/a: {}}"));
+    let of_sts = || Vec::from_iter(world.calls().into_iter().filter(|call| call.service == "sts"));
+    world.run("apply --yes").exits(0);
+    let (asked, writes) = (of_sts(), world.writes());
+    assert!(asked.len() == 1 && asked[0].start < writes.last().unwrap().start, "{asked:?}");
+    world.clear_calls();
+    world.run("apply --yes").exits(0);
+    assert!(of_sts().is_empty());
 }
 
 #[test]

@@ -23,8 +23,9 @@ pub const MEMORY: Duration = Duration::from_secs(60);
 /// The most calls that are told apart, in one look and in all.
 const CALLS_OF_A_LOOK: usize = 8;
 const CALLS_COUNTED: usize = 64;
-/// How many of a resource's repairs can still get an editor.
+/// How many of a resource's repairs can still get an editor, and how many each can get.
 const REPAIRS_KEPT: usize = 8;
+const EDITORS_OF_A_REPAIR: usize = 8;
 
 struct Repair {
     at: Timestamp,
@@ -87,7 +88,7 @@ impl Lead {
         }
         let (editor, made) = call.editor.as_ref().zip(*time).filter(|_| self.looks_for(call) <= FREE_LOOKS)?;
         let Repair { at, editors, .. } = self.repairs.iter_mut().find(|it| it.may_have_undone(call, editor, made))?;
-        (editors.len() < CALLS_OF_A_LOOK && editors.insert(editor.clone())).then(|| (*at, editor.clone()))
+        (editors.len() < EDITORS_OF_A_REPAIR && editors.insert(editor.clone())).then(|| (*at, editor.clone()))
     }
 
     pub fn look(&mut self) {

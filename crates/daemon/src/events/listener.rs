@@ -8,7 +8,6 @@ use fitout_engine::{EventQueues, LateEditor, Report, Scope};
 use fitout_plan::kinds::drift_events::queue_urls;
 use fitout_plan::{Action, Address, Change};
 use fitout_spec::Stack;
-use jiff::Timestamp;
 use tokio::sync::watch;
 use tokio::time::Instant;
 
@@ -86,13 +85,13 @@ impl Listener {
     }
 
     /// Takes in a pass that reached AWS. Tells whether a whole one should follow, as others may refer to what it made.
-    pub fn learn(&self, feeds: &Feeds, report: &Report, scope: &Scope, now: Timestamp) -> bool {
+    pub fn learn(&self, feeds: &Feeds, report: &Report, scope: &Scope) -> bool {
         let (plan, is_whole) = (&report.after, *scope == Scope::Whole);
         self.feed.get_or_init(|| feeds.join(&plan.inputs.target.account, &plan.inputs.target.region, &self.inbox));
         let in_file = plan.entries.iter().filter(|entry| !entry.orphan);
         let is_news = self.inbox.learn(in_file.map(|it| (it.address.clone(), it.event_names())).collect(), is_whole);
         for outcome in report.outcomes.iter().filter(|it| !it.made.is_empty() && it.address.object().is_none()) {
-            self.inbox.note_repair(&outcome.address, now, touch_tags(&outcome.made));
+            self.inbox.note_repair(&outcome.address, report.ended, touch_tags(&outcome.made));
         }
         if is_whole {
             self.inbox.mentioned.take();

@@ -217,7 +217,7 @@ impl<'a> Reconciler<'a> {
         }
         self.schedule.borrow_mut().strike_repeats(&mut report, began);
         let editors = self.schedule.borrow().editors(&report);
-        self.reporter.repaired(&report, &editors, store.now());
+        self.reporter.repaired(&report, &editors);
         let mut sound = true;
         if !self.stop.is_cancelled() {
             let mut schedule = self.schedule.borrow_mut();

@@ -72,7 +72,7 @@ impl Reconciler<'_> {
         answers.extend(read);
         let target = &report.after.inputs.target;
         self.daemon.file_systems.share(&target.account, &target.region, &mut answers);
-        if self.listener.learn(&self.daemon.feeds, report, scope, store.now()) && !self.daemon.settings.dry_run {
+        if self.listener.learn(&self.daemon.feeds, report, scope) && !self.daemon.settings.dry_run {
             self.look_at_all.notify_one();
         }
     }

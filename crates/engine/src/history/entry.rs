@@ -37,8 +37,13 @@ pub struct HistoryEntry {
     pub result: String,
 }
 
+/// An entry's time is kept to the millisecond.
+pub fn as_stored(time: Timestamp) -> Timestamp {
+    time.round(Unit::Millisecond).unwrap_or(time)
+}
+
 /// Each change that was written for, or tried in vain. They have no identity yet.
-pub fn of_report(report: &Report, editors: &Editors, now: Timestamp) -> Vec<HistoryEntry> {
+pub fn of_report(report: &Report, editors: &Editors) -> Vec<HistoryEntry> {
     let inputs = &report.after.inputs;
     let command = match inputs.intent {
         Intent::Apply { .. } => "apply",
@@ -46,7 +51,7 @@ pub fn of_report(report: &Report, editors: &Editors, now: Timestamp) -> Vec<Hist
         Intent::Unattended { command, .. } => command,
     };
     let new = |address: &Address, change: &Change, result: Condition| HistoryEntry {
-        time: now.round(Unit::Millisecond).unwrap_or(now),
+        time: as_stored(report.ended),
         command: command.into(),
         identity: None,
         digest: inputs.digest.clone(),

@@ -3,7 +3,7 @@
 use jiff::SignedDuration;
 use serde_json::Value;
 
-use super::entry::HistoryEntry;
+use super::entry::{HistoryEntry, as_stored};
 use crate::editors::LateEditor;
 use crate::summary::Condition;
 use crate::text::cut;
@@ -42,20 +42,17 @@ pub fn with(stored: &str, entries: &[HistoryEntry], is_unattended: bool) -> Opti
 
 /// `stored` with the editor added to the entries of that repair; `None` if they have it, or are not there.
 pub fn with_editor(stored: &str, editor: &LateEditor) -> Option<String> {
-    let address = cut(editor.address.as_str());
-    let candidate = |line: &str| {
-        let entry: HistoryEntry = serde_json::from_str(line).ok()?;
-        (entry.command == "run" && entry.address == address && editor.may_be_noted_at(entry.time)).then_some(entry)
-    };
-    let noted = stored.lines().filter_map(candidate).map(|entry| entry.time).min()?;
+    let (address, time) = (cut(editor.address.as_str()), as_stored(editor.repaired));
+    let is_that_repair = |it: &HistoryEntry| it.command == "run" && it.address == address && it.time == time;
     let amended = |line: &str| {
-        let editors = editor.added_to(candidate(line).filter(|it| it.time == noted)?.edited_by.as_deref())?;
+        let entry = serde_json::from_str(line).ok().filter(is_that_repair)?;
+        let editors = editor.added_to(entry.edited_by.as_deref())?;
         let mut whole: Value = serde_json::from_str(line).ok()?;
         whole.as_object_mut()?.insert("editedBy".into(), cut(&editors).into());
         Some(whole.to_string())
     };
     let lines: Vec<_> = stored.lines().map(|line| amended(line).unwrap_or_else(|| line.into())).collect();
-    Some(bounded(lines.iter().map(String::as_str))).filter(|text| text != stored)
+    stored.lines().ne(&lines).then(|| bounded(lines.iter().map(String::as_str)))
 }
 
 /// As many of the first lines as may be stored.

@@ -43,7 +43,7 @@ impl Session {
             return;
         }
         let inputs = &report.after.inputs;
-        let mut entries = entry::of_report(report, editors, self.clock.now());
+        let mut entries = entry::of_report(report, editors);
         let Some(shelf) = self.shelf(&inputs.target.stack).filter(|_| !entries.is_empty()) else { return };
         let identity = self.identity().await;
         entries.iter_mut().for_each(|entry| entry.identity.clone_from(&identity));

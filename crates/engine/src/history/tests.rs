@@ -67,11 +67,13 @@ fn a_late_editor_is_added_to_that_one_repair_of_the_daemons() {
         line
     };
     let (a, b) = ("IamRole/a", "IamRole/b");
-    let mut lines =
-        [line(500, a, "run"), line(2, a, "run"), line(2, b, "run"), line(1, a, "apply"), line(-1, a, "run")];
+    let mut lines = [line(1, a, "run"), line(0, a, "run"), line(0, b, "run"), line(0, a, "apply"), line(-1, a, "run")];
     let text = |lines: &[Value]| lines.iter().map(|line| format!("{line}\n")).collect::<String>();
-    let alice =
-        |minute| LateEditor { address: Address::new(KindId::IamRole, "a"), repaired: at(minute), name: "alice".into() };
+    let alice = |minute| LateEditor {
+        address: Address::new(KindId::IamRole, "a"),
+        repaired: at(minute) - SignedDuration::from_micros(300),
+        name: "alice".into(),
+    };
     let stored = journal::with_editor(&text(&lines), &alice(2)).unwrap();
     lines[1]["editedBy"] = "bob, alice".into();
     assert_eq!(stored, text(&lines));
