@@ -98,6 +98,10 @@ fn is_own_apply(entry: &Value) -> bool {
     entry["manager"] == MANAGER && entry["operation"] == "Apply"
 }
 
+fn own_fields(live: &Value) -> &Value {
+    entries(live).find(|entry| is_own_apply(entry)).map_or(&Value::Null, |entry| &entry["fieldsV1"])
+}
+
 /// Whether this manager's additions are drift. When adopting, the former owner's are too.
 fn is_hand(entry: &Value, adopting: bool, layout: &Layout) -> bool {
     let manager = entry["manager"].as_str().unwrap_or_default().to_lowercase();
@@ -130,11 +134,8 @@ impl Departures {
 
     /// The same for an object of any kind.
     pub fn find_in(layout: Layout, want: &Value, live: &Value, stamped: bool, adopting: bool) -> Self {
-        let mut found = Self::default();
-        let own = entries(live).find(|entry| is_own_apply(entry)).map_or(&Value::Null, |entry| &entry["fieldsV1"]);
-        let trusted = if stamped { own } else { &Value::Null };
-        compare(&layout, &Path::default(), want, live, trusted, &unstamped(live), &mut found.changed);
-        unwanted(&layout, &Path::default(), own, want, live, &mut found.dropped);
+        let mut found = Self { changed: changed(&layout, want, live, stamped), ..Self::default() };
+        unwanted(&layout, &Path::default(), own_fields(live), want, live, &mut found.dropped);
         for entry in entries(live).filter(|entry| is_hand(entry, adopting, &layout)) {
             let mut added = BTreeSet::new();
             unwanted(&layout, &Path::default(), &entry["fieldsV1"], want, live, &mut added);
@@ -164,9 +165,9 @@ impl Departures {
 
     /// The fields that differ although nobody has taken them from fitout: the file has changed, or a webhook has.
     pub fn still_owned(want: &Value, live: &Value) -> Vec<Path> {
-        let mut differing = Self::find(want, live, false, false).changed;
+        let mut differing = changed(&Layout::Known, want, live, false);
         if !differing.is_empty() {
-            let taken = Self::find(want, live, true, false).changed;
+            let taken = changed(&Layout::Known, want, live, true);
             differing.retain(|path| !taken.contains(path));
         }
         differing
@@ -191,6 +192,13 @@ fn unstamped(live: &Value) -> Vec<String> {
     places
 }
 
+/// What is wanted, and missing or different.
+fn changed(layout: &Layout, want: &Value, live: &Value, stamped: bool) -> Vec<Path> {
+    let (trusted, mut found) = (if stamped { own_fields(live) } else { &Value::Null }, Vec::new());
+    compare(layout, &Path::default(), want, live, trusted, &unstamped(live), &mut found);
+    found
+}
+
 /// A field that fitout still owns can differ only by a webhook's doing, so it counts as it is wanted.
 fn compare(
     layout: &Layout,
@@ -201,7 +209,7 @@ fn compare(
     unstamped: &[String],
     changed: &mut Vec<Path>,
 ) {
-    let own = if !own.is_null() && unstamped.contains(&path.to_string()) { &Value::Null } else { own };
+    let own = if !own.is_null() && unstamped.iter().any(|place| path.is(place)) { &Value::Null } else { own };
     if layout.is_atomic(path, want) {
         // A set, such as `finalizers`, is owned item by item.
         let items = own.as_object().into_iter().flatten().filter(|(key, _)| key.starts_with("v:")).count();
@@ -240,7 +248,7 @@ fn unwanted(layout: &Layout, path: &Path, fields: &Value, want: &Value, have: &V
         let (want, have, path) = (part.of(want), part.of(have), path.join(part));
         let whole = inner.as_object().is_some_and(|inner| inner.is_empty() || inner.contains_key("."));
         let shared_map = ["labels", "annotations", "metadata"].contains(&path.last_field());
-        if have.is_null() || path.to_string() == "status" || (want.is_null() && is_default(path.last_field(), have)) {
+        if have.is_null() || path.is("status") || (want.is_null() && is_default(path.last_field(), have)) {
             continue;
         }
         if want.is_null() && whole && !shared_map {

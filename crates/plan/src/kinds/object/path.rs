@@ -95,6 +95,11 @@ impl Path {
         }
     }
 
+    /// Whether it is shown as this text. Most paths are told apart by their end, without being written out.
+    pub fn is(&self, text: &str) -> bool {
+        text.ends_with(self.last_field()) && self.to_string() == text
+    }
+
     pub fn passes(&self, field: &str) -> bool {
         self.0.iter().any(|part| matches!(part, Part::Field(name) if name == field))
     }
