@@ -26,6 +26,19 @@ fn addons(sandbox: &Sandbox) -> Value {
 }
 
 #[test]
+fn a_call_to_kms_need_name_no_key() {
+    let (sandbox, key) = (sandbox(), Identity::Admin.access_key());
+    let agent: ureq::Agent = ureq::Agent::config_builder().proxy(None).build().into();
+    let request = agent
+        .post(sandbox.aws_url())
+        .header("Authorization", format!("AWS4-HMAC-SHA256 Credential={key}/20260101/us-east-1/kms/aws4_request"))
+        .header("X-Amz-Target", "TrentService.CreateKey");
+    let made: Value = request.send_json(json!({})).unwrap().body_mut().read_json().unwrap();
+    let found = sandbox.aws("kms", "DescribeKey", json!({ "KeyId": made["KeyMetadata"]["KeyId"] }));
+    assert_eq!(found["KeyMetadata"]["Arn"], made["KeyMetadata"]["Arn"]);
+}
+
+#[test]
 fn faults_strike_the_chosen_calls_and_the_log_shows_them() {
     let sandbox = sandbox();
     sandbox.inject(Fault::throttle().on("eks", "DescribeCluster").skip(1).times(1));

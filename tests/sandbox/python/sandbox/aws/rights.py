@@ -96,7 +96,9 @@ def tagging_at_creation(
 
 
 def in_kms(call: Call, _: dict[str, str]) -> Subject:
-    key = kms.find(call, call["KeyId"])
+    if not (name := call.get("KeyId")):
+        return ANYTHING
+    key = kms.find(call, name)
     return key.view["Arn"] if key else call.arn("kms", "key/missing"), {}
 
 
