@@ -33,14 +33,17 @@ pub async fn explain(cause: &str) -> String {
     let selected = profiles.selected_profile().replace('\'', r"'\''");
     let export = format!("aws configure export-credentials --profile '{selected}'");
     let instead = format!("Let the AWS CLI do that: `eval \"$({export} --format env)\"`");
-    match (with("login_session"), with("mfa_serial")) {
+    match (with("login_session"), with("mfa_serial"), with("credential_process")) {
         // The SDK's own words for this are about a cargo feature.
-        (Some(name), _) if cause.contains("credentials-login") => format!(
+        (Some(name), ..) if cause.contains("credentials-login") => format!(
             "the AWS profile {name} signs in with `aws login`, whose session fitout cannot read. {instead}. Those keys \
              last minutes, so for a long run use another profile with `credential_process = {export} --format process`"
         ),
-        (_, Some(name)) => {
+        (_, Some(name), _) => {
             format!("{failed}. The profile {name} has mfa_serial, and fitout asks for no MFA code. {instead}")
+        }
+        (.., Some(name)) => {
+            format!("{failed}. Run the credential_process of the profile {name} by hand, and see what it needs")
         }
         _ => format!("{failed}. Sign in again (`aws sso login`), or correct the profile that AWS_PROFILE names"),
     }

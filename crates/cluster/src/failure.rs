@@ -157,7 +157,7 @@ fn unknown_caller(server: &Server) -> String {
     let enable = if cluster.authentication_mode == "CONFIG_MAP" {
         format!(
             "`aws eks update-cluster-config --region {region} --name {name} \
-             --access-config authenticationMode=API_AND_CONFIG_MAP`, "
+             --access-config authenticationMode=API_AND_CONFIG_MAP` and, once that update has ended, "
         )
     } else {
         String::new()

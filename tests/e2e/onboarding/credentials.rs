@@ -40,6 +40,14 @@ fn a_profile_that_needs_the_cli_gets_the_command_that_exports_its_keys() {
 }
 
 #[test]
+fn a_credential_process_that_fails_is_named_as_the_cause() {
+    let world = World::new(&stack(""));
+    let run = plan_with(&world, "[profile work]\ncredential_process = false", &[]).exits(1);
+    let run = run.says("Run the credential_process of the profile work by hand");
+    assert!(!run.stderr.contains("sso login"), "{}", run.stderr);
+}
+
+#[test]
 fn a_session_with_tags_is_told_to_allow_tagging() {
     let world = World::new(&stack(""));
     let trust = json!([{ "Effect": "Allow", "Principal": { "AWS": "*" }, "Action": "sts:AssumeRole" }]);

@@ -14,7 +14,7 @@ use crate::handover::Thing;
 const HEADER: &str = "\
 # These make Terraform 1.7 or later forget what a fitout stack owns or rests on, and destroy none of it.
 # What the stack only rests on may stay in Terraform instead: then keep its configuration, and drop its blocks here.
-# Apply only a plan that has 0 to destroy.";
+# Apply only a plan that has 0 to add, 0 to change and 0 to destroy.";
 
 /// An instance of the state, and whether Terraform is to forget it.
 pub struct Fate<'a> {
@@ -82,7 +82,8 @@ fn by_hand(leaving: &[&Fate]) -> String {
         |fate: &&Fate| format!("\n#   terraform state rm '{}'", fate.address.to_string().replace('\'', r"'\''"));
     format!(
         "# BY HAND: no block can take an instance out of the middle of a count. Lower the count, run this, and\n\
-         # give the instances that stay their new indexes with `terraform state mv`.{}",
+         # give the instances that stay their new indexes with `terraform state mv`. Renumber the references to them\n\
+         # too, as Terraform does not warn of one that has come to mean another instance.{}",
         leaving.iter().map(command).collect::<String>()
     )
 }
