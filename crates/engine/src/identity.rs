@@ -22,10 +22,29 @@ impl Session {
     pub async fn identity(&self) -> Option<String> {
         let mut identity = self.identity.lock().await;
         if identity.arn.is_none() && identity.asked.is_none_or(|at| at.elapsed() >= ASK_AGAIN_AFTER) {
-            let store = self.store(true, Inventory::new());
-            let answer = timeout(TIME_LIMIT, store.ask(|view| Ok(view.caller()?.arn.clone()))).await;
-            *identity = Identity { arn: answer.ok().and_then(Result::ok), asked: Some(Instant::now()) };
+            *identity = Identity { arn: self.ask_sts().await, asked: Some(Instant::now()) };
         }
         identity.arn.clone()
+    }
+
+    /// Asks for the identity while `work` runs, to have it at hand afterwards. It neither waits for the answer nor
+    /// remembers a failure.
+    pub(crate) async fn learn_identity_during<T>(&self, work: impl Future<Output = T>) -> T {
+        let learn = async {
+            if let Some(arn) = self.ask_sts().await {
+                self.identity.lock().await.arn = Some(arn);
+            }
+            std::future::pending().await
+        };
+        tokio::select! {
+            biased;
+            done = work => done,
+            never = learn => never,
+        }
+    }
+
+    async fn ask_sts(&self) -> Option<String> {
+        let store = self.store(true, Inventory::new());
+        timeout(TIME_LIMIT, store.ask(|view| Ok(view.caller()?.arn.clone()))).await.ok()?.ok()
     }
 }

@@ -4,7 +4,6 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use fitout_plan::{Consent, Fault, Leg, PassInputs, Plan};
-use futures::future::{OptionFuture, join};
 use tokio::time::Instant;
 
 use crate::execute::{Options, Patience, Report, await_health};
@@ -52,9 +51,10 @@ impl Session {
         let (inputs, consent) = (plan.inputs.clone(), Arc::new(plan.to_consent()));
         let (span, mut options) = (options.deadline.saturating_duration_since(Instant::now()), options.clone());
         let may_retry = |tries| is_upgrade && tries < TRIES;
-        // The history will name the caller, and asking during the writes takes no time.
-        let identity = OptionFuture::from(plan.permitted(store.now()).next().map(|_| self.identity()));
-        let mut report = join(self.carry_out(&store, plan, &options), identity).await.0?;
+        // A run that writes adds to the history, which names the caller.
+        let writes = plan.permitted(store.now()).next().is_some();
+        let first = Box::pin(self.carry_out(&store, plan, &options));
+        let mut report = if writes { self.learn_identity_during(first).await } else { first.await }?;
         // How often the leg that comes next has been begun.
         let mut tries = if report.after.is_outdated() { 0 } else { 1 };
         while report.interruption.is_none()

@@ -59,6 +59,14 @@ fn the_caller_is_asked_for_once_during_the_writes_and_not_without_any() {
 }
 
 #[test]
+fn the_caller_is_asked_for_again_if_sts_failed_during_the_writes() {
+    let world = World::new(&stack("serviceAccounts: {default/a: {}}"));
+    world.inject(Fault::deny().service("sts").times(1));
+    world.run("apply --yes").exits(0);
+    world.run("history").exits(0).says("apply by arn:aws:");
+}
+
+#[test]
 fn nothing_in_aws_but_the_cluster_is_read_before_the_record() {
     let world = World::new(&format!("{STANDARD}\nnamespaces: {{shop: {{}}}}"));
     world.run("plan").exits(0);
