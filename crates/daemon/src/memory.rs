@@ -2,9 +2,12 @@
 
 use std::cell::{Cell, RefCell};
 use std::collections::BTreeSet;
+use std::rc::Rc;
 
 use fitout_plan::{Inventory, Record};
 use jiff::Timestamp;
+
+use crate::events::Recent;
 
 #[derive(Default)]
 pub struct Memory {
@@ -12,6 +15,7 @@ pub struct Memory {
     /// Of the cluster that the stack was set up in.
     pub cluster_created: Cell<Option<Timestamp>>,
     pub had_record: Cell<bool>,
+    pub recent_events: Rc<Recent>,
     /// The digest of the file that this replica leads with.
     file: RefCell<Option<String>>,
     /// Those that it had before. A change from the current file may bring back a superseded one, but only once.

@@ -202,17 +202,21 @@ impl Reporter {
     pub fn late_editor(&self, editor: &LateEditor) {
         let (mut shown, resource) = (self.shown.lock(), Escaped(editor.address.as_str()).to_string());
         let is_it = |it: &&mut Repair| it.change.address == editor.address && it.time == editor.repaired;
-        let what = match shown.repairs.iter_mut().rfind(is_it) {
-            Some(Repair { change, .. }) => {
-                let Some(editors) = editor.added_to(change.edited_by.as_deref()) else { return };
+        let log = |what: String| {
+            tracing::warn!(stack = self.stack, resource, "an event came after its repair: {}", Escaped(&what));
+        };
+        let repairs: Vec<_> = shown.repairs.iter_mut().filter(is_it).collect();
+        // Newer repairs have taken its place.
+        if repairs.is_empty() {
+            log(format!("{}{}", editor.address, edited_by(Some(&editor.name))));
+        }
+        for Repair { change, .. } in repairs {
+            if let Some(editors) = editor.added_to(change.edited_by.as_deref()) {
                 change.edited_by = Some(editors);
                 self.notifier.tell(Notice::repaired(&self.stack, change));
-                summarise(change) + &edited_by(change.edited_by.as_ref())
+                log(summarise(change) + &edited_by(change.edited_by.as_ref()));
             }
-            // Newer repairs have taken its place.
-            None => format!("{}{}", editor.address, edited_by(Some(&editor.name))),
-        };
-        tracing::warn!(stack = self.stack, resource, "an event came after its repair: {}", Escaped(&what));
+        }
     }
 
     pub fn publish(&self, schedule: &Schedule, report: &Report, scope: &Scope) {

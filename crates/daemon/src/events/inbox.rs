@@ -2,6 +2,8 @@
 
 use std::cell::{Cell, RefCell};
 use std::collections::{BTreeMap, BTreeSet};
+use std::ops::Range;
+use std::rc::Rc;
 
 use fitout_engine::{LateEditor, Scope};
 use fitout_plan::{Address, EventName, KindId};
@@ -17,44 +19,41 @@ fn subject_of(address: &Address) -> Option<Address> {
     (address.kind() != KindId::Cluster).then(|| address.clone())
 }
 
+/// What recent events and repairs have left open. It outlasts a reload of the stack's file.
+#[derive(Default)]
+pub struct Recent {
+    /// The names that a resource has lost, and when. The event of a deletion may come after a repair under a new id.
+    former_names: RefCell<Vec<(Address, EventName, Instant)>>,
+    /// `None` stands for the whole stack.
+    leads: RefCell<BTreeMap<Option<Address>, Lead>>,
+    /// The editors whose events came only after the repair.
+    late_editors: RefCell<Vec<LateEditor>>,
+}
+
 /// One stack's side of a feed.
 pub struct Inbox {
     /// In lower case.
     cluster: String,
     names: RefCell<BTreeMap<Address, BTreeSet<EventName>>>,
-    /// The names that a resource has lost, and when. The event of a deletion may come after a repair under a new id.
-    former_names: RefCell<Vec<(Address, EventName, Instant)>>,
     /// When the names last changed. An event from before may have gone unrecognised.
     pub renamed: Cell<Instant>,
-    /// `None` stands for the whole stack.
-    leads: RefCell<BTreeMap<Option<Address>, Lead>>,
+    recent: Rc<Recent>,
     /// What any event has named since the last whole pass, fitout's own included.
     pub mentioned: RefCell<BTreeSet<Address>>,
-    /// The editors whose events came only after the repair.
-    pub late_editors: RefCell<Vec<LateEditor>>,
     /// Fires when something has come due, or the flow has changed.
     pub news: Notify,
 }
 
 impl Inbox {
-    pub fn new(cluster: &str) -> Self {
-        let (names, former_names, leads, mentioned, late_editors, news) = Default::default();
-        Self {
-            cluster: cluster.to_lowercase(),
-            names,
-            former_names,
-            renamed: Cell::new(Instant::now()),
-            leads,
-            mentioned,
-            late_editors,
-            news,
-        }
+    pub fn new(cluster: &str, recent: Rc<Recent>) -> Self {
+        let (names, mentioned, news) = Default::default();
+        Self { cluster: cluster.to_lowercase(), names, renamed: Cell::new(Instant::now()), recent, mentioned, news }
     }
 
     /// Takes in what events would call each resource of a pass: `None` for one that could not be read. Tells whether
     /// that is news.
     pub fn learn(&self, found: BTreeMap<Address, Option<BTreeSet<EventName>>>, is_whole: bool) -> bool {
-        let (mut known, mut former) = (self.names.borrow_mut(), self.former_names.borrow_mut());
+        let (mut known, mut former) = (self.names.borrow_mut(), self.recent.former_names.borrow_mut());
         former.retain(|(_, _, lost)| lost.elapsed() < MEMORY);
         known.retain(|address, _| !is_whole || found.contains_key(address));
         let mut is_news = false;
@@ -84,31 +83,27 @@ impl Inbox {
                 continue;
             }
             self.forget_spent();
-            let late = self.leads.borrow_mut().entry(subject.clone()).or_insert_with(Lead::new).hear(event);
-            self.late_editors.borrow_mut().extend(subject.zip(late).map(|(address, (repaired, name))| LateEditor {
-                address,
-                repaired,
-                name,
-            }));
+            let late = self.recent.leads.borrow_mut().entry(subject.clone()).or_insert_with(Lead::new).hear(event);
+            subject.iter().for_each(|address| self.keep_late_editors(address, late.clone()));
             self.news.notify_one();
         }
     }
 
     fn named_by(&self, event: &Event) -> BTreeSet<Address> {
         let is_named = |it: &EventName| it.service == event.service && event.names.contains(&it.name);
-        let (names, former) = (self.names.borrow(), self.former_names.borrow());
+        let (names, former) = (self.names.borrow(), self.recent.former_names.borrow());
         let by_present = names.iter().filter(|(_, names)| names.iter().any(is_named)).map(|(address, _)| address);
         let by_former = former.iter().filter(|(_, name, lost)| is_named(name) && lost.elapsed() < MEMORY);
         by_present.chain(by_former.map(|(address, ..)| address)).cloned().collect()
     }
 
     pub fn due(&self) -> Option<Instant> {
-        self.leads.borrow().values().filter_map(|lead| lead.due).min()
+        self.recent.leads.borrow().values().filter_map(|lead| lead.due).min()
     }
 
     /// What is to be read now.
     pub fn take_due(&self) -> Scope {
-        let (mut leads, mut subjects) = (self.leads.borrow_mut(), Vec::new());
+        let (mut leads, mut subjects) = (self.recent.leads.borrow_mut(), Vec::new());
         for (subject, lead) in leads.iter_mut().filter(|(_, lead)| lead.due.is_some_and(|at| at <= Instant::now())) {
             lead.look();
             subjects.push(subject.clone());
@@ -116,23 +111,34 @@ impl Inbox {
         subjects.into_iter().collect::<Option<_>>().map_or(Scope::Whole, Scope::Only)
     }
 
-    pub fn note_repair(&self, address: &Address, at: Timestamp, of_tags: bool) {
+    pub fn note_repair(&self, address: &Address, pass: Range<Timestamp>, of_tags: bool) {
         self.forget_spent();
-        let editor =
-            self.leads.borrow_mut().entry(subject_of(address)).or_insert_with(Lead::new).note_repair(at, of_tags);
-        self.late_editors.borrow_mut().extend(editor.map(|name| LateEditor {
-            address: address.clone(),
-            repaired: at,
-            name,
-        }));
+        let late = self
+            .recent
+            .leads
+            .borrow_mut()
+            .entry(subject_of(address))
+            .or_insert_with(Lead::new)
+            .note_repair(pass, of_tags);
+        self.keep_late_editors(address, late);
+    }
+
+    fn keep_late_editors(&self, address: &Address, late: impl IntoIterator<Item = (Timestamp, String)>) {
+        let editor = |(repaired, name)| LateEditor { address: address.clone(), repaired, name };
+        self.recent.late_editors.borrow_mut().extend(late.into_iter().map(editor));
+    }
+
+    /// Each is given once.
+    pub fn take_late_editors(&self) -> Vec<LateEditor> {
+        self.recent.late_editors.take()
     }
 
     /// Who made a new difference in this resource, which a pass has found that began then.
     pub fn editor(&self, address: &Address, began: Instant, tags_differ: bool) -> Option<String> {
-        self.leads.borrow_mut().get_mut(&subject_of(address))?.editor(began, tags_differ)
+        self.recent.leads.borrow_mut().get_mut(&subject_of(address))?.editor(began, tags_differ)
     }
 
     fn forget_spent(&self) {
-        self.leads.borrow_mut().retain(|_, lead| !lead.is_spent());
+        self.recent.leads.borrow_mut().retain(|_, lead| !lead.is_spent());
     }
 }

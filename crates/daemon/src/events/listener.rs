@@ -8,11 +8,12 @@ use fitout_engine::{EventQueues, LateEditor, Report, Scope};
 use fitout_plan::kinds::drift_events::queue_urls;
 use fitout_plan::{Action, Address, Change};
 use fitout_spec::Stack;
+use jiff::Timestamp;
 use tokio::sync::watch;
 use tokio::time::Instant;
 
 use super::feed::{Feed, Feeds, Flow};
-use super::inbox::Inbox;
+use super::inbox::{Inbox, Recent};
 use super::reader;
 use crate::authorship::edited_fields;
 
@@ -31,8 +32,8 @@ pub struct Listener {
 }
 
 impl Listener {
-    pub fn new(stack: &Stack) -> Self {
-        let (inbox, has_key) = (Rc::new(Inbox::new(&stack.cluster.name)), stack.drift_events.is_some());
+    pub fn new(stack: &Stack, recent: Rc<Recent>) -> Self {
+        let (inbox, has_key) = (Rc::new(Inbox::new(&stack.cluster.name, recent)), stack.drift_events.is_some());
         Self { inbox, feed: OnceCell::new(), has_key, urls: watch::Sender::new(None) }
     }
 
@@ -72,7 +73,7 @@ impl Listener {
 
     /// The editors whose events came only after the repair. Each is given once.
     pub fn take_late_editors(&self) -> Vec<LateEditor> {
-        self.inbox.late_editors.take()
+        self.inbox.take_late_editors()
     }
 
     /// For drift that a pass has found while the stack was counting on events.
@@ -85,13 +86,13 @@ impl Listener {
     }
 
     /// Takes in a pass that reached AWS. Tells whether a whole one should follow, as others may refer to what it made.
-    pub fn learn(&self, feeds: &Feeds, report: &Report, scope: &Scope) -> bool {
+    pub fn learn(&self, feeds: &Feeds, report: &Report, scope: &Scope, began: Timestamp) -> bool {
         let (plan, is_whole) = (&report.after, *scope == Scope::Whole);
         self.feed.get_or_init(|| feeds.join(&plan.inputs.target.account, &plan.inputs.target.region, &self.inbox));
         let in_file = plan.entries.iter().filter(|entry| !entry.orphan);
         let is_news = self.inbox.learn(in_file.map(|it| (it.address.clone(), it.event_names())).collect(), is_whole);
         for outcome in report.outcomes.iter().filter(|it| !it.made.is_empty() && it.address.object().is_none()) {
-            self.inbox.note_repair(&outcome.address, report.ended, touch_tags(&outcome.made));
+            self.inbox.note_repair(&outcome.address, began..report.ended, touch_tags(&outcome.made));
         }
         if is_whole {
             self.inbox.mentioned.take();

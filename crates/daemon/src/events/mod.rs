@@ -14,4 +14,5 @@ mod reader;
 mod tests;
 
 pub use self::feed::{Feeds, Flow};
+pub use self::inbox::Recent;
 pub use self::listener::Listener;

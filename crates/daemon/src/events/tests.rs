@@ -8,13 +8,14 @@ use std::time::Duration;
 use async_trait::async_trait;
 use fitout_engine::{EventQueues, Message, Scope};
 use fitout_plan::{Address, EventName, Fault, KindId};
+use jiff::{SignedDuration, Timestamp};
 use parking_lot::Mutex;
 use serde_json::{Value, json};
 use tokio::time::{Instant, sleep, sleep_until};
 
 use super::event::Event;
 use super::feed::{Feed, Feeds, Flow};
-use super::inbox::Inbox;
+use super::inbox::{Inbox, Recent};
 use super::reader;
 
 const ALICE: &str = "arn:aws:sts::123456789012:assumed-role/Admin/alice";
@@ -43,6 +44,14 @@ fn seconds(count: u64) -> Duration {
     Duration::from_secs(count)
 }
 
+fn at(second: i64) -> Timestamp {
+    Timestamp::from_second(second).unwrap()
+}
+
+fn edit_at(editor: &str, second: i64) -> Value {
+    by(editor, with(edit_of_role(), "eventTime", json!(at(second))))
+}
+
 /// A stack in the cluster `demo`, on a feed.
 struct Site {
     feed: Rc<Feed>,
@@ -51,7 +60,11 @@ struct Site {
 
 impl Site {
     fn new(feeds: &Feeds, account: &str) -> Self {
-        let inbox = Rc::new(Inbox::new("Demo"));
+        Self::with(feeds, account, Rc::default())
+    }
+
+    fn with(feeds: &Feeds, account: &str, recent: Rc<Recent>) -> Self {
+        let inbox = Rc::new(Inbox::new("Demo", recent));
         let known = [
             (role(), "iam", "demo-app"),
             (Address::new(KindId::NodeGroup, "web"), "eks", "web-1"),
@@ -69,13 +82,18 @@ impl Site {
         Event::parse(&event.to_string()).iter().for_each(|event| self.feed.deliver(event));
     }
 
+    /// By a pass that takes the first half of this second.
+    fn repair(&self, address: &Address, second: i64) {
+        self.inbox.note_repair(address, at(second)..at(second) + SignedDuration::from_millis(500), false);
+    }
+
     fn editor(&self) -> Option<String> {
         self.inbox.editor(&role(), Instant::now(), false)
     }
 
     /// Each as `SECOND ADDRESS EDITOR`, with the second of its repair.
     fn late_editors(&self) -> Vec<String> {
-        let told = self.inbox.late_editors.take().into_iter();
+        let told = self.inbox.take_late_editors().into_iter();
         told.map(|it| format!("{} {} {}", it.repaired.strftime("%S"), it.address, it.name)).collect()
     }
 
@@ -172,22 +190,22 @@ async fn whoever_made_a_harmless_edit_is_not_blamed() {
 #[tokio::test(start_paused = true)]
 async fn an_editor_whose_event_comes_after_the_repair_is_named_once() {
     let site = Site::new(&Feeds::default(), "1");
-    site.inbox.note_repair(&role(), "2030-01-01T00:00:05.5Z".parse().unwrap(), false);
-    for (editor, second) in [("early", "03"), ("early", "03"), ("afterwards", "05")] {
-        site.hear(&by(editor, with(edit_of_role(), "eventTime", json!(format!("2030-01-01T00:00:{second}Z")))));
+    site.repair(&role(), 5);
+    for (editor, second) in [("early", 3), ("early", 3), ("afterwards", 5)] {
+        site.hear(&edit_at(editor, second));
     }
     assert_eq!(site.late_editors(), ["05 IamRole/app early"]);
 }
 
 #[tokio::test(start_paused = true)]
 async fn a_repair_that_outruns_its_event_by_a_moment_still_gets_its_editor() {
-    let (event, at) = (with(edit_of_role(), "eventTime", json!("2030-01-01T00:00:05Z")), "2030-01-01T00:00:05.5Z");
+    let event = edit_at(ALICE, 5);
     for comes_during_repair in [true, false] {
         let site = Site::new(&Feeds::default(), "1");
         if comes_during_repair {
             site.hear(&event);
         }
-        site.inbox.note_repair(&role(), at.parse().unwrap(), false);
+        site.repair(&role(), 5);
         if !comes_during_repair {
             site.hear(&event);
         }
@@ -198,9 +216,7 @@ async fn a_repair_that_outruns_its_event_by_a_moment_still_gets_its_editor() {
 #[tokio::test(start_paused = true)]
 async fn a_late_event_goes_to_the_first_repair_after_its_call_whoever_was_named_before() {
     let site = Site::new(&Feeds::default(), "1");
-    let edit = |second| by("alice", with(edit_of_role(), "eventTime", json!(format!("2030-01-01T00:00:{second}Z"))));
-    let repair =
-        |second| site.inbox.note_repair(&role(), format!("2030-01-01T00:00:{second}.5Z").parse().unwrap(), false);
+    let (edit, repair) = (|second| edit_at("alice", second), |second| site.repair(&role(), second));
     site.hear(&edit(10));
     site.due();
     assert_eq!(site.editor().as_deref(), Some("alice"));
@@ -212,6 +228,55 @@ async fn a_late_event_goes_to_the_first_repair_after_its_call_whoever_was_named_
 }
 
 #[tokio::test(start_paused = true)]
+async fn a_slow_pass_gains_the_editors_from_before_it_whenever_their_events_come() {
+    for come_during_pass in [true, false] {
+        let site = Site::new(&Feeds::default(), "1");
+        site.hear(&edit_at("bob", 10));
+        site.due();
+        assert_eq!(site.editor().as_deref(), Some("bob"));
+        let hear = || [edit_at("alice", 10), edit_at("carol", 12)].iter().for_each(|event| site.hear(event));
+        come_during_pass.then(hear);
+        site.inbox.note_repair(&role(), at(10)..at(15), false);
+        (!come_during_pass).then(hear);
+        assert_eq!(site.late_editors(), ["15 IamRole/app alice"]);
+        site.due();
+        assert!(site.editor().unwrap().contains("carol"));
+    }
+}
+
+#[tokio::test(start_paused = true)]
+async fn a_call_that_a_repair_has_undone_is_not_blamed_for_the_next_edit() {
+    for events in [[(3, None), (4, None), (5, Some("alice"))], [(5, None), (5, None), (6, Some("alice"))]] {
+        let site = Site::new(&Feeds::default(), "1");
+        site.repair(&role(), 5);
+        for (second, suspect) in events {
+            site.hear(&edit_at("alice", second));
+            assert_eq!((site.due().as_str(), site.editor().as_deref()), ("IamRole/app", suspect));
+        }
+    }
+}
+
+#[tokio::test(start_paused = true)]
+async fn an_editor_whose_events_are_always_late_is_named_every_time() {
+    let site = Site::new(&Feeds::default(), "1");
+    for second in 10..20 {
+        site.repair(&role(), second);
+        site.hear(&edit_at("alice", second));
+        site.due();
+        assert_eq!(site.late_editors(), [format!("{second} IamRole/app alice")]);
+    }
+}
+
+#[tokio::test(start_paused = true)]
+async fn a_repair_gets_its_editor_after_a_reload() {
+    let (feeds, recent) = (Feeds::default(), Rc::<Recent>::default());
+    Site::with(&feeds, "1", recent.clone()).repair(&role(), 5);
+    let site = Site::with(&feeds, "1", recent);
+    site.hear(&edit_at("alice", 3));
+    assert_eq!(site.late_editors(), ["05 IamRole/app alice"]);
+}
+
+#[tokio::test(start_paused = true)]
 async fn a_deletion_that_was_repaired_under_a_new_id_gets_its_editor_for_a_minute() {
     let group = Address::new(KindId::SecurityGroup, "nfs");
     let deletion = call("ec2", "DeleteSecurityGroup", json!({ "groupId": "sg-1" }));
@@ -219,9 +284,9 @@ async fn a_deletion_that_was_repaired_under_a_new_id_gets_its_editor_for_a_minut
         let site = Site::new(&Feeds::default(), "1");
         let new_id = BTreeSet::from([EventName { service: "ec2", name: "sg-2".into() }]);
         site.inbox.learn(BTreeMap::from([(group.clone(), Some(new_id))]), false);
-        site.inbox.note_repair(&group, "2030-01-01T00:00:06Z".parse().unwrap(), false);
+        site.repair(&group, 6);
         sleep(seconds(delay)).await;
-        site.hear(&with(deletion.clone(), "eventTime", json!("2030-01-01T00:00:05Z")));
+        site.hear(&with(deletion.clone(), "eventTime", json!(at(5))));
         assert_eq!(site.late_editors(), editors);
     }
 }

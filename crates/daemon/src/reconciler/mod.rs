@@ -92,7 +92,7 @@ impl<'a> Reconciler<'a> {
                 wanted.kinds.iter().copied().chain([Record::target(&wanted.stack.name).kind]).collect(),
             ),
             stage_watch: StageWatch::default(),
-            listener: Listener::new(&wanted.stack),
+            listener: Listener::new(&wanted.stack, memory.recent_events.clone()),
             health: HealthWatch::default(),
             pace: RefCell::new(Pace::new(daemon.settings.interval)),
             others_groups: OthersGroups::default(),
@@ -165,7 +165,7 @@ impl<'a> Reconciler<'a> {
     /// Whether every resource that it covered is sound.
     async fn attempt(&self, in_loop: Loop, scope: &Scope, id: PassId) -> Result<bool, WriteError> {
         let (began, calls_before) = (Instant::now(), self.session.aws_calls());
-        let deadline = began + self.daemon.settings.pass_timeout;
+        let (deadline, time_of_day) = (began + self.daemon.settings.pass_timeout, self.session.clock.now());
         let (store, mut plan) =
             match self.stop.run_until_cancelled(timeout_at(deadline, self.plan(in_loop, scope))).await {
                 Some(Ok(planned)) => planned?,
@@ -213,7 +213,7 @@ impl<'a> Reconciler<'a> {
             self.memory.notice_current_file(&record);
         }
         if in_loop == Loop::Aws {
-            self.remember(&store, &report, scope);
+            self.remember(&store, &report, scope, time_of_day);
         }
         self.schedule.borrow_mut().strike_repeats(&mut report, began);
         let editors = self.schedule.borrow().editors(&report);

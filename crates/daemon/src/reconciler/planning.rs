@@ -5,6 +5,7 @@ use std::sync::Arc;
 
 use fitout_engine::{Report, Scope, Store};
 use fitout_plan::{Fault, Intent, Inventory, PassInputs, Plan};
+use jiff::Timestamp;
 
 use super::Reconciler;
 use crate::Wanted;
@@ -61,7 +62,7 @@ impl Reconciler<'_> {
     }
 
     /// Keeps what a pass has learnt from AWS, for the passes and the events that follow.
-    pub(super) fn remember(&self, store: &Store, report: &Report, scope: &Scope) {
+    pub(super) fn remember(&self, store: &Store, report: &Report, scope: &Scope, began: Timestamp) {
         let (mut answers, read) = (self.memory.aws_answers.borrow_mut(), store.aws_answers());
         if *scope == Scope::Whole {
             self.others_groups.remember(&report.after, &read);
@@ -72,7 +73,7 @@ impl Reconciler<'_> {
         answers.extend(read);
         let target = &report.after.inputs.target;
         self.daemon.file_systems.share(&target.account, &target.region, &mut answers);
-        if self.listener.learn(&self.daemon.feeds, report, scope) && !self.daemon.settings.dry_run {
+        if self.listener.learn(&self.daemon.feeds, report, scope, began) && !self.daemon.settings.dry_run {
             self.look_at_all.notify_one();
         }
     }
