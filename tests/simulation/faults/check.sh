@@ -23,8 +23,8 @@ for patch in "$@"; do
     continue
   fi
   (cd "$copy" && RUSTFLAGS=-Awarnings cargo build --quiet -p fitout-simulation)
-  # Seeds that `cargo seeds` plays too, and so finds sound without the patch.
-  output=$("$CARGO_TARGET_DIR/debug/fitout-simulation" --seeds 200 2>&1) || true
+  # The seeds that `cargo seeds` plays, and so finds sound without the patch.
+  output=$("$CARGO_TARGET_DIR/debug/fitout-simulation" --seeds 300 2>&1) || true
   if found=$(grep -m1 -E "^seed [0-9]+ breaks \"($rules)\"" <<<"$output"); then
     echo "$name: $found"
   else

@@ -21,7 +21,7 @@ use crate::world::{App, SECOND};
 const TRACE_TAIL: usize = 80;
 /// One seed in so many has `cluster.version` in its file.
 const UPGRADES_EVERY: u64 = 4;
-/// One in so many has `driftEvents` instead, but none of those in which `faults/check.sh` expects its faults.
+/// One in so many has `driftEvents` instead, after the first seeds, which are kept for drains and rolls.
 const EVENTS_EVERY: u64 = 4;
 const EVENTS_FROM: u64 = 200;
 
